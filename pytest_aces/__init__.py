@@ -1,0 +1,1 @@
+"""Rank implementations of a function, and find the tests that are probably wrong."""

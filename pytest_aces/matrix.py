@@ -1,0 +1,94 @@
+"""What execution hands to scoring: the outcome of each test on each candidate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+#: The name of the candidate that is the code on disk.
+CURRENT = "current"
+
+
+class Outcome(str, Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    SKIPPED = "skipped"
+    NOT_RUN = "not-run"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Outcome.PASSED, Outcome.SKIPPED, Outcome.NOT_RUN)
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    outcome: Outcome
+    #: One line on why it did not pass, such as ``NameError: name 'x' is not defined``.
+    detail: str = ""
+    #: Whether the exception came from the test's own code, and was no failed check.
+    own_fault: bool = False
+    #: Whether the test is marked xfail and did fail. Its outcome is then ``skipped``.
+    xfailed: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Column:
+    """One test."""
+
+    id: str
+    anchor: bool
+    #: Relative to the rootdir.
+    path: str = ""
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class Row:
+    """One candidate. Identical candidates each have a row."""
+
+    name: str
+    cells: tuple[Cell, ...]
+    #: The definition, with what it brings along.
+    code: str = ""
+    #: Why it could not run at all. Every cell is then ``not-run``.
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """What one call returned or raised."""
+
+    #: Equal for values that count as the same.
+    key: str
+    #: For people: ``1.5``, or the name of the exception.
+    text: str
+    raised: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    """One input of the target, and what each candidate makes of it."""
+
+    #: For people: ``median([1, 2])``.
+    text: str
+    #: The columns that pass this input. A probe has none.
+    columns: tuple[int, ...]
+    #: One for each row; None where it is not known.
+    values: tuple[Value | None, ...]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    target: str
+    columns: tuple[Column, ...]
+    rows: tuple[Row, ...]
+    calls: tuple[Call, ...] = ()
+    #: Sentences that the user should read beside the result.
+    notes: tuple[str, ...] = field(default=())
