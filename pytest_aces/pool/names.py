@@ -1,0 +1,152 @@
+"""Which names a statement defines, changes and needs."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Iterable, Iterator
+
+from pytest_aces.pool.source import Function
+
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
+
+
+def alias_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _split_scope(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST]]:
+    """The children that are evaluated around a scope, and those evaluated inside it."""
+    if isinstance(node, _COMPREHENSIONS):
+        first, *rest = node.generators
+        results = [c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.comprehension)]
+        return [first.iter], [first.target, *first.ifs, *rest, *results]
+    body = node.body  # type: ignore[attr-defined]
+    inside = body if isinstance(body, list) else [body]
+    return [child for child in ast.iter_child_nodes(node) if child not in inside], inside
+
+
+def _in_this_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += (
+            _split_scope(node)[0] if isinstance(node, _SCOPES) else ast.iter_child_nodes(node)
+        )
+
+
+def bound(*nodes: ast.AST) -> set[str]:
+    """The names that they bind in their own scope."""
+    names = set()
+    for node in _in_this_scope(nodes):
+        match node:
+            case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
+                names.add(name)
+            case ast.alias() if node.name != "*":
+                names.add(alias_name(node))
+            case (
+                ast.FunctionDef(name=name)
+                | ast.AsyncFunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.ExceptHandler(name=str(name))
+                | ast.MatchAs(name=str(name))
+                | ast.MatchStar(name=str(name))
+                | ast.MatchMapping(rest=str(name))
+            ):
+                names.add(name)
+    return names
+
+
+def changed(statement: ast.stmt) -> set[str]:
+    """The names whose objects it fills in: ``A[0] = 1``, ``A.add(1)``, ``@A.register``."""
+    roots: list[ast.expr] = []
+    for node in _in_this_scope([statement]):
+        match node:
+            case ast.Subscript(ctx=ast.Store()) | ast.Attribute(ctx=ast.Store()):
+                roots.append(node)
+            case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
+                roots.append(method)
+            case ast.FunctionDef(decorator_list=decorators):
+                calls = (d.func if isinstance(d, ast.Call) else d for d in decorators)
+                roots += [d for d in calls if isinstance(d, ast.Attribute) and d.attr == "register"]
+    names = set()
+    for root in roots:
+        while isinstance(root, ast.Subscript | ast.Attribute):
+            root = root.value
+        if isinstance(root, ast.Name):
+            names.add(root.id)
+    return names
+
+
+def outer_references(statement: ast.AST) -> list[ast.Name]:
+    """Every mention of a name that belongs to the scope around it, not to one inside it."""
+    found = []
+
+    def visit(nodes: list[ast.AST], local: set[str], enclosing: set[str]) -> None:
+        for node in _in_this_scope(nodes):
+            if isinstance(node, ast.Name) and node.id not in local:
+                found.append(node)
+            elif isinstance(node, ast.ClassDef):
+                # Functions inside a class do not see the names of its body.
+                visit(list(node.body), enclosing | bound(*node.body), enclosing)
+            elif isinstance(node, _SCOPES):
+                inside = _split_scope(node)[1]
+                own = enclosing | bound(*inside) | _parameters(node)
+                for child in _in_this_scope(inside):
+                    if isinstance(child, ast.Global):
+                        own -= set(child.names)
+                visit(inside, own, own)
+
+    visit([statement], set(), set())
+    return found
+
+
+def _parameters(node: ast.AST) -> set[str]:
+    if not isinstance(node, Function | ast.Lambda):
+        return set()
+    return {arg.arg for arg in ast.iter_child_nodes(node.args) if isinstance(arg, ast.arg)}
+
+
+def needed(*nodes: ast.AST) -> set[str]:
+    return {name.id for node in nodes for name in outer_references(node)}
+
+
+def evaluated_at_once(statement: ast.stmt) -> Iterator[ast.Name]:
+    """The names that must exist when it runs. The bodies of its functions run later."""
+    for node in _in_this_scope([statement]):
+        if isinstance(node, ast.Name):
+            yield node
+        elif isinstance(node, ast.ClassDef):
+            for child in node.body:
+                yield from evaluated_at_once(child)
+        elif isinstance(node, _COMPREHENSIONS):
+            yield from outer_references(node)
+
+
+def needed_at_once(statement: ast.stmt) -> set[str]:
+    return {name.id for name in evaluated_at_once(statement)}
+
+
+def member_references(statement: ast.AST, owners: set[str]) -> list[ast.Attribute]:
+    """Every ``owner.member`` in it, where the owner is ``self``, ``cls`` or the class."""
+    found = []
+    for node in ast.walk(statement):
+        match node:
+            case (
+                ast.Attribute(value=ast.Name(id=owner))
+                | ast.Attribute(value=ast.Attribute(attr=owner))
+                | ast.Attribute(value=ast.Call(func=ast.Name(id=owner)))
+            ) if owner in owners:
+                found.append(node)
+    return found
+
+
+def form(statement: ast.AST) -> str:
+    """Equal for statements that differ only in layout, comments and docstrings."""
+    statement = copy.deepcopy(statement)
+    for node in ast.walk(statement):
+        if isinstance(node, Function | ast.ClassDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.dump(statement)

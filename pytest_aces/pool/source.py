@@ -1,0 +1,209 @@
+"""A Python file as its author saved it, and where a target is in it."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import io
+import tokenize
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pytest_aces.errors import AcesError, did_you_mean
+from pytest_aces.pool.target import Target
+
+MAX_BYTES = 5_000_000
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Scope = ast.Module | ast.ClassDef
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their endings. Unlike ``str.splitlines``, a form feed ends none."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def read_bytes(path: Path, name: str) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise AcesError(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise AcesError(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def decode(data: bytes, name: str) -> tuple[str, str]:
+    """The text of a Python file, with its line endings as they are, and its encoding."""
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return data.decode(encoding), encoding
+    except (SyntaxError, UnicodeError, LookupError):
+        raise AcesError(
+            f"{name} is not in UTF-8, nor in an encoding that it declares. Save it as UTF-8."
+        ) from None
+
+
+def check_syntax(text: str, name: str, *, parse_only: bool = False) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(text)
+            if not parse_only:
+                compile(tree, name, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        where = f"{name}:{error.lineno}" if error.lineno else name
+        raise AcesError(f"{where} does not compile: {error.msg}.") from None
+    except ValueError as error:
+        raise AcesError(f"{name} does not compile: {error}.") from None
+    except (RecursionError, MemoryError):
+        raise AcesError(f"{name} does not compile: it is nested too deeply.") from None
+    return tree
+
+
+@dataclass(frozen=True)
+class Source:
+    #: What messages call it.
+    name: str
+    text: str
+    encoding: str
+    tree: ast.Module
+
+    @classmethod
+    def read(cls, root: Path, name: str) -> Source:
+        return cls.from_bytes(read_bytes(root / name, name), name)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str) -> Source:
+        text, encoding = decode(data, name)
+        return cls.from_text(text, name, encoding)
+
+    @classmethod
+    def from_text(cls, text: str, name: str, encoding: str = "utf-8") -> Source:
+        return cls(name, text, encoding, check_syntax(text, name, parse_only=True))
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.text.encode(self.encoding)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    @cached_property
+    def newline(self) -> str:
+        first = self.lines[0] if self.lines else ""
+        return first[len(first.rstrip("\r\n")) :] or "\n"
+
+    def indent(self, node: ast.stmt) -> str:
+        line = self.lines[node.lineno - 1].lstrip("\f")
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def span(self, node: ast.stmt) -> range:
+        """Its lines, from 0, with decorators and any comments that end its body."""
+        start, stop = node.lineno - 1, node.end_lineno or node.lineno
+        if decorators := getattr(node, "decorator_list", None):
+            start = decorators[0].lineno - 1
+            while not self.lines[start].lstrip().startswith("@"):
+                start -= 1
+        inside = (self.indent(node) + " ", self.indent(node) + "\t")
+        for index in range(stop, len(self.lines) if hasattr(node, "body") else 0):
+            line = self.lines[index]
+            if line.startswith(inside) and line.lstrip().startswith("#"):
+                stop = index + 1
+            elif line.strip():
+                break
+        return range(start, stop)
+
+    def start_with_comments(self, node: ast.stmt, previous: ast.stmt | None) -> int:
+        """Its first line, or that of the comments directly above it."""
+        start = self.span(node).start
+        floor = self.span(previous).stop if previous else 0
+        while start > floor and self.lines[start - 1].lstrip().startswith("#"):
+            start -= 1
+        # Comments that open the file are about the file.
+        return start or self.span(node).start
+
+    def scopes(self, classes: Sequence[str]) -> list[Scope]:
+        """The module, or every definition of the nested class that ``classes`` names."""
+        found: list[Scope] = [self.tree]
+        for name in classes:
+            found = [
+                node
+                for scope in found
+                for node in statements(scope)
+                if isinstance(node, ast.ClassDef) and node.name == name
+            ]
+        return found
+
+    def definitions(self, parts: Sequence[str]) -> list[Function]:
+        """Every definition of that name in its scope: overloads and accessors too."""
+        return [
+            node
+            for scope in self.scopes(parts[:-1])
+            for node in statements(scope)
+            if isinstance(node, Function) and node.name == parts[-1]
+        ]
+
+    def resolve(self, target: Target) -> list[Function]:
+        if found := self.definitions(target.parts):
+            return found
+        if self.scopes(target.parts):
+            raise AcesError(f"{target} is a class. Name one of its methods.")
+        hint = did_you_mean(target.qualname, self.qualnames())
+        raise AcesError(f"{self.name} defines no {target.qualname}.{hint}")
+
+    def implementation(self, target: Target) -> Function:
+        """The definition that speaks for the target: not an overload, nor a setter."""
+        found = self.resolve(target)
+        return next((node for node in reversed(found) if role(node) == "main"), found[-1])
+
+    def is_stub(self, target: Target) -> bool:
+        return all(_is_placeholder(line) for node in self.resolve(target) for line in node.body)
+
+    def qualnames(self) -> list[str]:
+        """Of every function and method that can be a target."""
+
+        def visit(scope: Scope, prefix: str) -> Iterator[str]:
+            for node in statements(scope):
+                if isinstance(node, Function):
+                    yield prefix + node.name
+                elif isinstance(node, ast.ClassDef):
+                    yield from visit(node, f"{prefix}{node.name}.")
+
+        return list(dict.fromkeys(visit(self.tree, "")))
+
+
+def statements(parent: ast.AST) -> Iterator[ast.stmt]:
+    """The statements of one scope, also those under ``if``, ``try`` and the like."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.stmt):
+            yield node
+        if not isinstance(node, Function | ast.ClassDef | ast.expr):
+            yield from statements(node)
+
+
+def role(node: Function) -> str:
+    """``overload``, an accessor such as ``setter``, or ``main``."""
+    for decorator in node.decorator_list:
+        match decorator:
+            case ast.Name(id="overload") | ast.Attribute(attr="overload"):
+                return "overload"
+            case ast.Attribute(value=ast.Name(id=owner), attr=accessor) if owner == node.name:
+                return accessor
+    return "main"
+
+
+def _is_placeholder(node: ast.stmt) -> bool:
+    match node:
+        case ast.Pass() | ast.Expr(value=ast.Constant()):
+            return True
+        case ast.Raise(exc=ast.Name(id=name) | ast.Call(func=ast.Name(id=name))):
+            return name == "NotImplementedError"
+    return False
