@@ -1,0 +1,45 @@
+"""Turn what execution observed into arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_aces.matrix import Matrix, Outcome
+from pytest_aces.scoring.evidence import Evidence
+from pytest_aces.scoring.groups import UNKNOWN
+
+_NO_RESULT, _PASS, _FAILURE = range(3)
+_CODES = {
+    outcome: _FAILURE if outcome.is_failure else _PASS if outcome is Outcome.PASSED else _NO_RESULT
+    for outcome in Outcome
+}
+
+
+def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
+    """The evidence that those ``rows`` give, in that order."""
+    codes = np.zeros((len(rows), len(matrix.columns)), np.int8)
+    for i, row in enumerate(rows):
+        codes[i] = [_CODES[cell.outcome] for cell in matrix.rows[row].cells]
+
+    values = np.full((len(rows), len(matrix.calls)), UNKNOWN, np.int32)
+    raised = np.zeros(values.shape, bool)
+    calls: list[list[int]] = [[] for _ in matrix.columns]
+    for k, call in enumerate(matrix.calls):
+        answers = [call.values[row] for row in rows]
+        keys: dict[str, int] = {}
+        values[:, k] = [keys.setdefault(a.key, len(keys)) if a else UNKNOWN for a in answers]
+        raised[:, k] = [a.raised if a else False for a in answers]
+        for column in call.columns:
+            calls[column].append(k)
+
+    return Evidence.of(
+        codes == _PASS,
+        ran=codes != _NO_RESULT,
+        anchor=[column.anchor for column in matrix.columns],
+        values=values,
+        raised=raised,
+        calls=calls,
+        code=[matrix.rows[row].code for row in rows],
+    )

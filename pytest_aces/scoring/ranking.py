@@ -1,0 +1,65 @@
+"""Turn a method's scores into ranks: anchors first, and a tie stays a tie."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_aces.errors import AcesError
+from pytest_aces.scoring.aces import closed_form_weights, loo_auc
+from pytest_aces.scoring.auto import auto, p_wrong
+from pytest_aces.scoring.evidence import Evidence, Floats, Ints, Method
+
+#: Scores this close, relative to the largest, differ only by the order of a summation.
+TIE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    #: (n,). From 1. Tied candidates share a rank, and the next rank is skipped.
+    ranks: Ints
+    #: (n,). The method's scores, which order the candidates that pass equally many anchors.
+    scores: Floats
+    #: (m,). ACES-C's weights, unless the method has its own.
+    weights: Floats
+    #: (m,). NaN where the test splits no candidates.
+    loo_auc: Floats
+    #: (m,). The probability that a test is wrong, whatever the method. NaN for an anchor.
+    p_wrong: Floats
+
+
+def rank(evidence: Evidence, method: Method = auto) -> Ranking:
+    """Order the candidates by the anchors that they do not pass, then by ``method``."""
+    n, m = evidence.passed.shape
+    if n == 0:
+        nothing = np.full(m, np.nan)
+        return Ranking(np.zeros(0, np.intp), np.zeros(0), np.zeros(m), nothing, nothing)
+    answer = method(evidence)
+    scores = _checked(answer.candidates, n, "score", "candidates")
+    weights = closed_form_weights(evidence) if answer.weights is None else answer.weights
+    ranks, scores = _places(evidence.anchors_failed, scores)
+    return Ranking(
+        ranks=ranks,
+        scores=scores,
+        weights=_checked(weights, m, "weight", "tests"),
+        loo_auc=loo_auc(evidence),
+        p_wrong=np.where(evidence.anchor, np.nan, p_wrong(evidence)),
+    )
+
+
+def _checked(numbers: Floats, size: int, what: str, whose: str) -> Floats:
+    numbers = np.asarray(numbers, np.float64)
+    if numbers.shape != (size,) or not np.isfinite(numbers).all():
+        raise AcesError(f"The method must give a finite {what} to each of the {size} {whose}.")
+    return numbers
+
+
+def _places(anchors_failed: Ints, scores: Floats) -> tuple[Ints, Floats]:
+    """The ranks, and the scores with those of tied candidates made exactly equal."""
+    order = np.lexsort((-scores, anchors_failed))
+    drops = -np.diff(scores[order]) > TIE * np.abs(scores).max()
+    starts = np.append(True, drops | (np.diff(anchors_failed[order]) > 0))
+    ranks = np.empty_like(order)
+    ranks[order] = np.maximum.accumulate(starts * np.arange(1, len(order) + 1))
+    return ranks, scores[order[ranks - 1]]
