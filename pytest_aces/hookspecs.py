@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from pytest_aces.generation.backend import Backend, ModelOptions
     from pytest_aces.pool import Candidate, Pool
     from pytest_aces.scoring import Method
 
@@ -20,3 +21,8 @@ def pytest_aces_candidates(pool: Pool) -> Iterable[Candidate] | None:
 @pytest.hookspec
 def pytest_aces_methods() -> Mapping[str, Method] | None:
     """Return scoring methods by the name that ``--aces-method`` takes."""
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_aces_backend(options: ModelOptions) -> Backend | None:
+    """Return a back end if ``options.model`` is yours. The first answer is used."""

@@ -40,12 +40,30 @@ class Settings:
     allow_env: list[str] = field(default_factory=list)
     probe: bool | None = None
     scheduler: str | None = None
+    # For the commands that use a model. Their defaults depend on the command or the model.
+    model: str | None = None
+    base_url: str | None = None
+    candidates: int | None = None
+    tests: int | None = None
+    max_tokens: int | None = None
+    reply_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    concurrency: int | None = None
+    request_timeout: float | None = None
+    prompts: str | None = None
+    prompt_size: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("timeout", "workers", "memory"):
-            value = getattr(self, name)
+        model_limits = "max-tokens reply-tokens concurrency request-timeout prompt-size".split()
+        for name in ("timeout", "workers", "memory", *model_limits):
+            value = getattr(self, name.replace("-", "_"))
             if value is not None and not 0 < value < math.inf:
                 raise AcesError(f"{name} must be a number above 0, not {value}.")
+        for name in ("candidates", "tests", "temperature"):
+            value = getattr(self, name)
+            if value is not None and not 0 <= value < math.inf:
+                raise AcesError(f"{name} must be 0 or more, not {value}.")
         verdicts = [verdict.value for verdict in Verdict]
         for word in self.failing_verdicts:
             if word not in verdicts:

@@ -1,0 +1,60 @@
+"""The top-level statements of a reply, and which of them some code needs."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from pytest_aces.generation.definitions import lines_of, parameters
+from pytest_aces.pool import names
+from pytest_aces.pool.needs import Import
+from pytest_aces.pool.source import Function, Source
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One top-level statement."""
+
+    source: Source
+    node: ast.stmt
+    #: The number of fence lines before it. Statements of one code block share it.
+    block: int = 0
+    #: Whether its end is missing, though what there is of it compiles.
+    is_cut: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Piece:
+        source = Source.from_text(text, "the reply")
+        return cls(source, source.tree.body[0])
+
+    @property
+    def text(self) -> str:
+        return "\n".join(lines_of(self.source, self.node))
+
+
+def needed_pieces(wanted: set[str], offered: list[Piece]) -> list[Piece]:
+    """Those that define or fill in the wanted names, and what these need in turn, in order."""
+    providers: dict[str, list[Piece]] = {}
+    for piece in offered:
+        node = piece.node
+        for name in names.bound(node):
+            earlier = providers.get(name, [])
+            # A later definition replaces an earlier one; ``import a.b`` and ``a += 1`` add to it.
+            adds = isinstance(node, ast.Import) or (
+                not isinstance(node, Function | ast.ClassDef | ast.ImportFrom)
+                and all(other.block == piece.block for other in earlier)
+            )
+            providers[name] = [*earlier, piece] if adds else [piece]
+        for name in names.changed(node) & providers.keys():
+            if not isinstance(providers[name][0].node, Import):
+                providers[name].append(piece)
+    chosen: set[ast.stmt] = set()
+    pending = list(wanted)
+    while pending:
+        for piece in providers.pop(pending.pop(), []):
+            chosen.add(piece.node)
+            pending += names.needed(piece.node)
+            if isinstance(piece.node, Function) and piece.node.decorator_list:
+                # The parameters of a fixture name other fixtures.
+                pending += parameters(piece.node)
+    return [piece for piece in offered if piece.node in chosen]

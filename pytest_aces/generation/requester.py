@@ -1,0 +1,168 @@
+"""Put questions to a back end: several at once, within a budget, and never paying twice."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_aces.errors import AcesError
+from pytest_aces.generation.backend import Backend, ModelOptions, Reply, Request, estimate_tokens
+from pytest_aces.generation.progress import Progress
+from pytest_aces.pool import store
+from pytest_aces.pool.source import digest
+from pytest_aces.records import load
+
+FORMAT = 1
+#: With less room than this, a reply would be paid for and then cut short.
+SHORTEST_REPLY = 256
+#: How long Ctrl-C waits for the replies that are being paid for.
+GRACE_SECONDS = 15
+_REDRAW_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: str
+    #: Tells samples of one prompt apart. Asking again under the same label gives the saved reply.
+    label: str
+
+
+@dataclass
+class _Flight:
+    #: The most that it can cost.
+    reserved: int
+    #: The tokens seen so far.
+    written: int = 0
+
+    def count(self) -> None:
+        self.written += 1
+
+
+class Requester:
+    def __init__(
+        self, root: Path, backend: Backend, options: ModelOptions, progress: Progress | None = None
+    ) -> None:
+        self._root, self._backend, self._options = root, backend, options
+        self._progress = progress or Progress()
+        self._flights: dict[Question, _Flight] = {}
+        self._landed: queue.SimpleQueue[tuple[Question, Reply | Exception]] = queue.SimpleQueue()
+        self._replies: dict[Question, Reply] = {}
+        #: Tokens paid for in this run. Only these count against the budget.
+        self.spent = 0
+        #: Tokens of the replies that an earlier run had saved.
+        self.reused = 0
+
+    def ask(self, questions: Sequence[Question]) -> list[Reply | None]:
+        """The replies in order, with None for those that the budget did not reach.
+
+        A failure or Ctrl-C is raised once the requests under way have had time to arrive.
+        """
+        waiting = deque(q for q in dict.fromkeys(questions) if self.reply_to(q) is None)
+        failure = None
+        try:
+            while True:
+                while waiting and not failure and (room := self._room(waiting[0])):
+                    self._send(waiting.popleft(), room)
+                done = sum(question in self._replies for question in questions)
+                written = sum(flight.written for flight in self._flights.values())
+                self._progress.update(done, len(questions), self.spent + written)
+                if not self._flights:
+                    break
+                error = self._receive()
+                failure = failure or error
+        except KeyboardInterrupt:
+            self._linger()
+            raise
+        finally:
+            self._progress.clear()
+        if failure:
+            raise failure
+        return [self._replies.get(question) for question in questions]
+
+    def reply_to(self, question: Question) -> Reply | None:
+        """What has arrived, in this run or an earlier one. Asks nothing."""
+        if question not in self._replies and (reply := self._load(question)):
+            self._replies[question] = reply
+            self.reused += reply.tokens or 0
+        return self._replies.get(question)
+
+    def _room(self, question: Question) -> int:
+        """The tokens that its reply may take, or 0 if it cannot be sent now."""
+        options = self._options
+        reserved = sum(flight.reserved for flight in self._flights.values())
+        left = options.max_tokens - self.spent - reserved - estimate_tokens(question.prompt)
+        if left >= options.reply_tokens and len(self._flights) < options.concurrency:
+            return options.reply_tokens
+        # Most replies use little of what they reserve, so wait before settling for less.
+        return left if left >= SHORTEST_REPLY and not self._flights else 0
+
+    def _send(self, question: Question, room: int) -> None:
+        flight = self._flights[question] = _Flight(estimate_tokens(question.prompt) + room)
+        seed = self._options.seed
+        if seed is not None:
+            seed = int(digest(f"{seed} {question.label}".encode()), 16) % 2**31
+        request = Request(question.prompt, room, seed, flight.count)
+        # Not an executor: its threads would keep the process alive after Ctrl-C.
+        threading.Thread(target=self._fetch, args=(question, request), daemon=True).start()
+
+    def _fetch(self, question: Question, request: Request) -> None:
+        try:
+            reply = self._backend.complete(request)
+            if reply.tokens is None:
+                tokens = estimate_tokens(request.prompt + reply.text)
+                reply = dataclasses.replace(reply, tokens=tokens)
+            # A refusal cost nothing, and the user may mend its cause.
+            if reply.tokens or reply.text:
+                saved = {"format": FORMAT, "model": self._options.model, **vars(question)}
+                store.write_state(self._root, self._path(question), saved | {"reply": vars(reply)})
+            self._landed.put((question, reply))
+        except Exception as error:
+            self._landed.put((question, error))
+
+    def _receive(self) -> Exception | None:
+        try:
+            question, outcome = self._landed.get(timeout=_REDRAW_SECONDS)
+        except queue.Empty:
+            return None
+        del self._flights[question]
+        if isinstance(outcome, Exception):
+            return outcome
+        self._replies[question] = outcome
+        self.spent += outcome.tokens or 0
+        return None
+
+    def _linger(self) -> None:
+        if self._flights:
+            self._progress.say(
+                f"Waiting up to {GRACE_SECONDS} s to save the replies under way. "
+                "Ctrl-C again gives them up."
+            )
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._flights and time.monotonic() < deadline:
+            self._receive()
+
+    def _path(self, question: Question) -> Path:
+        options = self._options
+        key = [options.model, options.temperature, options.seed, question.label, question.prompt]
+        return self._root / store.STATE / "replies" / f"{digest(json.dumps(key).encode())}.json"
+
+    def _load(self, question: Question) -> Reply | None:
+        path = self._path(question)
+        try:
+            saved = json.loads(path.read_bytes())
+            if saved["format"] != FORMAT:
+                raise ValueError(f"its format is {saved['format']!r}, not {FORMAT}")
+            return load(Reply, saved["reply"])
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise AcesError(
+                f"The saved reply {path} cannot be read: {error}. Delete it to ask again."
+            ) from None

@@ -1,0 +1,202 @@
+"""Read the tests in a reply: each on its own, with a name of its own, and on the real target."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from pytest_aces.errors import AcesError
+from pytest_aces.generation import assertions, imports
+from pytest_aces.generation.backend import Reply
+from pytest_aces.generation.context import Context
+from pytest_aces.generation.definitions import (
+    UNIT,
+    code_of,
+    join_blocks,
+    lines_of,
+    parameters,
+    take_apart,
+)
+from pytest_aces.generation.pieces import Piece
+from pytest_aces.generation.salvage import Unusable, salvage
+from pytest_aces.generation.support import Support
+from pytest_aces.pool import names
+from pytest_aces.pool.needs import Import
+from pytest_aces.pool.source import Function, check_syntax, digest
+
+
+@dataclass(frozen=True)
+class GeneratedTest:
+    #: As in a node id: ``test_empty`` or ``TestCart::test_empty``.
+    name: str
+    code: str
+    #: For a method, its class without the tests.
+    owner: str
+    #: The import lines and the other top-level statements that it needs.
+    imports: list[str]
+    helpers: list[Piece]
+    #: Equal for tests that differ only in name, comments and layout.
+    fingerprint: str
+
+
+@dataclass
+class Suite:
+    module: str
+    tests: list[GeneratedTest] = field(default_factory=list)
+    #: A reason for each test that was left out.
+    dropped: list[str] = field(default_factory=list)
+    #: Every helper on offer, in the reply's order.
+    order: list[Piece] = field(default_factory=list)
+
+    def render(self, tests: Iterable[GeneratedTest] | None = None) -> str:
+        """A test file with these tests, or with all, and only what they need."""
+        chosen = self.tests if tests is None else list(tests)
+        used = {piece.node for test in chosen for piece in test.helpers}
+        blocks = [piece.text for piece in self.order if piece.node in used]
+        for owner, group in itertools.groupby(chosen, lambda test: test.owner):
+            codes = [test.code for test in group]
+            gap = "\n" if owner.endswith(":") else "\n\n"
+            blocks += [owner + gap + "\n\n".join(codes)] if owner else codes
+        lines = (line for test in chosen for line in test.imports)
+        return join_blocks(imports.sort_imports(lines, self.module), blocks)
+
+
+def read_tests(reply: Reply, context: Context) -> Suite:
+    """The suite may be empty."""
+    found = salvage(reply)
+    try:
+        return _Reader(found.pieces, context).read(found.broken, reply.is_cut)
+    except RecursionError:
+        return Suite(context.module, dropped=["nested too deeply"])
+
+
+class _Reader:
+    def __init__(self, pieces: list[Piece], context: Context) -> None:
+        self.context = context
+        self.support = Support(pieces, context, is_test=_is_test)
+        self.suite = Suite(context.module, order=self.support.offered)
+        self.taken: set[str] = set()
+
+    def read(self, broken: list[str], is_cut: bool) -> Suite:
+        lost = [name for name in broken if name.lower().startswith("test")]
+        self.suite.dropped += ["does not compile"] * len(lost)
+        if lost and is_cut:
+            self.suite.dropped[-1] = "cut off"
+        pieces = self.support.pieces
+        # The class for test methods that came without one.
+        case = ""
+        for piece in [*(p for p in pieces if _is_test(p.node)), *self._scripts(pieces)]:
+            if isinstance(piece.node, ast.ClassDef):
+                self._read_class(piece, piece.node)
+            elif isinstance(piece.node, Function) and parameters(piece.node)[:1] == ["self"]:
+                case = case or self._fresh("TestMethods")
+                self._read_function(piece, piece.node, case, f"class {case}(unittest.TestCase):")
+            elif isinstance(piece.node, Function):
+                self._read_function(piece, piece.node)
+        return self.suite
+
+    def _scripts(self, pieces: list[Piece]) -> Iterator[Piece]:
+        """For each code block with assertions outside any function, a test that holds them."""
+        for _, block in itertools.groupby(pieces, lambda piece: piece.block):
+            steps = [(p, node) for p in block for node in _loose_statements(p.node)]
+            while steps and not assertions.is_check(steps[-1][1]):
+                steps.pop()
+            body = [line for piece, node in steps for line in lines_of(piece.source, node, 1)]
+            if body:
+                name = self.context.function.name.strip("_")
+                yield Piece.parse("\n".join([f"def test_{name}():", *body, ""]))
+
+    def _read_class(self, piece: Piece, node: ast.ClassDef) -> None:
+        name = self._fresh(node.name)
+        parts = take_apart(piece.source, node)
+        members = zip(code_of(node), parts.statements, strict=True)
+        rest = [line for member, lines in members if not _is_test(member) for line in lines]
+        header = _renamed(parts.header, node.name, name)
+        owner = "\n".join(header + _trimmed(parts.docstring + rest))
+        for method in node.body:
+            if isinstance(method, Function) and _is_test(method):
+                self._read_function(piece, method, name, owner)
+
+    def _read_function(self, piece: Piece, node: Function, cls: str = "", owner: str = "") -> None:
+        depth = int(bool(owner))
+        parts = take_apart(piece.source, node, depth)
+        bodies = assertions.split(
+            node,
+            parts,
+            indent=UNIT * depth,
+            target=self.context.function.name,
+            shared=self.support.stateful,
+        )
+        scope = cls and f"{cls}::"
+        for number, body in enumerate(bodies, 1):
+            wish = node.name if len(bodies) == 1 else f"{node.name}_{number}"
+            name = self._fresh(scope + wish)
+            header = _renamed(parts.header, node.name, name.removeprefix(scope))
+            code = "\n".join(header + parts.docstring + _trimmed(body))
+            try:
+                self.suite.tests.append(self._complete(name, code, owner))
+            except Unusable as error:
+                self.taken.remove(name)
+                self.suite.dropped.append("cut off" if piece.is_cut else str(error))
+
+    def _complete(self, name: str, code: str, owner: str) -> GeneratedTest:
+        try:
+            [whole] = check_syntax(f"{owner}\n{code}\n", name).body
+        except AcesError:
+            raise Unusable("does not compile") from None
+        function = whole.body[-1] if isinstance(whole, ast.ClassDef) else whole
+        assert isinstance(function, Function)
+        lines, helpers = self.support.for_test(whole)
+        nodes = [whole, *(piece.node for piece in helpers)]
+        is_smoke_test = self.context.function.name in "".join(map(ast.unparse, nodes))
+        if not is_smoke_test and not any(map(assertions.is_check, nodes)):
+            raise Unusable("checks nothing")
+        function.name = "test"
+        if isinstance(whole, ast.ClassDef):
+            whole.name = "Test"
+        fingerprint = digest("".join(map(names.form, nodes)).encode())
+        if any(test.fingerprint == fingerprint for test in self.suite.tests):
+            raise Unusable("repeated")
+        return GeneratedTest(name, code, owner, lines, helpers, fingerprint)
+
+    def _fresh(self, wish: str) -> str:
+        others = (f"{wish}_{number}" for number in itertools.count(2))
+        name = next(name for name in itertools.chain([wish], others) if name not in self.taken)
+        self.taken.add(name)
+        return name
+
+
+def _is_test(node: ast.stmt) -> bool:
+    if isinstance(node, ast.ClassDef):
+        return any(isinstance(member, Function) and _is_test(member) for member in node.body)
+    return (
+        isinstance(node, Function)
+        and node.name.startswith("test")
+        and not any(
+            "fixture" in ast.unparse(mark).partition("(")[0] for mark in node.decorator_list
+        )
+    )
+
+
+def _loose_statements(node: ast.stmt) -> list[ast.stmt]:
+    """What it runs at once, apart from prose that happens to compile and from calls of tests."""
+    match node:
+        case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+            return [step for child in node.body for step in _loose_statements(child)]
+        case ast.Expr(value=ast.Call(func=callee)):
+            is_harness = re.match(r"test|print$|sys\.path|\w+\.main$", ast.unparse(callee))
+            return [] if is_harness else [node]
+        case ast.Expr() | ast.AnnAssign(value=None) | ast.Return():
+            return []
+    return [] if isinstance(node, Function | ast.ClassDef | Import) else [node]
+
+
+def _renamed(header: list[str], old: str, new: str) -> list[str]:
+    return [re.sub(rf"\b(def|class)\s+{old}\b", rf"\1 {new}", line) for line in header]
+
+
+def _trimmed(lines: list[str]) -> list[str]:
+    return list(itertools.dropwhile(lambda line: not line.strip(), lines))

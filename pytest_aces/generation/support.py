@@ -1,0 +1,151 @@
+"""What a generated test needs around it: fixtures, helpers, and imports that really work."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable
+
+from pytest_aces.generation import imports
+from pytest_aces.generation.context import Context
+from pytest_aces.generation.definitions import parameters
+from pytest_aces.generation.pieces import Piece, needed_pieces
+from pytest_aces.generation.salvage import Unusable
+from pytest_aces.pool import names
+from pytest_aces.pool.needs import Import, one_name_each
+from pytest_aces.pool.source import Function, Source
+
+#: pytest uses these without a test naming them.
+_IMPLICIT = re.compile(r"pytestmark|(set_?up|tear_?down)_?(function|module)", re.IGNORECASE)
+
+
+class Support:
+    def __init__(
+        self, pieces: list[Piece], context: Context, is_test: Callable[[ast.stmt], bool]
+    ) -> None:
+        self._context = context
+        in_file = one_name_each(context.source.tree.body)
+        self._imported = {
+            name: ast.unparse(node)
+            for node in in_file
+            if isinstance(node, Import) and not getattr(node, "level", 0)
+            for name in names.bound(node)
+        }
+        self._defined = names.bound(*in_file) - self._imported.keys()
+        self._aliases = self._find_aliases(pieces)
+        #: The reply, with the target's real module wherever it had a placeholder.
+        self.pieces = [self._redirect(p) for p in pieces if not self._redefines(p.node)]
+        #: The statements that a test may need.
+        self.offered = [
+            Piece(piece.source, node, piece.block)
+            for piece in self.pieces
+            for node in one_name_each([piece.node])
+            if not is_test(node) and self._is_sound(node)
+        ]
+
+    @property
+    def stateful(self) -> set[str]:
+        """The globals through which one assertion might affect the next."""
+        function = self._context.function
+        changes = {name for step in function.body for name in names.changed(step)} & self._defined
+        keeps_state = changes or any(isinstance(node, ast.Global) for node in ast.walk(function))
+        variables = [
+            node
+            for node in (*(piece.node for piece in self.offered), *self._context.source.tree.body)
+            if isinstance(node, ast.Assign | ast.AnnAssign)
+        ]
+        own = {function.name} if keeps_state or not parameters(function) else set()
+        return names.bound(*variables) | own
+
+    def for_test(self, test: ast.stmt) -> tuple[list[str], list[Piece]]:
+        """Its import lines and its helpers."""
+        pieces = needed_pieces(names.needed(test) | self._fixtures(test), self.offered)
+        nodes = [test, *(piece.node for piece in pieces)]
+        lines = [ast.unparse(node) for node in nodes if isinstance(node, Import)]
+        lines += [self._import_for(name, nodes) for name in sorted(imports.unbound(nodes))]
+        return lines, [piece for piece in pieces if not isinstance(piece.node, Import)]
+
+    def _fixtures(self, test: ast.stmt) -> set[str]:
+        """Those that it names in parameters or marks, and whatever applies unasked."""
+        wanted = set()
+        for node in ast.walk(test):
+            if isinstance(node, Function | ast.ClassDef):
+                marks = [
+                    text for m in node.decorator_list if "fixtures" in (text := ast.unparse(m))
+                ]
+                wanted.update(re.findall(r"'(\w+)'", " ".join(marks)))
+                wanted.update(parameters(node) if isinstance(node, Function) else ())
+        fixtures = {p.node.name: p.node for p in self.offered if isinstance(p.node, Function)}
+        wanted &= fixtures.keys()
+        for name, fixture in fixtures.items():
+            if any("autouse=True" in ast.unparse(mark) for mark in fixture.decorator_list):
+                wanted.add(name)
+        offered = names.bound(*(piece.node for piece in self.offered))
+        return wanted | set(filter(_IMPLICIT.fullmatch, offered))
+
+    def _import_for(self, name: str, users: list[ast.stmt]) -> str:
+        module = self._context.module
+        if name in self._defined:
+            return f"from {module} import {name}"
+        if name == module.partition(".")[0]:
+            return f"import {module}"
+        if name in self._aliases:
+            return f"import {module} as {name}"
+        if line := self._imported.get(name) or imports.guess_import(name, users):
+            return line
+        raise Unusable("uses an undefined name")
+
+    def _redefines(self, node: ast.stmt) -> bool:
+        """A test of the model's own copy would say nothing about any candidate."""
+        if isinstance(node, Import):
+            return False
+        bound = names.bound(node)
+        is_copy = isinstance(node, ast.ClassDef) or (
+            isinstance(node, Function) and "fixture" not in ast.unparse(node).partition("def ")[0]
+        )
+        return self._context.target.parts[0] in bound or bool(is_copy and bound & self._defined)
+
+    def _find_aliases(self, pieces: list[Piece]) -> set[str]:
+        """The names by which the reply knows the target's module, such as ``your_module``."""
+        top = self._context.target.parts[0]
+        found = set()
+        for node in (node for piece in pieces for node in ast.walk(piece.node)):
+            match node:
+                case ast.ImportFrom(module=str(module)) if top in [a.name for a in node.names]:
+                    found.add(module)
+                case ast.Attribute(value=ast.Name(id=module), attr=attr) if attr == top:
+                    found.add(module)
+        return found
+
+    def _redirect(self, piece: Piece) -> Piece:
+        """Mend the imports inside functions, and the names that ``patch`` is given."""
+        if not isinstance(piece.node, Function | ast.ClassDef):
+            return piece
+        text, module = piece.source.text, self._context.module
+        for alias in map(re.escape, self._aliases - {module}):
+            text = re.sub(rf"\bfrom \.*{alias} import\b", f"from {module} import", text)
+            text = re.sub(rf"""((?:patch|setattr)\(\s*["']){alias}\.""", rf"\1{module}.", text)
+        if text == piece.source.text or not all(map(str.isidentifier, module.split("."))):
+            return piece
+        source = Source.from_text(text, piece.source.name)
+        return Piece(source, source.tree.body[0], piece.block, piece.is_cut)
+
+    def _is_sound(self, node: ast.stmt) -> bool:
+        """One that fails at import would take the whole file with it."""
+        match node:
+            case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))) | ast.AnnAssign(value=None):
+                return False
+            case ast.ImportFrom(module=module, names=[alias]) if (
+                node.level or module in self._aliases or module == self._context.module
+            ):
+                if alias.name not in self._defined or not alias.asname:
+                    return False
+                node.module, node.level = self._context.module, 0
+                return True
+            case ast.Import() | ast.ImportFrom():
+                is_ours = names.bound(node) & (self._defined | self._aliases)
+                context = self._context
+                return not is_ours and imports.exists(node, context.pool.root, context.target.path)
+        return isinstance(node, Function | ast.ClassDef) or not any(
+            isinstance(child, ast.Assert | ast.Return) for child in ast.walk(node)
+        )
