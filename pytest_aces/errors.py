@@ -10,6 +10,10 @@ class AcesError(Exception):
     """The message names the culprit and, where there is one, a way forward."""
 
 
+class Refusal(AcesError):
+    """The request made sense, but carrying it out could lose or break something."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about the unknown ``word``, with a leading space."""
     names = {name.lower(): name for name in sorted(known)}

@@ -36,6 +36,8 @@ class Cell:
     #: Whether the test is marked xfail and did fail. Its outcome is then ``skipped``.
     xfailed: bool = False
     seconds: float = 0.0
+    #: Where in the test's file it failed, or 0.
+    line: int = 0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Row:
     code: str = ""
     #: Why it could not run at all. Every cell is then ``not-run``.
     problem: str | None = None
+    #: Of the target's file with this candidate spliced in.
+    digest: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

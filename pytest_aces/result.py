@@ -49,10 +49,11 @@ class JudgedTest:
     reason: str
     path: str = ""
     line: int = 1
-    #: The failing statement and its message, for the tests that the summary shows.
-    failure: str | None = None
-    #: The candidate that ``failure`` is from.
+    #: How it fails on one telling candidate: the message, the line and the statement there.
     failure_on: str | None = None
+    failure: str | None = None
+    failure_line: int | None = None
+    statement: str | None = None
 
 
 @dataclass
@@ -90,6 +91,8 @@ class TargetResult:
     #: Where the definition starts, and the digest of its file when it was judged.
     line: int = 1
     source_digest: str = ""
+    #: The folder whose fixtures the pool's tests got.
+    home: str = "."
     #: Cells that were run this time, and cells that came from the cache.
     executed: int = 0
     cached: int = 0

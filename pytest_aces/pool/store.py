@@ -61,8 +61,15 @@ def as_json(result: TargetResult) -> dict[str, Any]:
     return {**fields, "matrix": result.matrix}
 
 
-def result_files(root: Path) -> list[Path]:
-    return sorted((root / STATE / "results").glob("*.json"))
+def load_results(root: Path) -> tuple[list[TargetResult], list[str]]:
+    """Every saved result, and a sentence for each that cannot be read."""
+    results, problems = [], []
+    for path in sorted((root / STATE / "results").glob("*.json")):
+        try:
+            results.append(read_result(path))
+        except AcesError as error:
+            problems.append(str(error))
+    return sorted(results, key=lambda result: result.id), problems
 
 
 def load_result(root: Path, target: Target) -> TargetResult:

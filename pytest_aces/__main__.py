@@ -1,0 +1,5 @@
+import sys
+
+from pytest_aces.cli import main
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""Print the saved result, or a candidate's diff."""
+
+from __future__ import annotations
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", nargs="?", help="path/to/file.py::name. Default: all.")
+    parser.add_argument("candidate", nargs="?", help="Print the diff that applying this makes.")
+    parser.add_argument("-v", "--verbose", action="store_true", help="Show the matrix too.")
+
+
+def run(args: argparse.Namespace) -> int:
+    from pytest_aces import hooks
+    from pytest_aces.commands import common
+    from pytest_aces.errors import AcesError
+    from pytest_aces.pool import Pool, Target, store
+    from pytest_aces.pool.edits import unified_diff
+    from pytest_aces.reports.terminal import show_target
+
+    root, screen = args.root, common.open_screen()
+    if args.target:
+        pool = Pool(root, common.one_target(root, args.target))
+        if args.candidate:
+            spliced = pool.splice(hooks.find_candidate(pool, args.candidate))
+            diff = unified_diff(pool.source, spliced.data)
+            common.show_diff(screen, diff or f"{args.candidate} is the code on disk.\n")
+            return 0
+        results, problems = [store.load_result(root, pool.target)], []
+    else:
+        results, problems = store.load_results(root)
+        if not results and not problems:
+            raise AcesError("Nothing has been judged here. Run: pytest --aces")
+
+    for result in results:
+        show_target(screen, result, root, verbose=args.verbose)
+        try:
+            if common.is_stale(Pool(root, Target(*result.id.split("::", 1))), result):
+                screen.line("Stale: the source has changed. Run: pytest --aces", yellow=True)
+        except AcesError as error:
+            screen.paragraph(f"Stale: {error}", yellow=True)
+    if problems:
+        raise AcesError(" ".join(problems))
+    return 0

@@ -1,0 +1,27 @@
+"""The pytest run that the workers must reproduce."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_aces.matrix import Cell
+
+
+@dataclass(frozen=True)
+class Invocation:
+    root: Path
+    cwd: Path
+    #: Without our own flags.
+    args: list[str]
+    sys_path: list[str]
+    environ: dict[str, str]
+    #: What the user's tests did in that run, where they ran.
+    plain: dict[str, Cell] = field(default_factory=dict)
+
+    @classmethod
+    def whole_suite(cls, root: Path) -> Invocation:
+        """As ``python -m pytest`` in the rootdir, for commands that have no run to go by."""
+        return cls(root, root, [], [str(root), *sys.path[1:]], dict(os.environ))

@@ -1,0 +1,73 @@
+"""Every use of pytest's private parts. Tested against the oldest pytest we support and the newest."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import pytest
+from _pytest import nodes
+from _pytest._io import TerminalWriter
+from _pytest.assertion import rewrite as rewriting
+from _pytest.doctest import DoctestModule
+
+__all__ = ["DoctestModule", "TerminalWriter"]
+
+
+def intercept_rewriting(provide: Callable[[str], CodeType | None]) -> None:
+    """Ask ``provide`` for a module's code wherever pytest would look for its cached bytecode."""
+    usual = rewriting._read_pyc
+
+    def read_pyc(source: Path, *rest: Any) -> CodeType | None:
+        return provide(str(source)) or usual(source, *rest)
+
+    rewriting._read_pyc = read_pyc  # type: ignore[assignment]
+
+
+def rewrite(source: bytes, path: str, config: pytest.Config | None) -> CodeType:
+    tree = ast.parse(source, path)
+    rewriting.rewrite_asserts(tree, source, path, config)
+    return compile(tree, path, "exec", dont_inherit=True)
+
+
+def rewriting_loader(config: pytest.Config) -> Any:
+    """None under ``--assert=plain``."""
+    hook = config.pluginmanager.rewrite_hook
+    return hook if isinstance(hook, rewriting.AssertionRewritingHook) else None
+
+
+def share_conftests(config: pytest.Config, home: Path, guest: Path) -> None:
+    """Let the hooks in the conftests of ``home`` apply to the files in ``guest``."""
+    known = config.pluginmanager._dirpath2confmods
+    known[guest] = known.get(home, [])
+
+
+def skip_tracebacks() -> None:
+    """Formatting one costs ten times a small test."""
+
+    def unformatted(node: nodes.Node, *arguments: Any, **options: Any) -> str:
+        return "not formatted"
+
+    nodes.Node._repr_failure_py = unformatted  # type: ignore[method-assign,assignment]
+
+
+def forget_output(item: pytest.Item) -> None:
+    item._report_sections.clear()
+
+
+def drop_captured_output(config: pytest.Config) -> None:
+    """The capture files are shared with the previous job, which may have been killed."""
+    manager = config.pluginmanager.get_plugin("capturemanager")
+    capturing = manager._global_capturing if manager else None
+    for capture in (capturing.out, capturing.err) if capturing else ():
+        with contextlib.suppress(AttributeError):
+            capture.tmpfile.seek(0)
+            capture.tmpfile.truncate()
+
+
+def set_ini(config: pytest.Config, name: str, value: object) -> None:
+    config._inicache[name] = value

@@ -1,0 +1,218 @@
+"""The pytest plugin inside a worker: collect the job's tests, run them, and report each cell."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_aces.execution.worker import calls, internals, options
+from pytest_aces.execution.worker.cells import Fold, describe
+from pytest_aces.execution.worker.guests import Guests
+
+if TYPE_CHECKING:
+    from pytest_aces.execution.worker.main import Worker
+
+# Bound now, since tests freeze time.
+_clock, _read = time.perf_counter, os.read
+
+
+class WorkerSession(Guests):
+    def __init__(self, worker: Worker) -> None:
+        super().__init__()
+        self._worker = worker
+        self._send = worker.events.send
+        self._fold: Fold | None = None
+        self._signals = -1
+        self._wanted: set[Path] | None = None
+        self._started = _clock()
+        self._fixture_seconds = 0.0
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        self._worker.config = early_config
+        temp = os.path.join(self._worker.folder, "tmp")
+        options.neutralise(early_config.known_args_namespace, temp)
+        internals.set_ini(early_config, "cache_dir", os.path.join(temp, "cache"))
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
+        options.neutralise(config.option, os.path.join(self._worker.folder, "tmp"))
+        return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> bool:
+        worker = self._worker
+        startup = _clock() - self._started
+        worker.was_configured_warm = not vars(worker.job)
+        worker.gate()
+        self._started = _clock() - startup
+        self._signals = os.open(os.path.join(worker.folder, "out", "signals"), os.O_RDONLY)
+        job = worker.job
+        if not job.explain:
+            internals.skip_tracebacks()
+        if job.kind == "suite" and job.files is not None:
+            files = [session.path / name for name in job.files]
+            self._wanted = {path for file in files for path in (file, *file.parents)}
+        session.perform_collect(None if job.kind == "suite" else [])
+        return True
+
+    def items(self, session: pytest.Session) -> Iterator[pytest.Item]:
+        job, root = self._worker.job, session.path
+        for name in job.files or ():
+            if job.kind == "pool":
+                yield from self.pool_items(session, root / job.home, root / name)
+            elif job.kind == "doctest":
+                qualname = job.target.partition("::")[2]
+                yield from self.doctest_items(session, root / name, qualname, job.docstring)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return (self._wanted is not None and collection_path not in self._wanted) or None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        name = _relative(collector.path, collector.config)
+        if isinstance(collector, pytest.Directory):
+            self._worker.watch.read(str(collector.path / "conftest.py"))
+        elif isinstance(collector, pytest.File):
+            if name in self._worker.job.skip:
+                # Importing it hung or crashed an earlier attempt.
+                collector.collect = list  # type: ignore[method-assign]
+            self._send("collecting", name)
+        self._worker.watch.refused = None
+        report = yield
+        if not report.passed:
+            fold = self._new_fold(collector.path)
+            fold.raised(call.excinfo.value if (call := report.call).excinfo else None)
+            fold.add(report)
+            self._send("uncollected", name, *self._finish(fold, 0.0))
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        job = self._worker.job
+        self._send("tests", [_locate(item) for item in session.items])
+        self._send("facts", {"startup": _clock() - self._started, **self._take_signals()})
+        only, skip = None if job.only is None else set(job.only), set(job.skip)
+        items = [
+            item
+            for item in session.items
+            if item.nodeid not in skip and (only is None or item.nodeid in only)
+        ]
+        if job.kind == "replay":
+            self._send("start", "")
+            self._send("facts", {"values": calls.replay(job)})
+        elif job.trace:
+            self._survey(items)
+        else:
+            self._run_all(items)
+        self._send("done")
+        if self._worker.was_configured_warm:
+            os._exit(0)
+        return True
+
+    def _survey(self, items: list[pytest.Item]) -> None:
+        self._send("facts", self._imported())
+        from pytest_aces.execution.worker.tracing import Tracer
+
+        tracer = Tracer(Path(self._worker.setup.root), self._worker.job.trace)
+
+        def traced() -> Iterator[pytest.Item]:
+            for item in items:
+                tracer.switch_to(item.nodeid)
+                yield item
+
+        self._run_all(items, traced())
+        self._send("collecting", "")
+        self._send("lines", tracer.finish())
+        self._send("facts", {"fixtures": self._fixture_seconds})
+
+    def _run_all(self, items: list[pytest.Item], turns: Iterable[pytest.Item] = ()) -> None:
+        for item, following in zip(turns or items, [*items[1:], None], strict=False):
+            self._send("start", item.nodeid)
+            self._worker.watch.refused = None
+            fold = self._fold = self._new_fold(item.path)
+            started = _clock()
+            try:
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            except BaseException as error:
+                # Such as KeyboardInterrupt. pytest would stop here, so the rest starts afresh.
+                self._worker.events.leave_if_forked()
+                self._send("facts", {"last_words": describe(error)})
+                os._exit(1)
+            self._worker.events.leave_if_forked()
+            cell, extras = self._finish(fold, _clock() - started)
+            if self._worker.recorder:
+                extras["calls"] = self._worker.recorder.take()
+            self._send("cell", item.nodeid, cell, extras)
+            internals.forget_output(item)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        self._call = call
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._fold and report.outcome != "passed":
+            # Read late: for unittest, another plugin fills in the exception.
+            self._fold.raised(self._call.excinfo.value if self._call.excinfo else None)
+            self._fold.add(report)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
+        if fixturedef.scope == "function":
+            return (yield)
+        started = _clock()
+        self._send("fixture", True)
+        try:
+            return (yield)
+        finally:
+            self._send("fixture", False)
+            self._fixture_seconds += _clock() - started
+
+    def _new_fold(self, path: Path) -> Fold:
+        job = self._worker.job
+        return Fold(str(path), trusted=job.kind != "pool", explain=job.explain)
+
+    def _finish(self, fold: Fold, seconds: float) -> tuple[list[object], dict[str, Any]]:
+        extras: dict[str, Any] = self._take_signals()
+        if fold.explanation:
+            extras["explanation"] = fold.explanation
+        is_refused = fold.was_refused and self._worker.setup.contain
+        if fold.outcome != "passed" and (self._worker.watch.refused or is_refused):
+            extras["blocked"] = self._worker.watch.refused or ("", "")
+        return fold.cell(round(seconds, 5)), extras
+
+    def _take_signals(self) -> dict[str, bool]:
+        words = b""
+        while chunk := _read(self._signals, 65536):
+            words += chunk
+        return dict.fromkeys(words.decode().split(), True)
+
+    def _imported(self) -> dict[str, object]:
+        """The installed modules that collection imported, which a warm process can have ready."""
+        worker = self._worker
+        before_putenv = worker.watch.modules_before_putenv
+        names = []
+        for name, module in list(sys.modules.items()):
+            spec = object.__getattribute__(module, "__dict__").get("__spec__") if module else None
+            is_in_time = before_putenv is None or name in before_putenv
+            if name not in worker.modules_at_gate and is_in_time and spec and spec.name == name:
+                if spec.has_location and not worker.is_project_code(os.path.realpath(spec.origin)):
+                    names.append(name)
+        return {"modules": names, "sets_environment": before_putenv is not None}
+
+
+def _relative(path: Path, config: pytest.Config) -> str:
+    return Path(os.path.relpath(path, config.rootpath)).as_posix()
+
+
+def _locate(item: pytest.Item) -> list[object]:
+    marked = item.get_closest_marker("aces_generated") is not None
+    return [item.nodeid, _relative(item.path, item.config), (item.location[1] or 0) + 1, marked]

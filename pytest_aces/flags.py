@@ -1,0 +1,61 @@
+"""From pytest's command line to our settings, and to the run that workers reproduce."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+import pytest
+
+from pytest_aces.errors import AcesError
+from pytest_aces.execution.invocation import Invocation
+from pytest_aces.plugin import BEGINNING
+from pytest_aces.settings import Settings, read_settings
+
+_SWITCHES = ("--aces", "--aces-no-cache")
+
+
+@contextlib.contextmanager
+def as_usage_error() -> Iterator[None]:
+    from pytest_aces.reports.text import printable
+
+    try:
+        yield
+    except AcesError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+
+
+def settings_of(config: pytest.Config) -> Settings:
+    option, cwd = config.option, config.invocation_params.dir
+    return read_settings(config.rootpath).overridden(
+        target=option.aces_target,
+        method=option.aces_method,
+        # A flag's path starts from where it was typed, and a setting's from the rootdir.
+        json=option.aces_json and str(cwd / os.path.expanduser(option.aces_json)),
+        fail_on=option.aces_fail_on,
+        timeout=option.aces_timeout,
+        workers=option.aces_workers,
+        cache=False if option.aces_no_cache else None,
+        scheduler=option.aces_scheduler,
+    )
+
+
+def invocation_of(config: pytest.Config) -> Invocation:
+    sys_path, environ = config.stash.get(BEGINNING, (list(sys.path), dict(os.environ)))
+    cwd = config.invocation_params.dir
+    args = list(_without_ours(list(map(os.fspath, config.invocation_params.args))))
+    return Invocation(config.rootpath, cwd, args, [str(cwd / entry) for entry in sys_path], environ)
+
+
+def _without_ours(args: Sequence[str]) -> Iterator[str]:
+    """Verbosity goes too. Neither changes a cell, so neither should empty the cache."""
+    words = iter(args)
+    for word in words:
+        if re.fullmatch(r"--aces(-[a-z-]+)?", word):
+            if word not in _SWITCHES:
+                next(words, None)
+        elif not re.fullmatch(r"--aces-[a-z-]+=.*|-[qv]+|--verbose|--quiet", word, re.DOTALL):
+            yield word

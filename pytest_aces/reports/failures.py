@@ -1,0 +1,44 @@
+"""Give each finding the statement that fails, and its message."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from pathlib import Path
+
+from pytest_aces.errors import AcesError
+from pytest_aces.matrix import CURRENT, Matrix
+from pytest_aces.pool.source import Source
+from pytest_aces.reports.text import shortened
+from pytest_aces.result import TargetResult, Verdict
+
+
+def add_failures(result: TargetResult, matrix: Matrix, root: Path) -> None:
+    rows = {row.name: row for row in matrix.rows}
+    ranked = [candidate.name for candidate in result.candidates]
+    statements = functools.cache(functools.partial(_statements, root))
+    for j, test in enumerate(result.tests):
+        is_about_current = test.verdict is Verdict.POSSIBLE_BUG or test.anchor
+        names = [CURRENT, *ranked] if is_about_current and CURRENT in rows else ranked
+        if name := next((n for n in names if rows[n].cells[j].outcome.is_failure), None):
+            cell = rows[name].cells[j]
+            test.failure_on, test.failure = name, cell.detail or str(cell.outcome)
+            if cell.line:
+                test.failure_line = cell.line
+                test.statement = statements(test.path).get(cell.line)
+
+
+def _statements(root: Path, path: str) -> dict[int, str]:
+    """For each line of the file, the innermost statement there, on one line."""
+    try:
+        source = Source.read(root, path)
+    except AcesError:
+        return {}
+    found = {}
+    for node in ast.walk(source.tree):
+        if isinstance(node, ast.stmt):
+            body = getattr(node, "body", None)
+            stop = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno or node.lineno
+            text = " ".join(line.strip() for line in source.lines[node.lineno - 1 : stop])
+            found.update(dict.fromkeys(range(node.lineno, stop + 1), shortened(text, 200)))
+    return found

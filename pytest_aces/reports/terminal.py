@@ -1,0 +1,229 @@
+"""The summary after a run, and ``aces show``. A target fits one screen unless asked for more."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_aces.matrix import CURRENT, Outcome
+from pytest_aces.reports import grid
+from pytest_aces.reports.text import command, count, printable, shortened, some
+from pytest_aces.result import (
+    Difference,
+    JudgedTest,
+    RankedCandidate,
+    Result,
+    TargetResult,
+    Verdict,
+)
+
+_MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
+_FINDINGS = {
+    Verdict.POSSIBLE_BUG: "red",
+    Verdict.SUSPICIOUS: "yellow",
+    Verdict.VACUOUS: "yellow",
+    Verdict.FLAKY: "yellow",
+    Verdict.BROKEN: "yellow",
+}
+_NO_POOLS = """\
+There is nothing to judge: this project has no pools. To get one, either
+  ask a model:      aces generate path/to/file.py::function
+  or write one in:  .aces/path/to/file/function/candidates/NAME.py
+                    .aces/path/to/file/function/tests/test_NAME.py"""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Whatever is written through this is made harmless first."""
+
+    write_line: Callable[..., None]
+    write_separator: Callable[..., None]
+
+    def line(self, text: str = "", **markup: bool) -> None:
+        self.write_line(printable(text), **markup)
+
+    def heading(self, rule: str, text: str) -> None:
+        self.write_separator(rule, printable(text), bold=True)
+
+    def paragraph(self, text: str, indent: str = "", **markup: bool) -> None:
+        width = max(shutil.get_terminal_size().columns, 60)
+        for line in textwrap.wrap(
+            printable(text),
+            width,
+            initial_indent=indent,
+            subsequent_indent=indent + "  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            # A CI runner would take a line that starts with "::" for a command.
+            self.write_line(line.replace(" ::", " : :"), **markup)
+
+
+def show_result(
+    screen: Screen, result: Result, root: Path, *, verbose: bool, gate: Sequence[str] = ()
+) -> None:
+    screen.heading("=", "aces")
+    if not result.targets and not result.problems:
+        for line in _NO_POOLS.splitlines():
+            screen.line(line)
+    for target in result.targets:
+        show_target(screen, target, root, verbose=verbose)
+    if result.targets and (result.notes or result.problems or verbose or gate):
+        screen.line()
+    for note in result.notes:
+        screen.paragraph(note, yellow=True)
+    for problem in result.problems:
+        screen.paragraph(problem, red=True)
+    if result.targets and verbose:
+        executed = sum(target.executed for target in result.targets)
+        cached = sum(target.cached for target in result.targets)
+        screen.line(f"Cells: {executed} executed, {cached} from the cache. Path: {result.path}.")
+        screen.line(f"Protections in force: {', '.join(result.protections) or 'none'}.")
+    elif result.targets and result.protections and "writes" not in result.protections:
+        screen.line("Workers were not contained: they could write to your files.", yellow=True)
+    if gate:
+        screen.line(f"--aces-fail-on: {', '.join(gate)}.", red=True, bold=True)
+
+
+def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> None:
+    def most(limit: int) -> slice:
+        return slice(None if verbose else limit)
+
+    groups = _groups(target)
+    anchors = sum(test.anchor for test in target.tests)
+    screen.heading("-", target.id)
+    screen.line(
+        f"{count(len(target.candidates), 'candidate')} in {count(len(groups), 'group')}; "
+        f"{count(anchors, 'anchor')}, {count(len(target.tests) - anchors, 'generated test')}"
+    )
+    if groups and target.tests:
+        _show_groups(screen, target, groups[most(_MOST_GROUPS)], groups)
+    for difference in target.differences[most(_MOST_INPUTS)]:
+        screen.paragraph(describe_difference(difference), "  ")
+
+    findings = [test for verdict in _FINDINGS for test in target.tests if test.verdict is verdict]
+    shown = findings if verbose else _fair_share(findings, _MOST_FINDINGS)
+    if shown:
+        screen.line()
+    for test in shown:
+        _show_finding(screen, test, root)
+    if verbose and groups and target.tests:
+        screen.line()
+        for line in grid.lines(target, groups):
+            screen.line(line)
+
+    screen.line()
+    if verdicts := Counter(test.verdict for test in target.tests if test.verdict):
+        tally = ", ".join(f"{verdicts[v]} {v}" for v in Verdict if verdicts[v])
+        screen.line(f"Generated tests: {tally}" + (" (-v shows all)" if shown != findings else ""))
+    notes = [f"Not run: {c.problem}" for c in target.candidates if c.problem] + target.notes
+    for note in notes[most(_MOST_NOTES)]:
+        screen.paragraph(note, yellow=True)
+    if hidden := len(notes) - len(notes[most(_MOST_NOTES)]):
+        screen.line(f"{count(hidden, 'more note')} (-v shows all)", yellow=True)
+    _show_next(screen, target, shown, root)
+
+
+def describe_difference(difference: Difference) -> str:
+    answers = [
+        f"{'raises' if answer.raised else 'gives'} {shortened(answer.value, 40)} in "
+        + (some(answer.candidates, 2) if len(answer.candidates) < 3 else _crowd(answer.candidates))
+        for answer in difference.answers[:3]
+    ]
+    probe = " (no test tries this)" if difference.probe else ""
+    return f"{shortened(difference.call, 80)} {'; '.join(answers)}{probe}"
+
+
+def _crowd(names: list[str]) -> str:
+    return f"{len(names)} candidates" + (f", {CURRENT} among them" if CURRENT in names else "")
+
+
+def _groups(target: TargetResult) -> list[list[RankedCandidate]]:
+    groups = defaultdict(list)
+    for candidate in target.candidates:
+        if not candidate.problem:
+            groups[candidate.group].append(candidate)
+    return [sorted(group, key=lambda c: c.name != CURRENT) for group in groups.values()]
+
+
+def _show_groups(
+    screen: Screen,
+    target: TargetResult,
+    shown: list[list[RankedCandidate]],
+    groups: list[list[RankedCandidate]],
+) -> None:
+    shown = shown + [g for g in groups if g[0].name == CURRENT and g not in shown]
+    names = [shortened(some([candidate.name for candidate in group]), 40) for group in shown]
+    width = max(map(len, ["candidates", *names]))
+    top = target.matrix[groups[0][0].name]
+    screen.line()
+    screen.line(f"  rank  {'candidates':{width}}  {'passes':>7}  fails where the first passes")
+    for group, label in zip(shown, names, strict=True):
+        row = target.matrix[group[0].name]
+        lost = [
+            (not test.anchor, grid.short_name(test) + " (anchor)" * test.anchor)
+            for test, ours, theirs in zip(target.tests, row, top, strict=True)
+            if theirs is Outcome.PASSED and ours is not Outcome.PASSED
+        ]
+        passes = f"{row.count(Outcome.PASSED)}/{len(row)}"
+        separating = some([shortened(name, 40) for _, name in sorted(lost)], 2)
+        line = f"  {group[0].rank:>4}  {label:{width}}  {passes:>7}  {separating}"
+        screen.line(line.rstrip(), green=group[0].rank == 1 and target.best is not None)
+    if hidden := len(groups) - len(shown):
+        screen.line(f"        and {count(hidden, 'more group')}")
+    if target.differences:
+        screen.line()
+
+
+def _fair_share(findings: list[JudgedTest], limit: int) -> list[JudgedTest]:
+    """Some of each verdict, so that many of one kind do not hide another."""
+    seen: Counter[Verdict | None] = Counter()
+    turns = {}
+    for test in findings:
+        turns[test.id] = seen[test.verdict]
+        seen[test.verdict] += 1
+    chosen = {test.id for test in sorted(findings, key=lambda test: turns[test.id])[:limit]}
+    return [test for test in findings if test.id in chosen]
+
+
+def _show_finding(screen: Screen, test: JudgedTest, root: Path) -> None:
+    assert test.verdict
+    place = f"{_from_cwd(root, test.path)}:{test.failure_line or test.line}"
+    screen.line(
+        f"{test.verdict}: {place} {grid.short_name(test)}", **{_FINDINGS[test.verdict]: True}
+    )
+    if test.statement:
+        screen.line(f"    > {shortened(test.statement, 120)}")
+    if test.failure and test.failure not in test.reason:
+        screen.line(f"    E {shortened(test.failure, 120)}  (on {test.failure_on})")
+    screen.paragraph(test.reason, "    ")
+
+
+def _show_next(
+    screen: Screen, target: TargetResult, findings: list[JudgedTest], root: Path
+) -> None:
+    steps = []
+    if target.best == CURRENT and len(target.candidates) > 1:
+        screen.line("No change: current is in first place.", green=True)
+    elif target.best and target.best != CURRENT:
+        steps.append(("See the best:", command("aces", "show", target.id, target.best)))
+        steps.append(("Take it:", command("aces", "apply", target.id, target.best)))
+    if target.best is None or len(target.candidates) < 2:
+        steps.append(("Get more evidence:", command("aces", "generate", target.id)))
+    if test := next((test for test in findings if test.failure_on), None):
+        test_id = _from_cwd(root, test.path) + test.id.removeprefix(test.path)
+        flags = [f"--aces-candidate={test.failure_on}"]
+        if not test.path.startswith(".aces/"):
+            flags.append(f"--aces-target={target.id}")
+        steps.append(("Reproduce:", command("pytest", *flags, test_id)))
+    for label, text in steps:
+        screen.line(f"{label:{max(len(label) for label, _ in steps)}} {text}", bold=True)
+
+
+def _from_cwd(root: Path, path: str) -> str:
+    return Path(os.path.relpath(root / path)).as_posix()

@@ -1,0 +1,37 @@
+"""Text from users and models stays text."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """One line that cannot move the cursor, change colours, or reorder what is shown."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
+def command(*words: str) -> str:
+    """A command line that can be pasted into a shell."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    flag, equals, value = word.partition("=")
+    return f"{flag}={shlex.quote(value)}" if equals and flag.startswith("--") else shlex.quote(word)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
