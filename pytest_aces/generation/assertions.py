@@ -26,7 +26,7 @@ def is_check(node: ast.AST) -> bool:
 
 def split(
     test: Function, parts: Parts, *, indent: str, target: str, shared: set[str]
-) -> list[list[str]]:
+) -> Iterator[list[str]]:
     """The bodies of the tests that together check what ``test`` does.
 
     Each has one assertion and what leads up to it. Where an earlier assertion may change what it
@@ -37,16 +37,16 @@ def split(
     checks = [index for index, (node, _) in enumerate(steps) if is_check(node)]
     cleans_up = checks and not all(_is_print(node) for node, _ in steps[checks[-1] + 1 :])
     if len(checks) < 2 or cleans_up or any(isinstance(n, _FLOW) for n in ast.walk(test)):
-        return [parts.body]
-    state = shared | names.bound(*test.body) | set(parameters(test))
-    bodies = []
+        yield parts.body
+        return
+    variables = [node for node in test.body if not _is_constant(node)]
+    state = shared | names.bound(*variables) | set(parameters(test))
     for index in checks:
         kept = _lead_up(steps[: index + 1], state, indent + UNIT)
         # Through a fixture or a mock, a call can reach an assertion with no name in common.
         if _has_fixtures(test) or not re.search(rf"\b{target}\b", "\n".join(kept)):
             kept = _lead_up(steps[: index + 1], None, indent + UNIT)
-        bodies.append(kept)
-    return bodies
+        yield kept
 
 
 def _lead_up(
@@ -55,13 +55,11 @@ def _lead_up(
     """The last step and those that may bear on it through ``state``. None keeps every call."""
     *earlier, (last, lines) = steps
     live = names.needed(last)
+    aliases = [names.needed(n) for n, _ in earlier if _only_binds(n) and not any(_calls(n))]
     for node, own_lines in reversed(earlier):
         bound = names.bound(node)
-        effects = [
-            call
-            for call in _calls(node)
-            if state is None or names.needed(call) & live & state or names.changed(node) & live
-        ]
+        seen = live.union(*(group for group in aliases if group & live))
+        effects = [c for c in _calls(node) if state is None or names.needed(c) & seen & state]
         if _is_print(node):
             continue
         if _is_comparison(node) and not bound:
@@ -102,6 +100,10 @@ def _read(node: ast.stmt) -> set[str]:
 
 def _only_binds(node: ast.stmt) -> bool:
     return isinstance(node, ast.Assign | ast.AnnAssign) and not names.changed(node)
+
+
+def _is_constant(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
 
 
 def _is_comparison(node: ast.stmt) -> bool:

@@ -24,7 +24,7 @@ class ModelOptions:
     temperature: float | None = None
     seed: int | None = None
     concurrency: int = 4
-    request_timeout: float = 300
+    request_timeout: float = 600
 
 
 @dataclass(frozen=True)

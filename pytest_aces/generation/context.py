@@ -131,7 +131,8 @@ class Context:
         for node in sorted(shown, key=lambda node: (node.lineno, node.col_offset)):
             text = "\n".join(shown[node])
             if text.startswith(UNIT):
-                blocks[-1] += "\n" * (1 + isinstance(node, Function | ast.ClassDef)) + text
+                is_long = isinstance(node, Function | ast.ClassDef)
+                blocks[-1] += "\n" * (1 + (is_long and not blocks[-1].endswith(":"))) + text
             else:
                 blocks.append(text)
         return join_blocks([], blocks).rstrip()

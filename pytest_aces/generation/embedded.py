@@ -147,7 +147,8 @@ def _load(name: str) -> tuple[Any, Any]:
     if not name:
         raise AcesError(f"Name a Hugging Face model or a folder after {LOCAL}")
     transformers.logging.set_verbosity_error()
-    device = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.device_count() else "cpu"
+    gpus = {"cuda": torch.cuda, "mps": torch.backends.mps}
+    device = next((kind for kind, gpu in gpus.items() if gpu.is_available()), "cpu")
     try:
         if os.path.isdir(name) or _is_downloaded(name):
             transformers.logging.disable_progress_bar()

@@ -84,6 +84,8 @@ def exists(node: ast.Import | ast.ImportFrom, root: Path, path: str) -> bool:
     """Whether its top-level package is installed, or lies where the file ``path`` could find it."""
     dotted = node.names[0].name if isinstance(node, ast.Import) else node.module or ""
     top = dotted.partition(".")[0]
+    if isinstance(node, ast.ImportFrom) and node.level:
+        return True
     folders = [root / "src", *(root / folder for folder in PurePosixPath(path).parents)]
     if any((folder / top).is_dir() or (folder / f"{top}.py").is_file() for folder in folders):
         return True
@@ -99,12 +101,13 @@ def sort_imports(lines: Iterable[str], own_module: str = "") -> list[str]:
     """Merged, and in the usual three groups."""
     members: dict[str, set[str]] = {}
     for line in lines:
-        head, _, member = line.partition(" import ")
+        head, _, member = (line, "", "") if line.endswith("*") else line.partition(" import ")
         members.setdefault(head, set()).update([member] if member else [])
     groups: list[list[str]] = [[], [], []]
     for head in sorted(members, key=lambda head: (head.startswith("from"), head)):
         top = head.split()[1].partition(".")[0]
-        group = 2 if top == own_module.partition(".")[0] else top not in sys.stdlib_module_names
+        is_own = top in ("", own_module.partition(".")[0])
+        group = 2 if is_own else top not in sys.stdlib_module_names
         tail = f" import {', '.join(sorted(members[head]))}" if members[head] else ""
         groups[group].append(head + tail)
     return "\n\n".join("\n".join(group) for group in groups if group).splitlines()

@@ -6,6 +6,7 @@ import argparse
 import os
 import urllib.parse
 
+from pytest_aces import hookspecs
 from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import LOCAL, Backend, ModelOptions
 from pytest_aces.hooks import installed_plugins
@@ -72,7 +73,11 @@ def choose_model(args: argparse.Namespace, settings: Settings) -> ModelOptions:
 
 def open_backend(options: ModelOptions) -> Backend:
     """The caller closes it."""
-    backend: Backend = installed_plugins().hook.pytest_aces_backend(options=options)
+    manager = installed_plugins()
+    if not manager.hook.pytest_aces_backend.has_spec():
+        # Outside a session, nothing calls pytest_addhooks.
+        manager.add_hookspecs(hookspecs)
+    backend: Backend = manager.hook.pytest_aces_backend(options=options)
     return backend
 
 

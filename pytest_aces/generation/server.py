@@ -10,9 +10,9 @@ import os
 import random
 import re
 import textwrap
-import threading
 import time
 import urllib.parse
+from threading import Event
 from typing import Any
 
 from pytest_aces.errors import AcesError, missing_extra
@@ -66,7 +66,7 @@ class ServerBackend:
         self._withheld = {} if self._is_trusted else _personal_headers()
         # Ollama silently ignores the newer name, so it is used only where the older is refused.
         self._limit_name = "max_tokens"
-        self._closed = threading.Event()
+        self._closed = Event()
 
     def complete(self, request: Request) -> Reply:
         for attempt in itertools.count():

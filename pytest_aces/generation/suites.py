@@ -27,6 +27,9 @@ from pytest_aces.pool import names
 from pytest_aces.pool.needs import Import
 from pytest_aces.pool.source import Function, check_syntax, digest
 
+#: The rest of a reply is not read. A model that writes more is going round in circles.
+MAX_TESTS = 60
+
 
 @dataclass(frozen=True)
 class GeneratedTest:
@@ -69,8 +72,8 @@ def read_tests(reply: Reply, context: Context) -> Suite:
     found = salvage(reply)
     try:
         return _Reader(found.pieces, context).read(found.broken, reply.is_cut)
-    except RecursionError:
-        return Suite(context.module, dropped=["nested too deeply"])
+    except (AcesError, RecursionError):
+        return Suite(context.module, dropped=["does not compile"])
 
 
 class _Reader:
@@ -123,13 +126,15 @@ class _Reader:
     def _read_function(self, piece: Piece, node: Function, cls: str = "", owner: str = "") -> None:
         depth = int(bool(owner))
         parts = take_apart(piece.source, node, depth)
-        bodies = assertions.split(
+        split = assertions.split(
             node,
             parts,
             indent=UNIT * depth,
             target=self.context.function.name,
             shared=self.support.stateful,
         )
+        room = MAX_TESTS - len(self.suite.tests) - len(self.suite.dropped)
+        bodies = list(itertools.islice(split, max(room, 0)))
         scope = cls and f"{cls}::"
         for number, body in enumerate(bodies, 1):
             wish = node.name if len(bodies) == 1 else f"{node.name}_{number}"

@@ -93,6 +93,9 @@ class Support:
             return f"import {module} as {name}"
         if line := self._imported.get(name) or imports.guess_import(name, users):
             return line
+        stars = [text for piece in self.offered if (text := ast.unparse(piece.node))[-2:] == " *"]
+        if len(stars) == 1:
+            return stars[0]
         raise Unusable("uses an undefined name")
 
     def _redefines(self, node: ast.stmt) -> bool:
@@ -118,10 +121,16 @@ class Support:
         return found
 
     def _redirect(self, piece: Piece) -> Piece:
-        """Mend the imports inside functions, and the names that ``patch`` is given."""
+        """Inside functions, drop copies of the target and mend imports and ``patch`` calls."""
         if not isinstance(piece.node, Function | ast.ClassDef):
             return piece
-        text, module = piece.source.text, self._context.module
+        lines, module = list(piece.source.lines), self._context.module
+        for outer in (node for node in ast.walk(piece.node) if isinstance(node, Function)):
+            for node in outer.body[:-1]:
+                if getattr(node, "name", None) == self._context.target.parts[0]:
+                    span = piece.source.span(node)
+                    lines[span.start : span.stop] = ["\n"] * len(span)
+        text = "".join(lines)
         for alias in map(re.escape, self._aliases - {module}):
             text = re.sub(rf"\bfrom \.*{alias} import\b", f"from {module} import", text)
             text = re.sub(rf"""((?:patch|setattr)\(\s*["']){alias}\.""", rf"\1{module}.", text)
