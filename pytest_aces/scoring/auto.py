@@ -1,25 +1,29 @@
-"""The default method, and the belief in each test that the verdicts rest on."""
+"""The default method: a candidate is as good as the tests and the candidates that back it."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from pytest_aces.scoring.agreement import agreement_on_values
 from pytest_aces.scoring.evidence import Evidence, Floats, Scores
-from pytest_aces.scoring.groups import copies, label_rows
+from pytest_aces.scoring.groups import label_rows
+from pytest_aces.scoring.support import support, voices
+
+#: Passing the same tests is much weaker agreement than returning the same values.
+ROW_EXPONENT = 0.1
 
 
 def auto(evidence: Evidence) -> Scores:
-    """The share of tests passed, and the support of candidates that pass the same ones."""
-    passed = evidence.passed
-    share = passed.sum(axis=1) / max(passed.shape[1], 1)
-    return Scores(share * np.sqrt(copies(label_rows(passed))))
+    """The geometric mean of the backing from tests and from candidates. First place has 1."""
+    return Scores(combine(evidence, agreement_on_values(evidence)))
 
 
-def p_wrong(evidence: Evidence) -> Floats:
-    """For each test, the share of the best-supported candidates that fail it."""
-    missed = evidence.anchors_failed
-    belief = (auto(evidence).candidates + 1e-3) ** 4 * (missed == missed.min())
-    belief /= belief.sum()
-    against, backing = belief @ evidence.failed, belief @ evidence.passed
-    doubt: Floats = (against + 0.02) / (against + backing + 0.04)
-    return doubt
+def combine(evidence: Evidence, agreement: Floats) -> Floats:
+    peers = 1 + agreement if agreement.any() else _same_row(evidence) ** ROW_EXPONENT
+    scores: Floats = np.sqrt(support(evidence) * peers)
+    return scores / float(scores[evidence.trusted].max())
+
+
+def _same_row(evidence: Evidence) -> Floats:
+    rows = label_rows(evidence.passed)
+    return np.bincount(rows, voices(evidence))[rows].astype(np.float64)

@@ -26,9 +26,9 @@ def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
     values = np.full((len(rows), len(matrix.calls)), UNKNOWN, np.int32)
     raised = np.zeros(values.shape, bool)
     calls: list[list[int]] = [[] for _ in matrix.columns]
+    keys: dict[str, int] = {}
     for k, call in enumerate(matrix.calls):
         answers = [call.values[row] for row in rows]
-        keys: dict[str, int] = {}
         values[:, k] = [keys.setdefault(a.key, len(keys)) if a else UNKNOWN for a in answers]
         raised[:, k] = [a.raised if a else False for a in answers]
         for column in call.columns:

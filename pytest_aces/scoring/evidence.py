@@ -29,7 +29,7 @@ class Evidence:
     failed: Bools
     #: (m,). Which tests are trusted.
     anchor: Bools
-    #: (n, k). Within one call, equal numbers stand for equal values; -1 is not known.
+    #: (n, k). What each call gave. Equal numbers stand for equal values; -1 is not known.
     values: Ints
     #: (n, k). Which of those values are exceptions.
     raised: Bools
@@ -90,11 +90,10 @@ class Evidence:
         return missed
 
     @cached_property
-    def probe(self) -> Bools:
-        """(k,). The calls that no test makes."""
-        probe = np.ones(self.values.shape[1], bool)
-        probe[[call for calls in self.calls for call in calls]] = False
-        return probe
+    def trusted(self) -> Bools:
+        """(n,). The candidates that pass the most anchors."""
+        trusted: Bools = self.anchors_failed == self.anchors_failed.min()
+        return trusted
 
     @cached_property
     def groups(self) -> Ints:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from pytest_aces.matrix import CURRENT, Matrix
 from pytest_aces.result import JudgedTest, RankedCandidate, TargetResult
 from pytest_aces.scoring.differences import differences
@@ -94,20 +96,19 @@ def _notes(panel: Panel, verdicts: Verdicts) -> Iterator[str]:
     if not columns:
         yield "No test reaches the target, so there is nothing to judge by."
         return
-    if ignored := sorted(
-        c.id
-        for c, idle in zip(columns, ~evidence.counted_anchors, strict=True)
-        if c.anchor and idle
-    ):
+    idle = np.flatnonzero(evidence.anchor & ~evidence.counted_anchors)
+    if ignored := sorted(columns[j].id for j in idle):
         yield f"Not counted, since no candidate passes: {', '.join(ignored)}."
     if evidence.anchors_failed.min() > 0:
         yield "No candidate passes every anchor."
-    if verdicts.caveat:
-        yield verdicts.caveat
-    elif (tied := len({panel.groups[i] for i in _leaders(panel)})) > 1:
-        yield f"{tied} groups that behave differently tie for first place."
+    if verdicts.unfit:
+        yield verdicts.unfit
     elif len(set(panel.groups)) == 1:
         yield "Nothing that was run tells the candidates apart."
+    elif verdicts.thin:
+        yield "The candidates agree on little, so even the best may be wrong. More would help."
+    if (tied := len({panel.groups[i] for i in _leaders(panel)})) > 1:
+        yield f"{tied} groups that behave differently tie for first place."
 
 
 def _tidy(number: float) -> float:

@@ -1,4 +1,4 @@
-"""The candidates that have a say, in order of rank, with everything known about them."""
+"""The candidates that have a say, with everything known about them."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ import numpy as np
 
 from pytest_aces.matrix import CURRENT, Matrix, Row, Value
 from pytest_aces.scoring.encoding import encode
-from pytest_aces.scoring.evidence import Bools, Evidence, Method
+from pytest_aces.scoring.evidence import Evidence, Method
 from pytest_aces.scoring.groups import label
 from pytest_aces.scoring.ranking import Ranking, rank
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Candidates that could not run are left out. The others are indexed in order of name."""
+    """Candidates that could not run are left out. The others go by name, after ``current``."""
 
     matrix: Matrix
     #: Where each candidate is in ``matrix.rows``.
@@ -54,13 +54,6 @@ class Panel:
     @cached_property
     def order(self) -> list[int]:
         return sorted(range(len(self.rows)), key=lambda i: (self.ranking.ranks[i], self.groups[i]))
-
-    @cached_property
-    def trusted(self) -> Bools:
-        """The candidates that pass the most anchors."""
-        missed = self.evidence.anchors_failed
-        trusted: Bools = missed == missed.min(initial=len(self.matrix.columns))
-        return trusted
 
     def value(self, candidate: int, call: int) -> Value | None:
         return self.matrix.calls[call].values[self.places[candidate]]

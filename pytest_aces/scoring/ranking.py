@@ -8,7 +8,8 @@ import numpy as np
 
 from pytest_aces.errors import AcesError
 from pytest_aces.scoring.aces import closed_form_weights, loo_auc
-from pytest_aces.scoring.auto import auto, p_wrong
+from pytest_aces.scoring.auto import auto
+from pytest_aces.scoring.doubt import Doubt
 from pytest_aces.scoring.evidence import Evidence, Floats, Ints, Method
 
 #: Scores this close, relative to the largest, differ only by the order of a summation.
@@ -27,15 +28,19 @@ class Ranking:
     loo_auc: Floats
     #: (m,). The probability that a test is wrong, whatever the method. NaN for an anchor.
     p_wrong: Floats
+    #: (m,). How much of the belief that ``auto`` has in candidates is in those that fail the test.
+    against: Floats
+    #: From 0 to 1: how much of the pool agrees with the candidates that ``auto`` believes in.
+    consensus: float
 
 
 def rank(evidence: Evidence, method: Method = auto) -> Ranking:
     """Order the candidates by the anchors that they do not pass, then by ``method``."""
     n, m = evidence.passed.shape
     if n == 0:
-        nothing = np.full(m, np.nan)
-        return Ranking(np.zeros(0, np.intp), np.zeros(0), np.zeros(m), nothing, nothing)
-    answer = method(evidence)
+        unknown = np.full(m, np.nan)
+        return Ranking(np.zeros(0, np.intp), np.zeros(0), np.zeros(m), unknown, unknown, unknown, 0)
+    answer, doubt = method(evidence), Doubt.of(evidence)
     scores = _checked(answer.candidates, n, "score", "candidates")
     weights = closed_form_weights(evidence) if answer.weights is None else answer.weights
     ranks, scores = _places(evidence.anchors_failed, scores)
@@ -44,7 +49,9 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
         scores=scores,
         weights=_checked(weights, m, "weight", "tests"),
         loo_auc=loo_auc(evidence),
-        p_wrong=np.where(evidence.anchor, np.nan, p_wrong(evidence)),
+        p_wrong=np.where(evidence.anchor, np.nan, doubt.p_wrong),
+        against=doubt.against,
+        consensus=doubt.consensus,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +11,16 @@ import numpy as np
 
 from pytest_aces.matrix import CURRENT, Cell, Outcome
 from pytest_aces.result import Verdict
-from pytest_aces.scoring.groups import UNKNOWN
 from pytest_aces.scoring.panel import Panel
 
-#: A test is suspicious from this probability of being wrong, and right up to that one.
-SUSPICIOUS_FROM = 0.8
+#: Below this consensus, the best candidate is itself more likely wrong than right.
+LOOKS_RIGHT_FROM = 0.4
+#: The ``p_wrong`` from which a test is suspicious, when some candidate looks right and when not.
+SUSPICIOUS_FROM, SURE_FROM = 0.6, 0.9
+#: The ``p_wrong`` up to which a test is taken to be right.
 RIGHT_UP_TO = 0.3
+#: How many candidates a reason names.
+NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -43,27 +48,32 @@ class Verdicts:
         return Finding(verdict, p_wrong, " ".join(filter(None, sentences)))
 
     @cached_property
-    def caveat(self) -> str | None:
-        """Why this panel is no fit judge of any test, if it is not."""
-        panel = self._panel
-        if len({row.code or row.name for row in panel.rows}) < 2:
+    def unfit(self) -> str | None:
+        """Why this panel can judge no test, if it cannot."""
+        if len({row.code or row.name for row in self._panel.rows}) < 2:
             return "One implementation is too few to tell a wrong test from a bug."
         if not self._passed.any():
             return "No candidate passes any test, so none looks right."
         return None
 
+    @property
+    def thin(self) -> bool:
+        """Whether the candidates agree too little for the best of them to be relied on."""
+        return self._panel.ranking.consensus < LOOKS_RIGHT_FROM
+
     def _conclude(self, test: int, p_wrong: float) -> tuple[Verdict, str]:
-        current = self._panel.current
-        if self.caveat:
-            return Verdict.UNDECIDED, self.caveat
-        if p_wrong >= SUSPICIOUS_FROM:
+        current, against = self._panel.current, self._panel.ranking.against[test]
+        if self.unfit:
+            return Verdict.UNDECIDED, self.unfit
+        if against > 0.5 and p_wrong >= (SURE_FROM if self.thin else SUSPICIOUS_FROM):
             pins = current is not None and self._passed[current, test]
             return Verdict.SUSPICIOUS, f"It may pin a bug in {CURRENT}." if pins else ""
-        if p_wrong > RIGHT_UP_TO:
-            return Verdict.UNDECIDED, "That is too little evidence either way."
-        if current is not None and self._failed[current, test]:
-            return Verdict.POSSIBLE_BUG, ""
-        return Verdict.CONSISTENT, ""
+        if against < 0.5 and p_wrong <= RIGHT_UP_TO:
+            exposes = current is not None and self._failed[current, test]
+            return Verdict.POSSIBLE_BUG if exposes else Verdict.CONSISTENT, ""
+        if self.thin:
+            return Verdict.UNDECIDED, "The candidates agree too little to settle it."
+        return Verdict.UNDECIDED, "Neither side is clearly better supported."
 
     def _fault(self, test: int) -> str | None:
         """What stops the test from running, if that is so whichever candidate is there."""
@@ -77,7 +87,7 @@ class Verdicts:
     def _about_anchor(self, test: int) -> str:
         if not self._passed[:, test].any():
             return "No candidate passes this anchor, so it is not counted."
-        return f"{self._passed[:, test].sum()} of {len(self._passed)} candidates pass this anchor."
+        return f"This anchor passes on {self._passed[:, test].sum()} of {len(self._passed)}."
 
     def _tally(self, test: int) -> str:
         passes, failures = self._passed[:, test], self._failed[:, test]
@@ -87,22 +97,47 @@ class Verdicts:
             return f"It ran only on {name}, which {'passes' if passes.any() else 'fails'} it."
         if not passes.any() or not failures.any():
             return f"All {total} candidates {'pass' if passes.any() else 'fail'} it."
-        return f"{passes.sum()} of {total} candidates pass it."
+        verb, few = ("fails", failures) if failures.sum() <= passes.sum() else ("passes", passes)
+        names = [self._panel.rows[i].name for i in np.flatnonzero(few)[:NAMED]]
+        tally = f"It {verb} on {few.sum()} of {total} candidates ({_some(names, int(few.sum()))})."
+        trusted = self._panel.evidence.trusted
+        for side, word in ((passes, "passes"), (failures, "fails")):
+            if not (side & trusted).any():
+                return f"{tally} Each that {word} it misses an anchor."
+        return tally
 
     def _values(self, test: int) -> str:
-        """What the best-ranked candidate that ran the test makes of its input."""
-        panel = self._panel
-        calls = panel.evidence.calls[test]
-        if len(calls) != 1 or not self._failed[:, test].any():
+        """What the best candidate makes of the test's input, and what the other side does."""
+        evidence = self._panel.evidence
+        calls, passes, failures = evidence.calls[test], self._passed[:, test], self._failed[:, test]
+        order = np.array(self._panel.order)
+        order = order[(passes | failures)[order]]
+        if not calls or not failures.any():
             return ""
-        values = panel.evidence.values[:, calls[0]]
-        best = next((i for i in panel.order if values[i] != UNKNOWN), None)
-        if best is None or not (value := panel.value(best, calls[0])):
-            return ""
-        verb = "raises" if value.raised else "gives"
-        count = (values == values[best]).sum()
-        return f"{panel.matrix.calls[calls[0]].text} {verb} {value.text} in {count}."
+        best, rivals = order[0], order[passes[order] != passes[order[0]]]
+        if not len(rivals):
+            # With several calls, nothing says which one the test objects to.
+            return self._answers(calls[0], [best]) if len(calls) == 1 else ""
+        rival = min(rivals, key=lambda i: i != self._panel.current)
+        apart = (k for k in calls if evidence.values[best, k] != evidence.values[rival, k])
+        return next(filter(None, (self._answers(k, [best, rival]) for k in apart)), "")
+
+    def _answers(self, call: int, candidates: Sequence[int]) -> str:
+        """Such as ``median([1, 2]) gives 1.5 in 7 candidates, but gives 2 in current.``"""
+        values = self._panel.evidence.values[:, call]
+        parts = []
+        for i in candidates:
+            if (value := self._panel.value(i, call)) is None:
+                return ""
+            count = (values == values[i]).sum()
+            who = self._panel.rows[i].name if count == 1 else f"{count} candidates"
+            parts.append(f"{'raises' if value.raised else 'gives'} {value.text} in {who}")
+        return f"{self._panel.matrix.calls[call].text} {', but '.join(parts)}."
 
 
 def _cannot_run(cell: Cell) -> bool:
     return cell.outcome is Outcome.ERROR or cell.own_fault
+
+
+def _some(names: Sequence[str], total: int) -> str:
+    return ", ".join(names) + (", ..." if total > len(names) else "")

@@ -1,0 +1,62 @@
+"""BACE's belief update: candidates and tests as noisy sensors of each other.
+
+From "BACE: LLM-based Code Generation through Bayesian Anchored Co-Evolution of Code and Test
+Populations", section 3. Beliefs are log-odds, because as probabilities they round to 1 and tie.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from pytest_aces.scoring.evidence import Evidence, Floats, Scores
+
+#: The chance of a pass: correct code on a wrong test, wrong code on a valid test, and both wrong.
+ALPHA, BETA, GAMMA = 0.1, 0.2, 0.25
+PRIOR = 0.2
+LEARNING_RATE = 0.1
+#: Short of 1, so that the penalty for failing an anchor is a number.
+ANCHOR_BELIEF = 1 - 1e-12
+
+
+def bace(evidence: Evidence) -> Scores:
+    """One update. The scores are log-odds, and the weights the updated beliefs in the tests."""
+    passed, failed, anchor = evidence.passed, evidence.failed, evidence.anchor
+    prior = math.log(PRIOR / (1 - PRIOR))
+    gain, loss = evidence_on_candidate(np.where(anchor, ANCHOR_BELIEF, PRIOR))
+
+    counted = evidence.counted_anchors
+    anchored = prior + LEARNING_RATE * (passed @ (gain * counted) + failed @ (loss * counted))
+    test_gain, test_loss = evidence_on_test(_probability(anchored))
+    tests = prior + LEARNING_RATE * (test_gain @ passed + test_loss @ failed)
+    # As in the paper, this uses the tests' prior beliefs, so that there is no feedback loop.
+    scores = anchored + LEARNING_RATE * (passed @ (gain * ~anchor) + failed @ (loss * ~anchor))
+    return Scores(scores, np.where(anchor, 1.0, _probability(tests)))
+
+
+def evidence_on_candidate(belief: Floats) -> tuple[Floats, Floats]:
+    """The log-odds that a candidate gains by passing, and by failing, tests believed so much."""
+    return _weight_of_evidence(belief, ALPHA, BETA)
+
+
+def evidence_on_test(belief: Floats) -> tuple[Floats, Floats]:
+    """The log-odds that a test gains when candidates believed so much pass it, and fail it."""
+    return _weight_of_evidence(belief, BETA, ALPHA)
+
+
+def _weight_of_evidence(
+    belief: Floats, only_sensor_wrong: float, only_subject_wrong: float
+) -> tuple[Floats, Floats]:
+    fails_if_right = (1 - belief) * (1 - only_sensor_wrong)
+    passes_if_wrong = belief * only_subject_wrong + (1 - belief) * GAMMA
+    floor = np.finfo(np.float64).tiny
+    return (
+        np.log((1 - fails_if_right) / passes_if_wrong),
+        np.log(np.maximum(fails_if_right, floor) / (1 - passes_if_wrong)),
+    )
+
+
+def _probability(log_odds: Floats) -> Floats:
+    probability: Floats = np.exp(-np.logaddexp(0, -log_odds))
+    return probability

@@ -1,0 +1,52 @@
+"""How far the tests back each candidate."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pytest_aces.scoring.aces import closed_form_weights
+from pytest_aces.scoring.evidence import Evidence, Floats
+from pytest_aces.scoring.groups import firsts, label, label_rows
+
+#: A repeated test is more often right, but any number of copies count as fewer than this many.
+COPIES_LIMIT = 3
+#: ACES-C's weights are at most 1/8. This puts them on the scale of a pass rate.
+ACES_SCALE = 4
+#: What a candidate that passes nothing is credited with, in tests.
+BENEFIT_OF_DOUBT = 0.25
+#: The voice of a candidate that passes fewer anchors than another.
+OUTRANKED_VOICE = 0.1
+
+
+def support(evidence: Evidence) -> Floats:
+    """(n,). The tests passed, each weighed by its pass rate and its ACES-C weight."""
+    tests, counts = distinct_tests(evidence)
+    rates = pass_rates(tests, voices(evidence))
+    weights = counts * (rates + ACES_SCALE * closed_form_weights(tests))
+    total: Floats = BENEFIT_OF_DOUBT + tests.passed @ weights
+    return total
+
+
+def voices(evidence: Evidence) -> Floats:
+    """(n,). How much each candidate counts when it speaks for a test or for another candidate."""
+    return np.where(evidence.trusted, 1, OUTRANKED_VOICE)
+
+
+def pass_rates(evidence: Evidence, weights: Floats) -> Floats:
+    """(m,). The weighted share that pass, among those that ran the test. A half if none did."""
+    passes, failures = weights @ evidence.passed, weights @ evidence.failed
+    total = passes + failures
+    rates: Floats = np.divide(passes, total, out=np.full_like(total, 0.5), where=total > 0)
+    return rates
+
+
+def distinct_tests(evidence: Evidence) -> tuple[Evidence, Floats]:
+    """The outcomes with copies of a test merged, and how many tests each counts as.
+
+    Copies are tests with the same outcomes that make the same calls, as far as we know.
+    """
+    columns = label_rows(np.vstack([evidence.passed, evidence.failed]).T)
+    labels = label(zip(columns, evidence.calls, strict=True))
+    passed, failed = evidence.passed[:, firsts(labels)], evidence.failed[:, firsts(labels)]
+    counts = COPIES_LIMIT - (COPIES_LIMIT - 1) / np.bincount(labels)
+    return Evidence.of(passed, ran=passed | failed), counts
