@@ -15,7 +15,7 @@ from pytest_aces.execution.invocation import Invocation
 from pytest_aces.plugin import BEGINNING
 from pytest_aces.settings import Settings, read_settings
 
-_SWITCHES = ("--aces", "--aces-no-cache")
+_SWITCHES = ("--aces", "--aces-no-cache", "--aces-update-baseline")
 
 
 @contextlib.contextmanager
@@ -29,12 +29,22 @@ def as_usage_error() -> Iterator[None]:
 
 
 def settings_of(config: pytest.Config) -> Settings:
-    option, cwd = config.option, config.invocation_params.dir
+    def path(typed: str | None) -> str | None:
+        # A flag's path starts from where it was typed, and a setting's from the rootdir.
+        return typed and str(config.invocation_params.dir / os.path.expanduser(typed))
+
+    option = config.option
     return read_settings(config.rootpath).overridden(
         target=option.aces_target,
         method=option.aces_method,
-        # A flag's path starts from where it was typed, and a setting's from the rootdir.
-        json=option.aces_json and str(cwd / os.path.expanduser(option.aces_json)),
+        compare=option.aces_from,
+        generated=option.aces_generated,
+        since=option.aces_since,
+        json=path(option.aces_json),
+        html=path(option.aces_html),
+        sarif=path(option.aces_sarif),
+        markdown=path(option.aces_markdown),
+        baseline=path(option.aces_baseline),
         fail_on=option.aces_fail_on,
         timeout=option.aces_timeout,
         workers=option.aces_workers,

@@ -8,18 +8,16 @@ from pathlib import Path
 import pytest
 
 from pytest_aces import hooks
+from pytest_aces.conclusion import conclude
 from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.execution.executor import Executor
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.matrix import Matrix, Outcome
 from pytest_aces.pool import Pool, store
 from pytest_aces.pool.folder import choose_targets
-from pytest_aces.pool.source import digest
 from pytest_aces.progress import Progress
-from pytest_aces.reports.failures import add_failures
 from pytest_aces.result import Result, TargetResult
 from pytest_aces.scoring import Method
-from pytest_aces.scoring.judge import judge
 from pytest_aces.settings import Settings
 
 
@@ -56,12 +54,12 @@ def judge_pools(
         return Result()
     result = Result()
     candidates = {pool.target: hooks.all_candidates(pool, manager) for pool in pools}
-    outputs = [invocation.root / path for path in (settings.json,) if path]
+    outputs = [invocation.root / path for path in settings.outputs]
 
     def judge_one(pool: Pool) -> TargetResult:
         matrix = executor.matrix(pool, candidates[pool.target], pool.test_files())
         executor.save(pool.target)
-        judged = conclude(pool, matrix, settings.method, method)
+        judged = conclude(pool, candidates[pool.target], matrix, settings.method, method)
         judged.home = executor.home(pool)
         judged.executed = executor.rows.executed[pool.target.id]
         judged.cached = max(0, _cells_run(matrix) - judged.executed)
@@ -75,19 +73,6 @@ def judge_pools(
         result.targets = executor.rows.map(judge_one, pools)
         result.notes += executor.notes
         result.path, result.protections = executor.path, executor.protections
-    return result
-
-
-def conclude(pool: Pool, matrix: Matrix, name: str, method: Method) -> TargetResult:
-    """Score the matrix, and add what ties the result to the files as they are now."""
-    result = judge(matrix, name, method)
-    result.line = pool.source.implementation(pool.target).lineno
-    result.source_digest = digest(pool.source.data)
-    result.notes += pool.strays()
-    digests = {row.name: row.digest for row in matrix.rows}
-    for candidate in result.candidates:
-        candidate.digest = digests[candidate.name]
-    add_failures(result, matrix, pool.root)
     return result
 
 

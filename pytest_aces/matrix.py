@@ -49,6 +49,9 @@ class Column:
     #: Relative to the rootdir.
     path: str = ""
     line: int = 1
+    #: Why it is known to check nothing, or to change its mind. It then has no vote.
+    vacuous: str | None = None
+    flaky: str | None = None
 
 
 @dataclass(frozen=True)

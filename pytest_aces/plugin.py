@@ -32,9 +32,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("aces", "ranking implementations and doubting tests").addoption
     add("--aces", action="store_true", help="After the tests, judge the pools in .aces.")
     add("--aces-target", action="append", metavar="PATH::NAME", help="Judge only this target.")
+    add("--aces-from", action="append", metavar="REF", help="Add a ref's or a path's version.")
+    add("--aces-generated", action="append", metavar="GLOB", help="Do not trust these tests.")
+    add("--aces-since", metavar="REF", help="Do not trust tests that changed since this ref.")
     add("--aces-candidate", metavar="NAME", help="Run the tests as usual, on this candidate.")
     add("--aces-method", metavar="NAME", help="How to score the candidates. Default: auto.")
     add("--aces-json", metavar="PATH", help="Write the result as JSON.")
+    add("--aces-html", metavar="PATH", help="Write the result as one web page.")
+    add("--aces-sarif", metavar="PATH", help="Write the findings as SARIF.")
+    add("--aces-markdown", metavar="PATH", help="Write a summary as Markdown.")
+    add("--aces-baseline", metavar="PATH", help="Do not fail on the findings in this file.")
+    add("--aces-update-baseline", action="store_true", help="Put today's findings in it.")
     add("--aces-fail-on", action="append", metavar="VERDICTS", help="Exit with 1 on these.")
     add("--aces-timeout", type=float, metavar="SECONDS", help="For each test. Default: 10.")
     add("--aces-workers", type=int, metavar="N", help="Default: one for each processor.")
@@ -61,6 +69,7 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "aces_generated: a test that pytest --aces does not trust.")
     if (
         config.option.aces
         and not config.option.aces_candidate

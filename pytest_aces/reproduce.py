@@ -35,7 +35,7 @@ _PLAN = "PYTEST_ACES_PLAN"
 #: Not ``-m pytest``, which would put the current folder on a path that did not have it.
 _START = (
     f"import json, os, sys; sys.path[:] = json.loads(os.environ[{_PLAN!r}])['path']; "
-    "import pytest; sys.exit(pytest.console_main())"
+    "import pytest; sys.exit(pytest.main())"
 )
 
 

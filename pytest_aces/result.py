@@ -75,6 +75,27 @@ class Difference:
 
 
 @dataclass
+class Ancestry:
+    """How one candidate or test of an evolution came about."""
+
+    name: str
+    operator: str
+    parents: list[str]
+    generation: int
+    #: The probability that it is right after each generation; None while it was not alive.
+    beliefs: list[float | None]
+
+
+@dataclass
+class Evolution:
+    #: The candidate that it ended with.
+    best: str | None
+    stop_reason: str
+    candidates: list[Ancestry]
+    tests: list[Ancestry]
+
+
+@dataclass
 class TargetResult:
     id: str
     method: str
@@ -88,6 +109,8 @@ class TargetResult:
     best: str | None = None
     differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: The latest ``aces evolve`` on this target.
+    evolution: Evolution | None = None
     #: Where the definition starts, and the digest of its file when it was judged.
     line: int = 1
     source_digest: str = ""

@@ -40,6 +40,16 @@ class Settings:
     allow_env: list[str] = field(default_factory=list)
     probe: bool | None = None
     scheduler: str | None = None
+    compare: list[str] = field(default_factory=list)
+    generated: list[str] = field(default_factory=list)
+    since: str | None = None
+    audit: bool = True
+    html: str | None = None
+    sarif: str | None = None
+    markdown: str | None = None
+    github: bool | None = None
+    baseline: str | None = None
+    evolve: dict[str, Any] = field(default_factory=dict)
     # For the commands that use a model. Their defaults depend on the command or the model.
     model: str | None = None
     base_url: str | None = None
@@ -73,6 +83,11 @@ class Settings:
     def failing_verdicts(self) -> list[str]:
         words = ",".join(self.fail_on).replace(",", " ").split()
         return [word.lower().replace("_", "-") for word in words]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The reports to write."""
+        return [path for path in (self.json, self.html, self.sarif, self.markdown) if path]
 
     def overridden(self, **flags: Any) -> Settings:
         """With the flags that were given, which are those that are not None."""

@@ -20,6 +20,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_aces.reports.terminal import show_target
 
     root, screen = args.root, common.open_screen()
+    problems: list[str] = []
     if args.target:
         pool = Pool(root, common.one_target(root, args.target))
         if args.candidate:
@@ -27,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
             diff = unified_diff(pool.source, spliced.data)
             common.show_diff(screen, diff or f"{args.candidate} is the code on disk.\n")
             return 0
-        results, problems = [store.load_result(root, pool.target)], []
+        results = [store.load_result(root, pool.target)]
     else:
         results, problems = store.load_results(root)
         if not results and not problems:

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.job import Job, Kind, Report
@@ -76,7 +76,7 @@ class Rows:
 
 
 #: Fields that come from earlier timings, and so differ from run to run.
-_PACE: dict[str, object] = {"limits": {}, "import_limit": 0.0, "allowance": 0.0, "preload": []}
+_PACE: dict[str, Any] = {"limits": {}, "import_limit": 0.0, "allowance": 0.0, "preload": []}
 
 
 def _keep(cache: Cache, key: str, job: Job, report: Report) -> None:
@@ -117,7 +117,7 @@ class _Row:
         self._run(stop_at_timeout=True)
 
     def finish_after_hang(self, usual: dict[str, float]) -> None:
-        """Hurry through the rest, then give two of the tests that were cut short their full time."""
+        """Hurry through the rest, then give two tests that were cut short their full time."""
         job = self._job
         own = max(_slowest_finishes([self.report]).values(), default=0.0)
         least = max(_LEAST_SECONDS, job.limit * _LEAST_SHARE, own * _SLOWDOWN)
@@ -148,9 +148,7 @@ class _Row:
         settled = {*report.cells, *self._job.skip}
         return [] if "" in report.uncollected else [t for t in wanted if t not in settled]
 
-    def _run(
-        self, again: Sequence[str] | None = None, keep: bool = True, **changes: object
-    ) -> None:
+    def _run(self, again: Sequence[str] | None = None, keep: bool = True, **changes: Any) -> None:
         job, report = self._job, self.report
         for test in again or ():
             report.cells.pop(test, None)
@@ -169,7 +167,7 @@ class _Row:
             *report.uncollected.keys() - {""},
         ]
         report.uncollected.pop("", None)
-        report.update(self._execute(dataclasses.replace(job, skip=skip, **changes)))  # type: ignore[arg-type]
+        report.update(self._execute(dataclasses.replace(job, skip=skip, **changes)))
         self._unlisted = []
         report.facts["asked"] = sorted({*report.facts.get("asked", ()), *(job.only or ())})
         if self._versions:

@@ -84,9 +84,9 @@ def take_survey(
 def _own_limits(report: Report, settings: Settings) -> Iterator[tuple[str, float]]:
     """A slow test of the user's is not cut short by a limit that they did not choose."""
     for test, cell in report.cells.items():
-        if settings.timeout is None and cell.outcome is not Outcome.TIMEOUT:
-            if cell.seconds * _MARGIN > DEFAULT_TIMEOUT:
-                yield test, cell.seconds * _MARGIN
+        is_slow = cell.seconds * _MARGIN > DEFAULT_TIMEOUT and cell.outcome is not Outcome.TIMEOUT
+        if is_slow and settings.timeout is None:
+            yield test, cell.seconds * _MARGIN
 
 
 def with_imports_of(pools: Sequence[Pool], survey: Survey) -> Survey:

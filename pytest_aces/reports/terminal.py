@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_aces.matrix import CURRENT, Outcome
-from pytest_aces.reports import grid
+from pytest_aces.reports import grid, lineage
 from pytest_aces.reports.text import command, count, printable, shortened, some
 from pytest_aces.result import (
     Difference,
@@ -112,6 +112,8 @@ def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bo
         screen.line()
     for test in shown:
         _show_finding(screen, test, root)
+    for line in lineage.lines(target, verbose=verbose):
+        screen.line(line)
     if verbose and groups and target.tests:
         screen.line()
         for line in grid.lines(target, groups):

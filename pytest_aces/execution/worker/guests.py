@@ -20,7 +20,7 @@ class PoolModule(pytest.Module):
     """A test file that behaves as if it lay in the folder that is its parent node."""
 
     @cached_property
-    def obj(self) -> ModuleType:  # type: ignore[override]
+    def obj(self) -> ModuleType:
         try:
             module = self._import()
         except pytest.skip.Exception:

@@ -203,9 +203,10 @@ class WorkerSession(Guests):
         for name, module in list(sys.modules.items()):
             spec = object.__getattribute__(module, "__dict__").get("__spec__") if module else None
             is_in_time = before_putenv is None or name in before_putenv
-            if name not in worker.modules_at_gate and is_in_time and spec and spec.name == name:
-                if spec.has_location and not worker.is_project_code(os.path.realpath(spec.origin)):
-                    names.append(name)
+            if name in worker.modules_at_gate or not (is_in_time and spec and spec.name == name):
+                continue
+            if spec.has_location and not worker.is_project_code(os.path.realpath(spec.origin)):
+                names.append(name)
         return {"modules": names, "sets_environment": before_putenv is not None}
 
 

@@ -92,11 +92,8 @@ class Substitution:
             code = args[0]
             is_module = getattr(code, "co_name", "") == "<module>"
             if is_module and code not in self._served and self.covers(code.co_filename):
-                frame, callers = sys._getframe(), set()
-                while frame.f_back and len(callers) < 4:
-                    callers.add((frame := frame.f_back).f_code.co_name)
                 # An import hook's module stays for later tests too.
-                self.signal("bypassed" if "exec_module" in callers else "escaped")
+                self.signal("bypassed" if _is_importing() else "escaped")
         elif event == "compile" and args[1] == "<string>" and isinstance(args[0], bytes):
             if any(_plain(args[0]) == _plain(source) for source in self._originals.values()):
                 self.signal("escaped")
@@ -157,6 +154,13 @@ class Substitution:
 
 def _compile(source: bytes, path: str) -> CodeType:
     return compile(source, path, "exec", dont_inherit=True)
+
+
+def _is_importing() -> bool:
+    import traceback
+
+    callers = [frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())]
+    return "exec_module" in callers[:6]
 
 
 def _plain(source: bytes) -> bytes:

@@ -84,7 +84,7 @@ class Watch:
                 raise
 
         usual = type(os.environ).__getitem__
-        type(os.environ).__getitem__ = note_missing  # type: ignore[method-assign,assignment]
+        type(os.environ).__getitem__ = note_missing  # type: ignore[method-assign]
 
     def begin(self, confinement: Confinement) -> None:
         self._confinement = confinement
@@ -148,10 +148,11 @@ class Watch:
 
     def _on_metadata(self, path: Any, *rest: Any) -> None:
         # Landlock has no say over these.
-        if self._is_enforced("writes") and not isinstance(path, int) and rest[-1] == -1:
-            if not self._is_writable(_realpath(_fsdecode(path))):
-                self.refused = "allow-write", _realpath(_fsdecode(path))
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+        if not self._is_enforced("writes") or isinstance(path, int) or rest[-1] != -1:
+            return
+        if not self._is_writable(real_path := _realpath(_fsdecode(path))):
+            self.refused = "allow-write", real_path
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     def _on_database(self, database: Any) -> None:
         name = _fsdecode(database).removeprefix("file:").partition("?")[0]
@@ -161,10 +162,10 @@ class Watch:
                 self._on_write(name)
 
     def _on_socket(self, connection: socket.socket, address: object) -> None:
-        if connection.family in (socket.AF_INET, socket.AF_INET6):
-            # On Windows, asyncio talks to itself over loopback.
-            if not sys._getframe(2).f_code.co_name.endswith("socketpair"):
-                self._use_network()
+        # On Windows, asyncio talks to itself over loopback.
+        is_pair = sys._getframe(2).f_code.co_name.endswith("socketpair")
+        if connection.family in (socket.AF_INET, socket.AF_INET6) and not is_pair:
+            self._use_network()
 
     def _on_lookup(self, host: object, *rest: object) -> None:
         if host not in (None, "", "localhost", "127.0.0.1", "::1", socket.gethostname()):

@@ -1,0 +1,8 @@
+import statistics
+
+
+def median(samples):
+    """The middle sample, or the mean of the middle two. No samples is a ValueError."""
+    if not samples:
+        raise ValueError("no samples")
+    return statistics.median(samples)

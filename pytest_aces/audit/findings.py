@@ -1,0 +1,43 @@
+"""Score a matrix without the tests that the audit has already condemned."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from pytest_aces.matrix import Column, Matrix
+from pytest_aces.result import JudgedTest, TargetResult, Verdict
+from pytest_aces.scoring import Method
+from pytest_aces.scoring.judge import judge
+
+
+def judge_audited(matrix: Matrix, name: str, method: Method) -> TargetResult:
+    voting = [j for j, column in enumerate(matrix.columns) if not (column.vacuous or column.flaky)]
+    if len(voting) == len(matrix.columns):
+        return judge(matrix, name, method)
+    result = judge(_only(matrix, voting), name, method)
+    judged = dict(zip(voting, result.tests, strict=True))
+    result.tests = [judged.get(j) or _condemned(column) for j, column in enumerate(matrix.columns)]
+    outcomes = {row.name: [cell.outcome for cell in row.cells] for row in matrix.rows}
+    result.matrix = {candidate: outcomes[candidate] for candidate in result.matrix}
+    return result
+
+
+def _only(matrix: Matrix, kept: list[int]) -> Matrix:
+    moved = {old: new for new, old in enumerate(kept)}
+    return dataclasses.replace(
+        matrix,
+        columns=tuple(matrix.columns[j] for j in kept),
+        rows=tuple(
+            dataclasses.replace(row, cells=tuple(row.cells[j] for j in kept)) for row in matrix.rows
+        ),
+        calls=tuple(
+            dataclasses.replace(call, columns=tuple(moved[j] for j in call.columns if j in moved))
+            for call in matrix.calls
+        ),
+    )
+
+
+def _condemned(column: Column) -> JudgedTest:
+    verdict = Verdict.FLAKY if column.flaky else Verdict.VACUOUS
+    reason = column.flaky or column.vacuous or ""
+    return JudgedTest(column.id, False, verdict, None, 0.0, None, reason, column.path, column.line)

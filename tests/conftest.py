@@ -1,0 +1,142 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+CLAMP = {
+    "pkg/__init__.py": "",
+    "pkg/mod.py": """
+        def clamp(value, low, high):
+            return max(low, min(value, high))
+    """,
+    "tests/test_mod.py": """
+        from pkg.mod import clamp
+
+        def test_inside():
+            assert clamp(5, 0, 9) == 5
+
+        def test_above():
+            assert clamp(12, 0, 9) == 9
+
+        def test_unrelated():
+            assert len("ab") == 2
+    """,
+}
+
+
+@dataclass
+class Run:
+    status: int
+    output: str
+    report: dict | None = None
+
+    @property
+    def target(self):
+        (target,) = self.report["targets"]
+        return target
+
+    def row(self, candidate, target=None):
+        """Each test's outcome, by the last part of its id."""
+        target = target or self.target
+        names = [test["id"].rpartition("::")[2] for test in target["tests"]]
+        return dict(zip(names, target["matrix"][candidate], strict=True))
+
+    def test(self, name):
+        (test,) = (t for t in self.target["tests"] if t["id"].rpartition("::")[2] == name)
+        return test
+
+    def says(self, text):
+        """Whether the output has this text, however it was wrapped."""
+        return " ".join(text.split()) in " ".join(self.output.split())
+
+
+class Project:
+    """A project on disk, and real processes that run in it."""
+
+    def __init__(self, root: Path):
+        self.root = root
+        inherited = {
+            k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "GITHUB_"))
+        }
+        # Loading every installed plugin would double the time of each run.
+        self.env = {
+            **inherited,
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_PLUGINS": "pytest_aces.plugin",
+            "COLUMNS": "100",
+        }
+        self.write({"pytest.ini": "[pytest]\npythonpath = .\n"})
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            is_text = isinstance(content, str)
+            path.write_bytes(textwrap.dedent(content).lstrip("\n").encode() if is_text else content)
+        return self
+
+    def pool(self, target="pkg/mod/clamp", tests=None, **candidates):
+        files = {f"candidates/{name}.py": code for name, code in candidates.items()}
+        files.update({"tests/test_generated.py": tests} if tests else {})
+        return self.write({f".aces/{target}/{name}": code for name, code in files.items()})
+
+    def settings(self, text):
+        return self.write({"pyproject.toml": f"[tool.aces]\n{text}\n"})
+
+    def with_installed_plugins(self):
+        del self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"], self.env["PYTEST_PLUGINS"]
+        return self
+
+    def python(self, *args, stdin="", cwd="."):
+        done = subprocess.run(
+            [sys.executable, *args],
+            cwd=self.root / cwd,
+            env=self.env,
+            input=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=300,
+        )
+        assert "INTERNALERROR" not in done.stdout, done.stdout
+        print(done.stdout)
+        return Run(done.returncode, done.stdout)
+
+    def pytest(self, *args, **options):
+        return self.python("-m", "pytest", *args, **options)
+
+    def aces(self, *args, **options):
+        run = self.python("-m", "pytest_aces", *args, **options)
+        assert "Traceback (most recent call last)" not in run.output
+        return run
+
+    def judge(self, *args, **options):
+        path = self.root.with_name("report.json")
+        path.unlink(missing_ok=True)
+        run = self.pytest("--aces", f"--aces-json={path}", *args, **options)
+        run.report = json.loads(path.read_bytes()) if path.exists() else None
+        return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def clamp(project):
+    """A project with one right function, two tests that reach it, and no pool yet."""
+    return project.write(CLAMP)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("ACES_FAIL_ON_SKIP") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"May not skip here. {report.longrepr[2]}"
+    return report
