@@ -21,6 +21,7 @@ def conclude(
     result = judge_audited(matrix, name, method)
     result.line = pool.source.implementation(pool.target).lineno
     result.source_digest = digest(pool.source.data)
+    result.definition_digest = pool.source.definition_digest(pool.target)
     result.notes += pool.strays()
     digests = {row.name: row.digest for row in matrix.rows}
     for candidate in result.candidates:

@@ -114,6 +114,7 @@ class TargetResult:
     #: Where the definition starts, and the digest of its file when it was judged.
     line: int = 1
     source_digest: str = ""
+    definition_digest: str = ""
     #: The folder whose fixtures the pool's tests got.
     home: str = "."
     #: Cells that were run this time, and cells that came from the cache.

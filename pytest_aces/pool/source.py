@@ -164,6 +164,11 @@ class Source:
         found = self.resolve(target)
         return next((node for node in reversed(found) if role(node) == "main"), found[-1])
 
+    def definition_digest(self, target: Target) -> str:
+        """Changes with the target's own text, and not with the rest of the file."""
+        lines = (self.lines[i].rstrip() for node in self.resolve(target) for i in self.span(node))
+        return digest("\n".join(lines).encode())
+
     def is_stub(self, target: Target) -> bool:
         return all(_is_placeholder(line) for node in self.resolve(target) for line in node.body)
 
