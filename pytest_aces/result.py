@@ -29,7 +29,7 @@ class RankedCandidate:
     score: float
     #: From 0, in order of rank.
     group: int
-    #: How many of the anchors that count it does not pass.
+    #: How many of the anchors that count, and of the user's answers, it does not pass.
     anchors_failed: int = 0
     #: Why it could not run at all.
     problem: str | None = None
@@ -54,6 +54,14 @@ class JudgedTest:
     failure: str | None = None
     failure_line: int | None = None
     statement: str | None = None
+    #: Of a generated test's definition. An answer holds for as long as this stays the same.
+    digest: str | None = None
+    #: What the user answered: whether the test is right.
+    right: bool | None = None
+    #: For a suspicious test, what the candidates in first place return for each of its calls.
+    supported: dict[str, str] = field(default_factory=dict)
+    #: Why the baseline accepts this finding, if it does. The reason may be empty.
+    accepted: str | None = None
 
 
 @dataclass
@@ -109,6 +117,8 @@ class TargetResult:
     best: str | None = None
     differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: False when something that should have counted could not be read. A note says what.
+    complete: bool = True
     #: The latest ``aces evolve`` on this target.
     evolution: Evolution | None = None
     #: Where the definition starts, and the digest of its file when it was judged.

@@ -1,0 +1,68 @@
+"""What the user has answered about a target. It is kept in the pool, to be committed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_aces.errors import AcesError
+from pytest_aces.matrix import Value
+from pytest_aces.pool import Target
+from pytest_aces.result import JudgedTest
+from pytest_aces.review.documents import read_document, write_document
+from pytest_aces.review.literals import expression, input_of
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class AboutTest:
+    #: Correct code passes a right test, and fails a wrong one.
+    right: bool
+    #: Of the test as it was then.
+    digest: str
+
+
+@dataclass
+class Answers:
+    #: By node id.
+    tests: dict[str, AboutTest] = field(default_factory=dict)
+    #: The right value for a call such as ``median([1, 2])``.
+    calls: dict[str, Value] = field(default_factory=dict)
+
+    def add_test(self, test: JudgedTest, *, right: bool) -> None:
+        if test.anchor:
+            raise AcesError(f"{test.id} is an anchor, so it is trusted already.")
+        if not test.digest:
+            raise AcesError(f"{test.path} could not be read. Mend it, then run: pytest --aces")
+        self.tests[test.id] = AboutTest(right, test.digest)
+
+
+def answers_path(root: Path, target_id: str) -> Path:
+    return root / Target(*target_id.split("::", 1)).folder / "answers.json"
+
+
+def read_answers(root: Path, target_id: str) -> Answers:
+    path = answers_path(root, target_id)
+    return read_document(path, Answers, FORMAT) if path.exists() else Answers()
+
+
+def write_answers(root: Path, target_id: str, answers: Answers) -> None:
+    # In order, so that two people's answers seldom conflict in a merge.
+    ordered = Answers(dict(sorted(answers.tests.items())), dict(sorted(answers.calls.items())))
+    write_document(answers_path(root, target_id), ordered, FORMAT)
+
+
+def answered_inputs(root: Path, target_id: str) -> list[str]:
+    """For execution to replay, since the tests and probes that found them may be gone."""
+    try:
+        calls = read_answers(root, target_id).calls
+    except AcesError:
+        return []  # Scoring reports it.
+    return [found for call in calls if (found := input_of(expression(call)))]
+
+
+def record_answer(root: Path, target_id: str, test: JudgedTest, *, right: bool) -> None:
+    answers = read_answers(root, target_id)
+    answers.add_test(test, right=right)
+    write_answers(root, target_id, answers)

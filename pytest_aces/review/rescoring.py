@@ -1,0 +1,27 @@
+"""Bring a saved result up to date with the answers."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from pytest_aces import hooks
+from pytest_aces.conclusion import score
+from pytest_aces.pool import store
+from pytest_aces.result import TargetResult
+from pytest_aces.review.saved import load_matrix
+from pytest_aces.scoring import METHODS
+
+
+def rescore(root: Path, result: TargetResult) -> TargetResult:
+    """What ties the result to the files stays as it was, so a stale result stays stale."""
+    method = METHODS.get(result.method) or hooks.find_method(result.method)
+    digests = {test.id: test.digest for test in result.tests if test.digest}
+    new = score(root, load_matrix(root, result), digests, result.method, method)
+    for test, old in zip(new.tests, result.tests, strict=True):
+        if test.failure_line == old.failure_line:
+            test.statement = old.statement  # The file may have been edited since.
+    scored = ("candidates", "tests", "matrix", "best", "differences", "notes", "complete")
+    rescored = dataclasses.replace(result, **{name: getattr(new, name) for name in scored})
+    store.save_result(root, rescored)
+    return rescored

@@ -1,0 +1,82 @@
+"""The matrix behind a saved result, so that it can be scored again without running anything."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+from pytest_aces.errors import AcesError
+from pytest_aces.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.pool import Target, store
+from pytest_aces.result import TargetResult
+
+FORMAT = 1
+
+
+def save_matrix(root: Path, matrix: Matrix) -> None:
+    # Most cells and values are repeats, so each is stored once and referred to by its number.
+    cells: dict[tuple[Any, ...], int] = {}
+    values: dict[Value | None, int] = {None: 0}
+
+    def number(c: Cell) -> int:
+        return cells.setdefault((c.outcome, c.detail, c.own_fault, c.xfailed, c.line), len(cells))
+
+    rows = [{**vars(row), "cells": list(map(number, row.cells))} for row in matrix.rows]
+    calls = [
+        [call.text, call.columns, [values.setdefault(value, len(values)) for value in call.values]]
+        for call in matrix.calls
+    ]
+    content = {
+        "format": FORMAT,
+        "columns": list(map(vars, matrix.columns)),
+        "rows": rows,
+        "calls": calls,
+        "notes": matrix.notes,
+        "cells": list(cells),
+        "values": [value and dataclasses.astuple(value) for value in values],
+    }
+    store.write_state(root, _path(root, matrix.target), content)
+
+
+def load_matrix(root: Path, result: TargetResult) -> Matrix:
+    try:
+        content = json.loads(_path(root, result.id).read_bytes())
+        matrix = _decode(result.id, content) if content["format"] == FORMAT else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        matrix = None
+    if matrix is None or not _is_behind(matrix, result):
+        raise AcesError(f"The saved matrix of {result.id} is unusable. Run: pytest --aces")
+    return matrix
+
+
+def _decode(target: str, content: dict[str, Any]) -> Matrix:
+    cells = [
+        Cell(Outcome(outcome), detail, own_fault, xfailed, line=line)
+        for outcome, detail, own_fault, xfailed, line in content["cells"]
+    ]
+    values = [fields and Value(*fields) for fields in content["values"]]
+    return Matrix(
+        target,
+        tuple(Column(**fields) for fields in content["columns"]),
+        tuple(
+            Row(**{**fields, "cells": tuple(cells[number] for number in fields["cells"])})
+            for fields in content["rows"]
+        ),
+        tuple(
+            Call(text, tuple(columns), tuple(values[number] for number in numbers))
+            for text, columns, numbers in content["calls"]
+        ),
+        tuple(content["notes"]),
+    )
+
+
+def _is_behind(matrix: Matrix, result: TargetResult) -> bool:
+    same_tests = [column.id for column in matrix.columns] == [test.id for test in result.tests]
+    outcomes = {row.name: [cell.outcome for cell in row.cells] for row in matrix.rows}
+    return same_tests and outcomes == result.matrix
+
+
+def _path(root: Path, target_id: str) -> Path:
+    return store.state_path(root, "matrices", Target(*target_id.split("::", 1)))
