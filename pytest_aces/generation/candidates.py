@@ -92,7 +92,7 @@ def _build(home: Piece, function: Function, pieces: list[Piece], context: Contex
     nodes = [main.node, *(piece.node for piece in helpers)]
     missing = imports.unbound(nodes) - names.bound(*in_file)
     guessed = (imports.guess_import(name, nodes) for name in missing)
-    stars = [piece for piece in offered if missing and "*" in _imported(piece.node)]
+    stars = [piece for piece in offered if missing and piece.is_star_import]
     lines = [ast.unparse(p.node) for p in helpers + stars if isinstance(p.node, Import)]
     blocks = [piece.text for piece in helpers if not isinstance(piece.node, Import)]
     return join_blocks(
@@ -161,7 +161,3 @@ def _is_made_up(node: ast.stmt, context: Context) -> bool:
         and names.bound(node) <= names.bound(*context.source.tree.body)
         and not imports.exists(node, context.pool.root, context.target.path)
     )
-
-
-def _imported(node: ast.stmt) -> list[str]:
-    return [alias.name for alias in node.names] if isinstance(node, ast.ImportFrom) else []

@@ -28,6 +28,10 @@ class Piece:
         return cls(source, source.tree.body[0])
 
     @property
+    def is_star_import(self) -> bool:
+        return isinstance(self.node, ast.ImportFrom) and self.node.names[0].name == "*"
+
+    @property
     def text(self) -> str:
         return "\n".join(lines_of(self.source, self.node))
 

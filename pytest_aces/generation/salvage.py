@@ -5,7 +5,9 @@ Fences are a hint at most: models leave them out, leave them open, and put them 
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -16,14 +18,13 @@ from pytest_aces.pool.source import Source
 
 #: The end of a longer reply is not read.
 MAX_CHARACTERS = 200_000
-#: How often one statement may seem to end and then go on, inside brackets or a string.
-_MAX_FALSE_ENDS = 200
+#: How often a statement may seem to end and then go on, by what the parser says is still open.
+_FALSE_ENDS = {"unterminated triple-quoted": 200, "never closed": 10}
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)\s*[(:\[]")
 _BLOCK = re.compile(r"(async|for|while|if|elif|else|with|try|except|finally)\b.*:\s*(#.*)?$")
 _CLAUSE = re.compile(r"\s*(else\s*:|elif\b.*:|except\b.*:|finally\s*:)")
-_UNFINISHED = re.compile(r"never closed|unterminated triple|unexpected EOF")
 
 
 class Unusable(Exception):
@@ -74,30 +75,28 @@ def _answer(text: str) -> str:
 
 def _statement(lines: list[str], start: int) -> tuple[Source | None, int]:
     """The statement that starts at that line, or None, and the line at which to go on."""
-    first = None
-    for count, stop in enumerate(_possible_ends(lines, start)):
-        chunk = _dedent(lines[start:stop])
-        try:
-            return Source.from_text("\n".join(chunk) + "\n", "the reply"), stop
-        except AcesError as error:
-            last = next(line for line in reversed(chunk) if not _is_blank(line))
-            is_open = _UNFINISHED.search(str(error))
-            has_function = any(map(_DEFINITION.match, chunk))
-            if first is None and has_function:
-                first = stop
-            if count == _MAX_FALSE_ENDS or not (is_open or _awaits_function(chunk, last)):
-                break
+    ends = _possible_ends(lines, start)
     head = lines[start].strip()
-    if head.startswith("@") or _DEFINITION.match(head) or _BLOCK.match(head):
-        # Its body goes with it, or the lines there would pass for statements of their own.
-        is_decorated = head.startswith("@") and first
-        return None, first if is_decorated and first else next(_possible_ends(lines, start))
-    return None, start + 1
-
-
-def _awaits_function(chunk: list[str], last: str) -> bool:
-    is_decorated = chunk[0].startswith("@") and not any(map(_DEFINITION.match, chunk))
-    return is_decorated and not _FENCE.match(last)
+    first = next(ends)
+    if head.startswith("@"):
+        # Decorators go with the definition that follows them.
+        while first < len(lines) and lines[first].lstrip().startswith("@"):
+            first = next(ends)
+        if first < len(lines) and _DEFINITION.match(lines[first].lstrip()):
+            first = next(ends)
+    tries: Counter[str] = Counter()
+    for stop in itertools.chain([first], ends):
+        text = "\n".join(_dedent(lines[start:stop])) + "\n"
+        try:
+            return Source.from_text(text, "the reply"), stop
+        except AcesError as error:
+            cause = next((cause for cause in _FALSE_ENDS if cause in str(error)), "")
+        tries[cause] += 1
+        if tries[cause] > _FALSE_ENDS.get(cause, 0):
+            break
+    # A body goes with its header, or its lines would pass for statements of their own.
+    has_body = head.startswith("@") or _DEFINITION.match(head) or _BLOCK.match(head)
+    return None, first if has_body else start + 1
 
 
 def _possible_ends(lines: list[str], start: int) -> Iterator[int]:

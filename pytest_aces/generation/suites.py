@@ -150,11 +150,12 @@ class _Reader:
     def _complete(self, name: str, code: str, owner: str) -> GeneratedTest:
         try:
             [whole] = check_syntax(f"{owner}\n{code}\n", name).body
+            lines, helpers = self.support.for_test(whole)
+            check_syntax("\n".join(piece.text for piece in helpers), name)
         except AcesError:
             raise Unusable("does not compile") from None
         function = whole.body[-1] if isinstance(whole, ast.ClassDef) else whole
         assert isinstance(function, Function)
-        lines, helpers = self.support.for_test(whole)
         nodes = [whole, *(piece.node for piece in helpers)]
         is_smoke_test = self.context.function.name in "".join(map(ast.unparse, nodes))
         if not is_smoke_test and not any(map(assertions.is_check, nodes)):

@@ -93,9 +93,9 @@ class Support:
             return f"import {module} as {name}"
         if line := self._imported.get(name) or imports.guess_import(name, users):
             return line
-        stars = [text for piece in self.offered if (text := ast.unparse(piece.node))[-2:] == " *"]
+        stars = {ast.unparse(piece.node) for piece in self.offered if piece.is_star_import}
         if len(stars) == 1:
-            return stars[0]
+            return stars.pop()
         raise Unusable("uses an undefined name")
 
     def _redefines(self, node: ast.stmt) -> bool:
