@@ -151,6 +151,18 @@ def test_the_key_goes_only_where_the_user_points_and_into_no_file(
     assert key not in str([runs, written])
 
 
+def test_a_server_that_ignores_n_and_temperature_is_still_asked_for_variety(generate, server):
+    assert "8 candidates" in generate("limits.py::clamp", "--model=tiny", "--no-judge").out
+    assert len({call.prompt for call in server.calls}) == len(server.calls) == 8 + 4
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_reasoning_in_the_content_stays_out_of_the_pool(generate, server, project, opening):
+    server.answer = lambda call: f"{opening}\nassert clamp(1) == 77\n</think>\n{model(call)}"
+    assert "2 tests from 1 reply" in generate("limits.py::clamp", *SMALL).out
+    assert "77" not in str(pool_files(project))
+
+
 def test_replies_without_code_are_reported(generate, server):
     server.answer = lambda call: completion("", finish="length")
     run = generate("limits.py::clamp", *SMALL)

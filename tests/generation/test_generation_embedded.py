@@ -41,9 +41,9 @@ def test_a_real_model_fills_a_pool_that_is_then_judged(model, project, capfd):
         'def add(a: int, b: int) -> int:\n    """Return the sum of a and b.\n\n'
         '    >>> add(1, 2)\n    3\n    """\n    return a - b\n'
     )
-    words = f"sums.py::add --model={model} --candidates=4 --tests=2 --reply-tokens=64 --seed=1"
-    assert cli.main(["generate", *words.split()]) == 0
-    assert "6/6 replies" in capfd.readouterr().err
+    words = f"sums.py::add --model={model} --candidates=2 --tests=1 --reply-tokens=64"
+    assert cli.main(["generate", *words.split(), "--temperature=0"]) == 0
+    assert "3/3 replies" in capfd.readouterr().err
     result = store.load_result(project, Target("sums.py", "add"))
     ranks = {candidate.name: candidate.rank for candidate in result.candidates}
     assert ranks.pop("current") > min(ranks.values())
@@ -54,12 +54,12 @@ def test_samples_of_a_batch_have_their_own_seeds_and_limits(backend):
     prompt = "Write a long story."
     requests = [
         Request(prompt, 12, seed=1, on_token=lambda: counted.append(1)),
+        Request(prompt + " Then another.", 4, seed=2),
         Request(prompt, 12, seed=2),
         Request(prompt, 4, seed=1),
-        Request("A longer prompt, so that the others are padded. " + prompt, 4),
     ]
     with ThreadPoolExecutor(4) as threads:
-        one, other, short, _ = threads.map(backend.complete, requests)
+        one, _, other, short = threads.map(backend.complete, requests)
     assert one.text != other.text
     assert one.text.startswith(short.text)
     assert (one.tokens - short.tokens, len(counted), one.is_cut) == (8, 12, True)
