@@ -30,6 +30,9 @@ def conclude(
     result.line = pool.source.implementation(pool.target).lineno
     result.source_digest = digest(pool.source.data)
     result.definition_digest = pool.source.definition_digest(pool.target)
+    files = {candidate.name: digest(candidate.data) for candidate in candidates}
+    for ranked in result.candidates:
+        ranked.file_digest = files.get(ranked.name)
     add_history(pool, result)
     # The result goes to the same folder, and the user is told once that it cannot be written.
     with contextlib.suppress(AcesError):

@@ -35,6 +35,8 @@ class RankedCandidate:
     problem: str | None = None
     #: Of the target's file with this candidate spliced in.
     digest: str | None = None
+    #: Of the candidate's own file.
+    file_digest: str | None = None
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pytest_aces.matrix import Value
 from pytest_aces.pool import Target
 from pytest_aces.result import JudgedTest
 from pytest_aces.review.documents import read_document, write_document
-from pytest_aces.review.literals import expression, input_of
+from pytest_aces.review.literals import input_in
 
 FORMAT = 1
 
@@ -37,6 +37,23 @@ class Answers:
             raise AcesError(f"{test.path} could not be read. Mend it, then run: pytest --aces")
         self.tests[test.id] = AboutTest(right, test.digest)
 
+    def value(self, call: str) -> Value | None:
+        """The answer about this call, however its arguments were spelt."""
+        return next((self.calls[known] for known in self._spellings(call)), None)
+
+    def forget_call(self, call: str) -> None:
+        for known in self._spellings(call):
+            del self.calls[known]
+
+    def add_call(self, call: str, value: Value) -> None:
+        self.forget_call(call)
+        self.calls[call] = value
+
+    def _spellings(self, call: str) -> list[str]:
+        return [
+            known for known in self.calls if input_in(call) and input_in(call) == input_in(known)
+        ]
+
 
 def answers_path(root: Path, target_id: str) -> Path:
     return root / Target(*target_id.split("::", 1)).folder / "answers.json"
@@ -59,7 +76,7 @@ def answered_inputs(root: Path, target_id: str) -> list[str]:
         calls = read_answers(root, target_id).calls
     except AcesError:
         return []  # Scoring reports it.
-    return [found for call in calls if (found := input_of(expression(call)))]
+    return [found for call in calls if (found := input_in(call))]
 
 
 def record_answer(root: Path, target_id: str, test: JudgedTest, *, right: bool) -> None:

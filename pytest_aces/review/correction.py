@@ -13,7 +13,7 @@ from pytest_aces.pool.source import Function, Source
 from pytest_aces.reports.text import shortened
 from pytest_aces.result import JudgedTest
 from pytest_aces.review.definitions import find_definition
-from pytest_aces.review.literals import expression, input_of, literal
+from pytest_aces.review.literals import expression, input_in, input_of, literal
 
 Bindings = Mapping[str, ast.expr]
 
@@ -88,7 +88,7 @@ def _supported_value(
     resolved = copy.copy(call)
     resolved.args = [_resolve(arg, bindings) for arg in call.args]
     resolved.keywords = [ast.keyword(k.arg, _resolve(k.value, bindings)) for k in call.keywords]
-    by_input = {input_of(expression(text)): value for text, value in supported.items()}
+    by_input = {input_in(text): value for text, value in supported.items()}
     if (arguments := input_of(resolved)) and None not in by_input:
         return by_input.get(arguments, "")
     # The arguments say nothing, so this must be the test's one and only call.

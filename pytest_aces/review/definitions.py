@@ -41,8 +41,11 @@ def digests(root: Path, columns: Iterable[Column]) -> dict[str, str]:
 # Many targets may share one file of tests.
 @functools.lru_cache(maxsize=32)
 def _digests_in(data: bytes) -> dict[str, str]:
+    return digests_of(Source.from_bytes(data, ""))
+
+
+def digests_of(source: Source) -> dict[str, str]:
     """By qualified name. The empty name stands for the whole file."""
-    source = Source.from_bytes(data, "")
     spans = {"": range(len(source.lines))}
     scopes: list[tuple[str, Scope]] = [("", source.tree)]
     for prefix, scope in scopes:

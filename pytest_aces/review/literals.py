@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from typing import Any
 
 from pytest_aces.errors import AcesError
@@ -41,6 +42,11 @@ def input_of(call: ast.expr | None) -> str | None:
         return None
     encoded = inputs.dump([arg for (arg,) in args], {name: arg for name, (arg,) in kwargs.items()})
     return encoded if inputs.is_replayable(encoded) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def input_in(call: str) -> str | None:
+    return input_of(expression(call))
 
 
 def parse_value(text: str) -> Value:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from pathlib import Path
 
 from pytest_aces import hooks
 from pytest_aces.conclusion import score
-from pytest_aces.pool import store
+from pytest_aces.errors import AcesError
+from pytest_aces.evolution.history import add_history
+from pytest_aces.pool import Pool, Target, store
 from pytest_aces.result import TargetResult
 from pytest_aces.review.saved import load_matrix
 from pytest_aces.scoring import METHODS
@@ -21,7 +24,12 @@ def rescore(root: Path, result: TargetResult) -> TargetResult:
     for test, old in zip(new.tests, result.tests, strict=True):
         if test.failure_line == old.failure_line:
             test.statement = old.statement  # The file may have been edited since.
+    files = {candidate.name: candidate.file_digest for candidate in result.candidates}
+    for candidate in new.candidates:
+        candidate.file_digest = files[candidate.name]
     scored = ("candidates", "tests", "matrix", "best", "differences", "notes", "complete")
     rescored = dataclasses.replace(result, **{name: getattr(new, name) for name in scored})
+    with contextlib.suppress(AcesError):  # The target may be gone.
+        add_history(Pool(root, Target(*result.id.split("::", 1))), rescored)
     store.save_result(root, rescored)
     return rescored

@@ -9,11 +9,12 @@ from pytest_aces.audit.findings import judge_audited
 from pytest_aces.matrix import CURRENT, Cell, Column, Matrix, Outcome
 from pytest_aces.result import JudgedTest, TargetResult, Verdict
 from pytest_aces.review.answers import Answers
+from pytest_aces.review.literals import input_in
 from pytest_aces.scoring import Method
 
 _PASSED, _FAILED, _UNKNOWN = Cell(Outcome.PASSED), Cell(Outcome.FAILED), Cell(Outcome.NOT_RUN)
-#: These were observed and not estimated, so no answer overrules them.
-_OBSERVED = (Verdict.BROKEN, Verdict.VACUOUS, Verdict.FLAKY)
+#: The verdicts that an answer overrules. The others were observed.
+ESTIMATED = (Verdict.POSSIBLE_BUG, Verdict.SUSPICIOUS, Verdict.UNDECIDED, Verdict.CONSISTENT)
 
 
 def judge_answered(
@@ -29,18 +30,18 @@ def judge_answered(
         test.digest = digests.get(test.id)
         if answer := standing.tests.get(test.id):
             test.right = answer.right
-            if test.verdict not in _OBSERVED:
+            if test.verdict in ESTIMATED:
                 _overrule(test, result.matrix[CURRENT][j] if CURRENT in result.matrix else None)
     result.notes += [
         f"{test} has changed since you accepted it, so that answer no longer counts."
         for test, answer in answers.tests.items()
         if answer.right and test in digests and test not in standing.tests
     ]
-    made = {call.text for call in matrix.calls}
+    made = {input_in(call.text) for call in matrix.calls if answers.calls}
     result.notes += [
-        f"{call} was not run, so your answer about it does not count."
+        f"{call} has not been run, so your answer about it does not count yet."
         for call in answers.calls
-        if call not in made
+        if input_in(call) not in made
     ]
     return result
 
@@ -70,7 +71,7 @@ def _anchors(matrix: Matrix, answers: Answers) -> Iterator[tuple[str, list[Cell]
         if (answer := answers.tests.get(column.id)) and not (column.vacuous or column.flaky):
             yield column.id, [_agreement(row.cells[j], answer.right) for row in matrix.rows]
     for call in matrix.calls:
-        if right := answers.calls.get(call.text):
+        if right := answers.value(call.text):
             yield (
                 call.text,
                 [_PASSED if value and value.key == right.key else _FAILED for value in call.values],
