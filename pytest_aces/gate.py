@@ -6,24 +6,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_aces.matrix import Outcome
-from pytest_aces.result import Result
+from pytest_aces.reports.findings import findings_of
+from pytest_aces.result import Result, TargetResult
 
 
 def reasons_to_fail(result: Result, verdicts: Sequence[str]) -> list[str]:
     """A gate that could not look must not pass, so an unfinished or empty judging fails too."""
     if not verdicts:
         return []
-    counts = Counter(str(test.verdict) for target in result.targets for test in target.tests)
-    reasons = [
-        f"{counts[verdict]} {verdict}" for verdict in dict.fromkeys(verdicts) if counts[verdict]
-    ]
-    unjudged = [
-        target
-        for target in result.targets
-        if target.tests and all(o is Outcome.NOT_RUN for row in target.matrix.values() for o in row)
-    ]
-    if result.problems or unjudged:
+    counts = Counter(finding.verdict for finding in findings_of(result, verdicts) if finding.fails)
+    reasons = [f"{number} {verdict}" for verdict, number in counts.items()]
+    if result.problems or not all(map(_is_finished, result.targets)):
         reasons.append("judging could not finish")
     elif not any(target.tests and target.candidates for target in result.targets):
         reasons.append("there was nothing to judge")
     return reasons
+
+
+def _is_finished(target: TargetResult) -> bool:
+    outcomes = (outcome for row in target.matrix.values() for outcome in row)
+    return target.complete and (not target.tests or any(o is not Outcome.NOT_RUN for o in outcomes))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections import defaultdict
 from collections.abc import Generator
-from pathlib import Path
 
 import pytest
 
@@ -16,8 +16,11 @@ from pytest_aces.execution.worker.cells import Fold
 from pytest_aces.gate import reasons_to_fail
 from pytest_aces.judging import judge_pools, open_pools
 from pytest_aces.progress import Progress
-from pytest_aces.reports import json_report, terminal
+from pytest_aces.reports import publishing, terminal
+from pytest_aces.reports.findings import findings_of
+from pytest_aces.reports.text import count
 from pytest_aces.result import Result
+from pytest_aces.review.baseline import baseline_path, read_baseline, write_baseline
 
 
 class AcesSession:
@@ -26,6 +29,9 @@ class AcesSession:
         with flags.as_usage_error():
             self._settings = flags.settings_of(config)
             self._pools, self._problems = open_pools(config.rootpath, self._settings)
+            self._baseline_path = baseline_path(config.rootpath, self._settings)
+            is_needed = bool(self._settings.baseline) and not config.option.aces_update_baseline
+            self._baseline = read_baseline(self._baseline_path, must_exist=is_needed)
         self._folds: dict[str, Fold] = defaultdict(lambda: Fold("", trusted=True, explain=False))
         self._seconds: dict[str, float] = defaultdict(float)
         self._result: Result | None = None
@@ -69,6 +75,10 @@ class AcesSession:
                 verbose=self._config.option.verbose > 0,
                 gate=self._gate_reasons,
             )
+            for line in publishing.github_commands(
+                self._result, self._settings, self._config.rootpath
+            ):
+                terminalreporter.write_line(line)
 
     def _judge(self, session: pytest.Session) -> None:
         config, settings = self._config, self._settings
@@ -91,22 +101,32 @@ class AcesSession:
             progress.close()
         result.problems[:0] = self._problems
         self._result = result
-        is_written = self._write_reports(result)
+        unwritten = self._apply_baseline(result)
+        gate = reasons_to_fail(result, settings.failing_verdicts)
+        unwritten += publishing.publish(result, gate, settings, config)
+        result.problems += unwritten
 
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and result.targets:
             session.exitstatus = pytest.ExitCode.OK
-        self._gate_reasons = reasons_to_fail(result, settings.failing_verdicts)
-        if (self._gate_reasons or not is_written) and session.exitstatus in (0, 5):
+        self._gate_reasons = gate
+        if (gate or unwritten) and session.exitstatus in (0, 5):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _write_reports(self, result: Result) -> bool:
-        try:
-            if self._settings.json:
-                json_report.write(result, Path(self._config.rootpath, self._settings.json))
-        except AcesError as error:
-            result.problems.append(str(error))
-            return False
-        return True
+    def _apply_baseline(self, result: Result) -> list[str]:
+        """Mark the accepted findings. Return why the baseline was not updated, if so."""
+        findings = findings_of(result, self._settings.failing_verdicts)
+        if self._config.option.aces_update_baseline:
+            self._baseline.update(result, findings, self._config.rootpath)
+            try:
+                write_baseline(self._baseline_path, self._baseline)
+            except AcesError as error:
+                return [str(error)]
+        self._baseline.mark(result)
+        accepted = sum(finding.test.accepted is not None for finding in findings)
+        if accepted or self._config.option.aces_update_baseline:
+            name = os.path.relpath(self._baseline_path, self._config.rootpath)
+            result.notes.append(f"The baseline {name} accepts {count(accepted, 'finding')}.")
+        return []
 
     def _progress(self) -> Progress:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")

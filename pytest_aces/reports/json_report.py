@@ -1,9 +1,8 @@
-"""``--aces-json``."""
+"""``--aces-json``. ``report.schema.json`` describes it."""
 
 from __future__ import annotations
 
 import json
-from pathlib import Path
 
 from pytest_aces.pool import store
 from pytest_aces.result import Result
@@ -11,6 +10,6 @@ from pytest_aces.result import Result
 FORMAT = 1
 
 
-def write(result: Result, path: Path) -> None:
+def render(result: Result) -> str:
     report = {"format": FORMAT, **vars(result), "targets": list(map(store.as_json, result.targets))}
-    store.write_atomically(path, json.dumps(report).encode() + b"\n")
+    return json.dumps(report) + "\n"

@@ -1,0 +1,87 @@
+"""``--aces-markdown``: a summary for a CI job or a pull request.
+
+Whatever a user or a model wrote goes in code, where it cannot become markup, a link or a mention.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_aces.matrix import CURRENT
+from pytest_aces.reports.findings import Finding
+from pytest_aces.reports.text import count, printable, shortened
+from pytest_aces.result import Result, TargetResult, Verdict
+
+#: With these, a summary stays below the 1 MiB that GitHub accepts.
+MOST_ITEMS, LONGEST_LINE = 50, 400
+
+
+def render(result: Result, findings: Sequence[Finding], gate: Sequence[str]) -> str:
+    new = [finding for finding in findings if finding.test.accepted is None]
+    accepted = [finding for finding in findings if finding.test.accepted is not None]
+    headline = f"**The gate failed: {', '.join(gate)}.** " if gate else ""
+    headline += f"Judged {count(len(result.targets), 'target')}, with {count(len(new), 'finding')}"
+    blocks = [
+        "## pytest-aces",
+        headline + (f" and {len(accepted)} accepted." if accepted else "."),
+        *_section("Problems", [f"- {_code(problem)}" for problem in result.problems]),
+        *_section("Findings", list(map(_finding, new))),
+        *_section("Accepted", list(map(_accepted, accepted))),
+        *_section("Targets", list(map(_target, result.targets))),
+        *_section("Notes", [f"- {_code(note)}" for note in result.notes]),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _section(title: str, items: Sequence[str]) -> Iterator[str]:
+    if items:
+        yield f"### {title}"
+        yield "\n".join(items[:MOST_ITEMS])
+    if len(items) > MOST_ITEMS:
+        yield f"And {len(items) - MOST_ITEMS} more, which the JSON and HTML reports have."
+
+
+def _finding(finding: Finding) -> str:
+    lines = [_line(text) for text in (*finding.evidence, finding.test.reason)]
+    fence = _backticks(" ".join(lines), least=3)
+    return "\n  ".join([_title(finding), fence, *lines, fence])
+
+
+def _accepted(finding: Finding) -> str:
+    reason = finding.test.accepted
+    return _title(finding) + (f": {_code(reason)}" if reason else "")
+
+
+def _title(finding: Finding) -> str:
+    name, place = finding.test.id.partition("::")[2], f"{finding.test.path}:{finding.line}"
+    return f"- **{finding.verdict}** " + " at ".join(map(_code, filter(None, (name, place))))
+
+
+def _target(target: TargetResult) -> str:
+    verdicts = Counter(test.verdict for test in target.tests)
+    tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+    if len(target.candidates) < 2:
+        ranking = "nothing to rank"
+    elif target.best == CURRENT:
+        ranking = f"{_code(CURRENT)} is in first place"
+    else:
+        ranking = f"the best is {_code(target.best)}" if target.best else "none is clearly the best"
+    summary = f"- {_code(target.id)}: {count(len(target.candidates), 'candidate')}, {ranking}."
+    notes = (f"  - {_code(note)}" for note in target.notes[:3])
+    return "\n".join([summary + (f" Generated tests: {tally}." if tally else ""), *notes])
+
+
+def _code(text: str) -> str:
+    text = _line(text)
+    ticks = _backticks(text, least=1)
+    return f"{ticks} {text} {ticks}" if "`" in text or not text else f"{ticks}{text}{ticks}"
+
+
+def _line(text: str) -> str:
+    return shortened(printable(text), LONGEST_LINE)
+
+
+def _backticks(text: str, *, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

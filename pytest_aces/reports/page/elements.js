@@ -1,0 +1,52 @@
+// Every element is made here, and strings only ever become text nodes.
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else if (value !== false && value != null) node.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) {
+    if (child || child === 0) node.append(typeof child === "string" ? visible(child) : child);
+  }
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+
+const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// Control characters could hide text or reorder it.
+const visible = (text) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
+
+const code = (text) => html("code", {}, text);
+const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+const figure = (number) => (number == null ? "–" : number.toFixed(2));
+const clipped = (text, width) => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
+const badge = (word, text = word) => html("span", { class: `badge ${word}` }, text);
+const remarks = (texts, kind) => texts.map((text) => html("p", { class: kind }, text));
+
+const some = (names, most = 4) =>
+  names.length <= most
+    ? names.join(", ")
+    : `${names.slice(0, most - 1).join(", ")} and ${names.length - most + 1} more`;
+
+const section = (title, ...children) => html("section", {}, html("h2", {}, title), children);
+
+const table = (headings, rows) =>
+  html("div", { class: "list" },
+    html("table", {},
+      html("thead", {}, html("tr", {}, headings.map((text) => html("th", {}, text)))),
+      html("tbody", {}, rows.map((row) => html("tr", {}, row.map((c) => html("td", {}, c)))))));
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}

@@ -1,0 +1,60 @@
+"""``--aces-sarif``: the findings as SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pytest_aces.pool.source import digest
+from pytest_aces.reports.findings import MEANINGS, Finding
+from pytest_aces.reports.github import repository_path
+from pytest_aces.reports.text import printable
+from pytest_aces.result import Result
+
+
+def render(result: Result, findings: Sequence[Finding], root: Path) -> str:
+    rules = [
+        {"id": verdict.value, "shortDescription": {"text": meaning}}
+        for verdict, meaning in MEANINGS.items()
+    ]
+    driver = {"name": "pytest-aces", "version": metadata.version("pytest-aces"), "rules": rules}
+    invocation = {
+        "executionSuccessful": not result.problems,
+        "toolExecutionNotifications": [
+            {"level": "error", "message": _message([problem])} for problem in result.problems
+        ],
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [_result(finding, root) for finding in findings],
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(finding: Finding, root: Path) -> dict[str, Any]:
+    test = finding.test
+    uri = quote(repository_path(root, test.path), errors="surrogateescape")
+    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
+    accepted = {"kind": "external", "status": "accepted", "justification": test.accepted}
+    return {
+        "ruleId": finding.verdict.value,
+        "ruleIndex": list(MEANINGS).index(finding.verdict),
+        "level": "error" if finding.fails else "warning",
+        "message": _message([f"{test.id.rpartition('::')[2]}: {test.reason}", *finding.evidence]),
+        "locations": [{"physicalLocation": place}],
+        "partialFingerprints": {"test/v1": digest(ascii(test.id).encode())},
+        "suppressions": [] if test.accepted is None else [accepted],
+        "properties": {"test": test.id, "targets": finding.targets, "pWrong": test.p_wrong},
+    }
+
+
+def _message(lines: Sequence[str]) -> dict[str, str]:
+    # Even in plain text, SARIF reads {0} as a placeholder and [text](uri) as a link.
+    text = "\n".join(map(printable, lines))
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
