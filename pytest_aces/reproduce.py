@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -110,11 +111,11 @@ def prepare(config: pytest.Config) -> None:
     """In the new process, before any conftest is loaded."""
     substitution = sys.aces_substitution  # type: ignore[attr-defined]
 
-    def rewritten(path: str) -> Any:
-        if substitution.covers(path):
-            return substitution.code(
-                path, os.path.realpath(path), lambda s, p: internals.rewrite(s, p, config)
-            )
+    def rewritten(path: str, cached: Callable[[], Any]) -> Any:
+        if not substitution.covers(path):
+            return cached()
+        rewrite = functools.partial(internals.rewrite, config=config)
+        return substitution.code(path, os.path.realpath(path), rewrite)
 
     internals.intercept_rewriting(rewritten)
     config.pluginmanager.register(_Reproduction(json.loads(os.environ[_PLAN])))

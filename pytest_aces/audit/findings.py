@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 
 from pytest_aces.matrix import Column, Matrix
 from pytest_aces.result import JudgedTest, TargetResult, Verdict
@@ -14,7 +15,7 @@ def judge_audited(matrix: Matrix, name: str, method: Method) -> TargetResult:
     voting = [j for j, column in enumerate(matrix.columns) if not (column.vacuous or column.flaky)]
     if len(voting) == len(matrix.columns):
         return judge(matrix, name, method)
-    result = judge(_only(matrix, voting), name, method)
+    result = judge(without_columns(matrix, lambda c: bool(c.vacuous or c.flaky)), name, method)
     judged = dict(zip(voting, result.tests, strict=True))
     result.tests = [judged.get(j) or _condemned(column) for j, column in enumerate(matrix.columns)]
     outcomes = {row.name: [cell.outcome for cell in row.cells] for row in matrix.rows}
@@ -22,7 +23,10 @@ def judge_audited(matrix: Matrix, name: str, method: Method) -> TargetResult:
     return result
 
 
-def _only(matrix: Matrix, kept: list[int]) -> Matrix:
+def without_columns(matrix: Matrix, is_unwanted: Callable[[Column], bool]) -> Matrix:
+    kept = [j for j, column in enumerate(matrix.columns) if not is_unwanted(column)]
+    if len(kept) == len(matrix.columns):
+        return matrix
     moved = {old: new for new, old in enumerate(kept)}
     return dataclasses.replace(
         matrix,

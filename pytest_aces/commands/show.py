@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
     from pytest_aces.errors import AcesError
     from pytest_aces.pool import Pool, Target, store
     from pytest_aces.pool.edits import unified_diff
-    from pytest_aces.reports.terminal import show_target
+    from pytest_aces.reports.terminal import is_only_audited, show_audit, show_target
 
     root, screen = args.root, common.open_screen()
     problems: list[str] = []
@@ -34,13 +34,18 @@ def run(args: argparse.Namespace) -> int:
         if not results and not problems:
             raise AcesError("Nothing has been judged here. Run: pytest --aces")
 
+    audited = [] if args.target else list(filter(is_only_audited, results))
     for result in results:
+        if result in audited:
+            continue
         show_target(screen, result, root, verbose=args.verbose)
         try:
             if common.is_stale(Pool(root, Target(*result.id.split("::", 1))), result):
                 screen.line("Stale: the source has changed. Run: pytest --aces", yellow=True)
         except AcesError as error:
             screen.paragraph(f"Stale: {error}", yellow=True)
+    if audited:
+        show_audit(screen, audited, root, verbose=args.verbose)
     if problems:
         raise AcesError(" ".join(problems))
     return 0

@@ -36,13 +36,14 @@ class Reach:
 def find_reach(
     pools: Sequence[Pool], survey: Survey, rows: Rows, cache: Cache
 ) -> dict[Target, Reach]:
-    traced = {pool.target: _traced(pool, survey) for pool in pools}
+    traced = {pool.target: traced_tests(pool.source, pool.target, survey) for pool in pools}
     reaching = set().union(*traced.values())
 
     def tripped(wired: Sequence[Pool], tests: set[str]) -> set[str]:
-        if not tests:
+        if not (tests and wired):
             return set()
-        job = dataclasses.replace(suite_job(survey, tests), sources=_with_tripwires(wired))
+        sources = with_tripwires([(pool.source, pool.target) for pool in wired])
+        job = dataclasses.replace(suite_job(survey, tests), sources=sources)
         report = rows.once(job, cache)
         everything = report.facts.get("bypassed") or report.facts.get("escaped")
         return {
@@ -77,26 +78,24 @@ def suite_job(survey: Survey, tests: set[str]) -> Job:
     )
 
 
-def _traced(pool: Pool, survey: Survey) -> set[str]:
+def traced_tests(source: Source, target: Target, survey: Survey) -> set[str]:
     body = {
         line
-        for node in pool.source.resolve(pool.target)
+        for node in source.resolve(target)
         # The line of a one-line function also runs when it is defined, so it proves nothing.
         for line in range(max(node.body[0].lineno, node.lineno + 1), (node.end_lineno or 0) + 1)
     }
     return {
         test
         for test in survey.report.cells
-        if body.intersection((survey.report.extra(test, "lines") or {}).get(pool.target.path, ()))
+        if body.intersection((survey.report.extra(test, "lines") or {}).get(target.path, ()))
     }
 
 
-def _with_tripwires(pools: Sequence[Pool]) -> dict[str, bytes]:
-    copies = {
-        pool.target.path: Source.from_text(pool.source.text, pool.source.name) for pool in pools
-    }
-    for pool in pools:
-        for node in copies[pool.target.path].resolve(pool.target):
+def with_tripwires(targets: Sequence[tuple[Source, Target]]) -> dict[str, bytes]:
+    copies = {target.path: Source.from_text(source.text, source.name) for source, target in targets}
+    for _, target in targets:
+        for node in copies[target.path].resolve(target):
             node.body.insert(ast.get_docstring(node) is not None, ast.parse(_TRIPWIRE).body[0])
     return {path: ast.unparse(source.tree).encode() for path, source in copies.items()}
 

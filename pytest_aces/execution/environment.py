@@ -34,21 +34,24 @@ def withheld(setup: Setup) -> list[str]:
 
 def inherited(setup: Setup) -> dict[str, str]:
     secret = set(withheld(setup))
-    env = {
+    return {
         name: value
         for name, value in setup.environ.items()
         if name not in secret and not name.startswith(_INHERITED)
     }
-    # Sets then have the same order for every candidate.
-    env.setdefault("PYTHONHASHSEED", "0")
-    return env
 
 
-def for_worker(setup: Setup, folder: Path) -> dict[str, str]:
+def for_worker(setup: Setup, folder: Path, seed: int) -> dict[str, str]:
     temp = str(folder / "tmp")
     private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temp)
     private["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(temp, "hypothesis")
-    return {**inherited(setup), **private, "PYTHONDONTWRITEBYTECODE": "1"}
+    # With one hash seed, sets have the same order for every candidate.
+    return {
+        "PYTHONHASHSEED": str(seed),
+        **inherited(setup),
+        **private,
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
 
 
 def writable(setup: Setup) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_aces.errors import AcesError
-from pytest_aces.execution.anchors import Reach, find_reach, suite_job
+from pytest_aces.execution.anchors import Reach, default_home, find_reach, suite_job
 from pytest_aces.execution.blocks import Block
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.invocation import Invocation
@@ -20,13 +20,16 @@ from pytest_aces.execution.refusals import explain_refusal
 from pytest_aces.execution.rows import Rows
 from pytest_aces.execution.stamps import Stamps
 from pytest_aces.execution.survey import Survey, take_survey, with_imports_of
+from pytest_aces.execution.untrusted import find_untrusted, may_have_untrusted
 from pytest_aces.execution.versions import TestVersions
 from pytest_aces.execution.workers import LocalWorkers, Workers, processor_count
 from pytest_aces.matrix import Cell, Column, Matrix, Outcome, Row
 from pytest_aces.pool import Candidate, Pool, Target, store
 from pytest_aces.pool.source import digest
 from pytest_aces.pool.splice import Spliced
+from pytest_aces.pool.target import FOLDER
 from pytest_aces.progress import Progress
+from pytest_aces.review.answers import answered_inputs
 from pytest_aces.settings import Settings
 
 _SUITE = Target("", "suite")
@@ -36,6 +39,8 @@ class Executor:
     """A context manager. Entering it runs the user's tests, to find the anchors of ``pools``."""
 
     survey: Survey
+    #: The user's own tests that count as generated.
+    untrusted: set[str]
 
     def __init__(
         self,
@@ -46,7 +51,7 @@ class Executor:
         outputs: Sequence[Path] = (),
     ) -> None:
         self._invocation, self._settings, self._pools = invocation, settings, pools
-        self._root = invocation.root
+        self.root = invocation.root
         self._progress = progress or Progress()
         self._setup = Setup(
             root=str(invocation.root),
@@ -73,9 +78,10 @@ class Executor:
             self.rows = Rows(workers, self._progress)
             self._progress.stage("finding anchors")
             cache = self._cache(_SUITE, "survey")
-            survey = take_survey(
-                self._invocation, self._settings, self._setup.targets, self.rows, cache
-            )
+            is_audit = may_have_untrusted(self.root, self._settings)
+            trace = self._setup.targets + ["**"] * is_audit
+            survey = take_survey(self._invocation, self._settings, trace, self.rows, cache)
+            self.untrusted = find_untrusted(self.root, self._settings, survey.report.tests)
             self.survey = with_imports_of(self._pools, survey)
             self.reach = find_reach(self._pools, self.survey, self.rows, cache)
             cache.save()
@@ -112,7 +118,8 @@ class Executor:
         return "fast" if said == "fast" else f"reference, since {said}"
 
     def home(self, pool: Pool) -> str:
-        return self._settings.home or self.reach[pool.target].home
+        reach = self.reach.get(pool.target)
+        return self._settings.home or (reach.home if reach else default_home(pool))
 
     def matrix(
         self,
@@ -143,7 +150,7 @@ class Executor:
 
         tests = [block.tests() for block in blocks]
         columns = tuple(
-            Column(test, block.job.kind is not Kind.POOL, place.path, place.line)
+            Column(test, block.job.kind is not Kind.POOL and test not in self.untrusted, *place[:2])
             for block, places in zip(blocks, tests, strict=True)
             for test, place in places.items()
         )
@@ -162,14 +169,15 @@ class Executor:
         }
         notes += _grouped(causes, "Not run")
         ids = [column.id for column in columns] if values else []
-        calls = observe(pool.target, blocks, ids, sources, self.rows, may_probe=self._may_probe())
+        asked = answered_inputs(self.root, pool.target.id)
+        calls = observe(pool.target, blocks, ids, sources, self.rows, self._may_probe(), asked)
         return Matrix(pool.target.id, columns, rows, calls, tuple(notes))
 
     def explain(
         self, pool: Pool, candidate: Candidate, columns: Sequence[Column]
     ) -> dict[str, str]:
         """pytest's own account of each of these tests that fails on the candidate."""
-        files = sorted({column.path for column in columns if not column.anchor})
+        files = sorted({column.path for column in columns if column.path.startswith(FOLDER)})
         wanted = [column.id for column in columns]
         sources = {pool.target.path: pool.splice(candidate).data}
         texts = {}
@@ -189,6 +197,38 @@ class Executor:
         job = dataclasses.replace(self.survey.template, sources={pool.target.path: source})
         return self.rows.once(job, self._cache(_SUITE, "survey"))
 
+    def run_own_tests(self, sources: dict[str, bytes], tests: list[str]) -> Report:
+        """Some of the user's tests, on code that is wrong on purpose and may well hang."""
+        cells = self.survey.report.cells
+        job = _hurried(suite_job(self.survey, set(tests)), {t: cells[t].seconds for t in tests})
+        job = dataclasses.replace(job, sources=sources)
+        return self.rows.once(job, self._cache(_SUITE, "survey"))
+
+    def run_pool_tests(
+        self,
+        pool: Pool,
+        files: list[str],
+        sources: dict[str, bytes],
+        seconds: dict[str, float],
+        seed: int = 0,
+    ) -> Report:
+        """The same for a pool's tests. ``seconds`` names them, with what each usually takes."""
+        (block,) = self._pool_blocks(pool, files)
+        assert block.versions
+        job = dataclasses.replace(block.job, sources=sources, only=list(seconds), seed=seed)
+        return self.rows.once(_hurried(job, seconds), block.cache, block.versions.key)
+
+    def repeat(self, seed: int) -> Report:
+        """The user's untrusted tests again, after whatever the survey ran before them."""
+        tests = list(self.survey.report.tests)
+        last = max(index for index, test in enumerate(tests) if test in self.untrusted)
+        files = {self.survey.report.tests[test].path for test in self.untrusted}
+        wanted = {t for t in tests[: last + 1] if self.survey.report.tests[t].path in files}
+        # Only a fresh interpreter orders its sets differently.
+        job = suite_job(self.survey, wanted)
+        job = dataclasses.replace(job, seed=seed, fork=job.fork and seed > 1)
+        return self.rows.once(job, self._cache(_SUITE, "survey"))
+
     def save(self, target: Target | None = None) -> None:
         """Write the caches of one target, or of all, and let go of them."""
         for key in [key for key in self._caches if target in (None, key[0])]:
@@ -204,8 +244,8 @@ class Executor:
 
     def _cache(self, target: Target, name: str) -> Cache:
         if (target, name) not in self._caches:
-            path = store.state_path(self._root, f"cache/{name}", target)
-            cache = Cache(self._root, path if self._settings.cache else None, self._stamps)
+            path = store.state_path(self.root, f"cache/{name}", target)
+            cache = Cache(self.root, path if self._settings.cache else None, self._stamps)
             self._caches[target, name] = cache
         return self._caches[target, name]
 
@@ -229,8 +269,8 @@ class Executor:
                 target=pool.target.id,
                 limits={},
             )
-            versions = TestVersions(self._root, list(files))
-            yield Block(self._root, job, self._cache(pool.target, "pool"), versions)
+            versions = TestVersions(self.root, list(files))
+            yield Block(self.root, job, self._cache(pool.target, "pool"), versions)
 
     def _anchor_blocks(self, pool: Pool, notes: list[str]) -> Iterator[Block]:
         target, cache = pool.target, self._cache(pool.target, "anchors")
@@ -240,7 +280,7 @@ class Executor:
         if tests:
             job = dataclasses.replace(suite_job(self.survey, set(tests)), target=target.id)
             known = {test: self.survey.report.tests[test] for test in tests}
-            yield self._checked(Block(self._root, job, cache, known=known), pool)
+            yield self._checked(Block(self.root, job, cache, known=known), pool)
         if doctest:
             yield doctest
 
@@ -264,7 +304,7 @@ class Executor:
         return block
 
     def _why_it_differs(self, report: Report, test: str) -> str:
-        if refusal := explain_refusal(report, test, self._root):
+        if refusal := explain_refusal(report, test, self.root):
             return refusal
         path = self.survey.report.tests[test].path
         cell = report.cells.get(test) or report.why_uncollected(path) or Cell(Outcome.NOT_RUN)
@@ -287,7 +327,7 @@ class Executor:
             docstring=docstring,
             limits={},
         )
-        block = Block(self._root, job, cache)
+        block = Block(self.root, job, cache)
         self._fill(block, pool, [pool.source.data])
         report = block.reports[pool.source.data]
         if failure := report.why_uncollected(pool.target.path):
@@ -295,6 +335,11 @@ class Executor:
         line = node.body[0].lineno
         block.known = {test: place._replace(line=line) for test, place in report.tests.items()}
         return block if block.known else None
+
+
+def _hurried(job: Job, usual: dict[str, float]) -> Job:
+    limits = {test: 0.5 + 20 * seconds for test, seconds in usual.items()}
+    return dataclasses.replace(job, limits=limits)
 
 
 def _try_splice(pool: Pool, candidate: Candidate) -> Spliced | str:

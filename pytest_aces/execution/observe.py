@@ -31,10 +31,13 @@ def observe(
     columns: Sequence[str],
     sources: Sequence[bytes | None],
     rows: Rows,
-    *,
     may_probe: bool,
+    asked: Sequence[str],
 ) -> tuple[Call, ...]:
-    """``sources`` has the target's file for each row, or None for one that could not run."""
+    """``sources`` has the target's file for each row, or None for one that could not run.
+
+    ``asked`` has inputs that must be replayed, though no test or probe may have them any more.
+    """
     distinct = sorted({s for s in sources if s is not None}, key=lambda s: (-_passes(blocks, s), s))
     if len(distinct) < 2 or not columns:
         return ()
@@ -49,7 +52,7 @@ def observe(
 
     values: dict[bytes, Values] = {source: {} for source in distinct}
     if how and can_replay and (inputs := calls.to_replay(by_column, MAX_INPUTS)):
-        inputs += probes.vary(inputs, 0, MAX_PROBES)
+        inputs = list(dict.fromkeys([*asked, *inputs, *probes.vary(inputs, 0, MAX_PROBES)]))
         order = {**how, "inputs": inputs, "seconds": REPLAY_SECONDS}
 
         def replay(source: bytes) -> Values:

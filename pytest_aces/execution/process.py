@@ -42,7 +42,9 @@ def python() -> list[str]:
 
 
 class Process:
-    def __init__(self, setup: Setup, folder: Path, *, fork: bool, preload: list[str]) -> None:
+    def __init__(
+        self, setup: Setup, folder: Path, *, fork: bool, preload: list[str], seed: int
+    ) -> None:
         self.fork, self.preload = fork, preload
         prepare_folder(folder)
         description = {
@@ -59,7 +61,7 @@ class Process:
             self._popen = subprocess.Popen(
                 [*python(), str(_WORKER / "start.py"), str(folder)],
                 cwd=setup.cwd,
-                env=environment.for_worker(setup, folder),
+                env=environment.for_worker(setup, folder, 0 if fork else seed),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -111,7 +111,9 @@ class Slot:
             if self._process and (self._process.fork, self._process.preload) == (fork, preload):
                 return self._process, Cell(Outcome.NOT_RUN)
             self.close()
-            self._process = Process(self._setup, self._folder, fork=fork, preload=preload)
+            self._process = Process(
+                self._setup, self._folder, fork=fork, preload=preload, seed=job.seed
+            )
             deadline = time.monotonic() + _WARM_UP_SECONDS
             while not (reply := self._process.reply(0.1)) and time.monotonic() < deadline:
                 if conditions.stopping.is_set():

@@ -6,13 +6,14 @@ import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.matrix import CURRENT
 from pytest_aces.pool import project
 from pytest_aces.pool.source import Source, read_bytes
 from pytest_aces.pool.splice import Spliced, splice
-from pytest_aces.pool.target import FOLDER, Target
+from pytest_aces.pool.target import FOLDER, STATE, Target
 
 
 @dataclass(frozen=True)
@@ -47,24 +48,32 @@ class Pool:
         return self.root / self.target.folder
 
     @property
+    def compared_folder(self) -> Path:
+        """What ``--aces-from`` brought for the latest run, so that it can be shown and applied."""
+        return self.root / STATE / "from" / self.target.folder.relative_to(FOLDER)
+
+    @property
     def is_stub(self) -> bool:
         return self.source.is_stub(self.target)
 
     def candidates(self) -> list[Candidate]:
         """Those in the folder, by name. ``current`` is not among them."""
         found = []
-        for path in self._files("candidates"):
+        own = {path: path.stem for path in self._files("candidates")}
+        compared = {path: unquote(path.stem) for path in sorted(self.compared_folder.glob("*.py"))}
+        for path, name in (own | compared).items():
             if _is_python(path) and path.name != "__init__.py":
-                origin = self._relative(path)
+                origin = self._relative(path) if path in own else f"{self.target.path} in {name}"
                 try:
-                    found.append(Candidate(path.stem, read_bytes(path, origin), origin))
+                    found.append(Candidate(name, read_bytes(path, origin), origin))
                 except AcesError as error:
-                    found.append(Candidate(path.stem, b"", origin, str(error)))
+                    found.append(Candidate(name, b"", origin, str(error)))
         return found
 
     def test_files(self) -> list[str]:
         """Relative to the rootdir."""
-        return [self._relative(path) for path in self._files("tests") if _is_test_file(path)]
+        paths = [*self._files("tests"), *sorted(self.compared_folder.glob("*/**/*.py"))]
+        return [self._relative(path) for path in paths if _is_test_file(path)]
 
     def strays(self) -> list[str]:
         """A sentence for each file that looks meant for the pool but is not read."""
@@ -104,8 +113,7 @@ def _is_python(path: Path) -> bool:
 
 
 def _is_test_file(path: Path) -> bool:
-    named = path.stem.startswith("test_") or path.stem.endswith("_test")
-    return named and path.suffix == ".py" and not path.is_dir()
+    return project.is_test_file(path.name) and not path.is_dir()
 
 
 def find_targets(root: Path) -> list[Target]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 _FOREIGN = {"__pycache__", "node_modules", "site-packages"}
 
@@ -26,7 +26,7 @@ def own_files(root: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(files))
 
 
-def is_mentioned(word: str, root: Path, *, apart_from: Path) -> bool:
+def is_mentioned(word: str, root: Path, *, apart_from: Path | None = None) -> bool:
     """Whether another Python file of the project has this word in it."""
     pattern = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(word.encode()))
     for path in own_files(root):
@@ -37,3 +37,14 @@ def is_mentioned(word: str, root: Path, *, apart_from: Path) -> bool:
             except OSError:
                 continue
     return False
+
+
+def is_test_file(path: str) -> bool:
+    name = PurePosixPath(path).name
+    return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
+
+
+def is_test_side(path: str) -> bool:
+    """Whether it is there for the tests, and not what they test."""
+    *folders, name = PurePosixPath(path).parts
+    return is_test_file(path) or name == "conftest.py" or not {"test", "tests"}.isdisjoint(folders)

@@ -13,13 +13,12 @@ from typing import Any
 
 from pytest_aces.errors import AcesError
 from pytest_aces.pool.source import digest
-from pytest_aces.pool.target import FOLDER, Target
+from pytest_aces.pool.target import STATE as STATE
+from pytest_aces.pool.target import Target
 from pytest_aces.records import load
 from pytest_aces.result import TargetResult
 
 FORMAT = 1
-#: Hidden, so that it cannot clash with the pool of a source folder.
-STATE = f"{FOLDER}/.state"
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -45,9 +44,13 @@ def state_path(root: Path, kind: str, target: Target) -> Path:
 
 
 def write_state(root: Path, path: Path, content: dict[str, Any]) -> None:
+    write_state_bytes(root, path, json.dumps(content).encode())
+
+
+def write_state_bytes(root: Path, path: Path, data: bytes) -> None:
     if not (root / STATE / ".gitignore").exists():
         write_atomically(root / STATE / ".gitignore", b"*\n")
-    write_atomically(path, json.dumps(content).encode())
+    write_atomically(path, data)
 
 
 def save_result(root: Path, result: TargetResult) -> None:

@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 from pytest_aces.errors import AcesError
 
 FOLDER = ".aces"
+#: Results and caches. Hidden, so that it cannot clash with the pool of a source folder.
+STATE = f"{FOLDER}/.state"
 
 
 @dataclass(frozen=True, order=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import textwrap
 from collections import Counter, defaultdict
@@ -23,6 +24,7 @@ from pytest_aces.result import (
 )
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
+_MOST_AUDITED = 10
 _FINDINGS = {
     Verdict.POSSIBLE_BUG: "red",
     Verdict.SUSPICIOUS: "yellow",
@@ -45,10 +47,10 @@ class Screen:
     write_separator: Callable[..., None]
 
     def line(self, text: str = "", **markup: bool) -> None:
-        self.write_line(printable(text), **markup)
+        self.write_line(_harmless(text), **markup)
 
     def heading(self, rule: str, text: str) -> None:
-        self.write_separator(rule, printable(text), bold=True)
+        self.write_separator(rule, _harmless(text), bold=True)
 
     def paragraph(self, text: str, indent: str = "", **markup: bool) -> None:
         width = max(shutil.get_terminal_size().columns, 60)
@@ -60,19 +62,27 @@ class Screen:
             break_long_words=False,
             break_on_hyphens=False,
         ):
-            # A CI runner would take a line that starts with "::" for a command.
-            self.write_line(line.replace(" ::", " : :"), **markup)
+            self.line(line, **markup)
+
+
+def _harmless(text: str) -> str:
+    """CI runners also take ``##[`` anywhere, and ``::`` at the start of a line, for a command."""
+    return re.sub(r"^(\s*):(?=:)", r"\1: ", re.sub(r"#(?=#(vso)?\[)", "# ", printable(text)))
 
 
 def show_result(
     screen: Screen, result: Result, root: Path, *, verbose: bool, gate: Sequence[str] = ()
 ) -> None:
     screen.heading("=", "aces")
-    if not result.targets and not result.problems:
+    if not (result.targets or result.problems or result.notes):
         for line in _NO_POOLS.splitlines():
             screen.line(line)
+    audited = [target for target in result.targets if is_only_audited(target)]
     for target in result.targets:
-        show_target(screen, target, root, verbose=verbose)
+        if not is_only_audited(target):
+            show_target(screen, target, root, verbose=verbose)
+    if audited:
+        show_audit(screen, audited, root, verbose=verbose)
     if result.targets and (result.notes or result.problems or verbose or gate):
         screen.line()
     for note in result.notes:
@@ -88,6 +98,42 @@ def show_result(
         screen.line("Workers were not contained: they could write to your files.", yellow=True)
     if gate:
         screen.line(f"--aces-fail-on: {', '.join(gate)}.", red=True, bold=True)
+
+
+def is_only_audited(target: TargetResult) -> bool:
+    """Whether it has untrusted tests in the user's suite, and nothing to compare the code with."""
+    generated = [test.path for test in target.tests if not test.anchor]
+    has_pool = any(path.startswith(".aces/") for path in generated)
+    return [c.name for c in target.candidates] == [CURRENT] and bool(generated) and not has_pool
+
+
+def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbose: bool) -> None:
+    """Many such targets have one list, since there is no ranking to show for any."""
+    tests = [test for target in targets for test in target.tests if not test.anchor]
+    findings = sorted((t for t in tests if t.verdict in _FINDINGS), key=lambda t: (t.path, t.line))
+    screen.heading(
+        "-", f"{count(len(tests), 'generated test')} of {count(len(targets), 'function')}"
+    )
+    shown = findings if verbose else _fair_share(findings, _MOST_AUDITED)
+    for test in shown:
+        _show_finding(screen, test, root)
+    if shown:
+        screen.line()
+    _show_tally(screen, tests, is_partial=shown != findings)
+    doubts = {t.id: sum(test.verdict is Verdict.UNDECIDED for test in t.tests) for t in targets}
+    if any(doubts.values()):
+        screen.paragraph(
+            "Whether an undecided test expects the right thing cannot be told from one "
+            "implementation: a test that passes may pin a bug. Other candidates can tell."
+        )
+        most = max(doubts, key=doubts.__getitem__)
+        screen.line(f"Get some: {command('aces', 'generate', most)}", bold=True)
+
+
+def _show_tally(screen: Screen, tests: list[JudgedTest], *, is_partial: bool) -> None:
+    if verdicts := Counter(test.verdict for test in tests if test.verdict):
+        tally = ", ".join(f"{verdicts[v]} {v}" for v in Verdict if verdicts[v])
+        screen.line(f"Generated tests: {tally}" + " (-v shows all)" * is_partial)
 
 
 def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> None:
@@ -120,9 +166,7 @@ def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bo
             screen.line(line)
 
     screen.line()
-    if verdicts := Counter(test.verdict for test in target.tests if test.verdict):
-        tally = ", ".join(f"{verdicts[v]} {v}" for v in Verdict if verdicts[v])
-        screen.line(f"Generated tests: {tally}" + (" (-v shows all)" if shown != findings else ""))
+    _show_tally(screen, target.tests, is_partial=shown != findings)
     notes = [f"Not run: {c.problem}" for c in target.candidates if c.problem] + target.notes
     for note in notes[most(_MOST_NOTES)]:
         screen.paragraph(note, yellow=True)
@@ -215,7 +259,10 @@ def _show_next(
     elif target.best and target.best != CURRENT:
         steps.append(("See the best:", command("aces", "show", target.id, target.best)))
         steps.append(("Take it:", command("aces", "apply", target.id, target.best)))
-    if target.best is None or len(target.candidates) < 2:
+    is_unsettled = any(test.verdict is Verdict.UNDECIDED for test in target.tests)
+    if len(target.candidates) > 1 and target.tests and (target.best is None or is_unsettled):
+        steps.append(("Settle it:", command("aces", "review", target.id)))
+    elif target.best is None or len(target.candidates) < 2:
         steps.append(("Get more evidence:", command("aces", "generate", target.id)))
     if test := next((test for test in findings if test.failure_on), None):
         test_id = _from_cwd(root, test.path) + test.id.removeprefix(test.path)

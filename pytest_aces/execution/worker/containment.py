@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import sys
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from landlockpy import AccessFS
+    from landlockpy import AccessFS, Ruleset
 
 #: Captured output is kept in a file, so this caps that too.
 MAX_FILE_BYTES = 256 * 2**20
@@ -30,35 +29,37 @@ class Confinement:
     protections: list[str] = field(default_factory=list)
 
 
-@functools.cache
-def has_landlock() -> bool:
-    if sys.platform != "linux":
-        return False
-    import landlockpy
+class Containment:
+    """Prepared once, in the warm process, and entered by each job."""
 
-    return landlockpy.abi_version() > 0
+    def __init__(self, setup: SimpleNamespace, folder: str) -> None:
+        self._setup = setup
+        own = [os.path.join(folder, "tmp"), os.path.join(folder, "out"), setup.bytecode, *_DEVICES]
+        self._usual = _Rules([*own, *setup.writable], setup.allow_network, setup.contain)
+        self._strict = _Rules(own, False, setup.contain)
+        if sys.platform != "win32":
+            import resource  # noqa: F401
+
+    def enter(self, *, strict: bool) -> Confinement:
+        rules = self._strict if strict else self._usual
+        limits = _set_limits(self._setup) if sys.platform != "win32" else []
+        if rules.ruleset:
+            rules.ruleset.restrict()
+        for either in (self._usual, self._strict):
+            if either.ruleset:
+                either.ruleset.close()
+        return Confinement(rules.writable, limits + rules.protections)
 
 
-def prepare(setup: SimpleNamespace) -> None:
-    """Do once, in the warm process, what each job would repeat."""
-    import resource  # noqa: F401
-
-    if setup.contain:
-        has_landlock()
-
-
-def contain(setup: SimpleNamespace, folder: str) -> Confinement:
-    own = [os.path.join(folder, "tmp"), os.path.join(folder, "out"), setup.bytecode]
-    result = Confinement([*own, *_DEVICES, *setup.writable])
-    if sys.platform != "win32":
-        result.protections += _set_limits(setup)
-    if setup.contain:
-        result.protections.append("credentials")
-        if has_landlock():
-            result.protections += _landlock(result.writable, setup.allow_network)
-        if not setup.allow_network and "network" not in result.protections:
-            result.protections.append("python-network")
-    return result
+class _Rules:
+    def __init__(self, writable: list[str], allow_network: bool, is_wanted: bool) -> None:
+        self.writable = writable
+        self.protections = ["credentials"] if is_wanted else []
+        self.ruleset = _landlock(writable, allow_network) if is_wanted else None
+        if self.ruleset:
+            self.protections += _protections_of(self.ruleset)
+        if is_wanted and not allow_network and "network" not in self.protections:
+            self.protections.append("python-network")
 
 
 def _set_limits(setup: SimpleNamespace) -> list[str]:
@@ -88,25 +89,35 @@ def _set_limits(setup: SimpleNamespace) -> list[str]:
     return protections
 
 
-def _landlock(writable: list[str], allow_network: bool) -> list[str]:
-    from landlockpy import AccessFS, AccessNet, Ruleset, Scope
+def _landlock(writable: list[str], allow_network: bool) -> Ruleset | None:
+    if sys.platform != "linux":
+        return None
+    from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
 
-    writes = _write_rights()
+    # Before version 2, no file could be moved between folders, even temporary ones.
+    if abi_version() < 2:
+        return None
     network = AccessNet(0) if allow_network else ~AccessNet(0)
     scopes = Scope.SIGNAL if allow_network else Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET
     sockets = AccessFS(0) if allow_network else AccessFS.RESOLVE_UNIX
-    with Ruleset(handled_fs=writes | sockets, handled_net=network, scoped=scopes) as rules:
-        for path in writable:
-            if os.path.isdir(path):
-                rules.allow_path(path, rules.handled_fs)
-            elif os.path.exists(path):
-                rules.allow_path(path, rules.handled_fs & (AccessFS.WRITE_FILE | AccessFS.TRUNCATE))
-        rules.restrict()
-        in_force = {
-            "writes": True,
-            "network": AccessNet.CONNECT_TCP in rules.handled_net,
-            "signals": Scope.SIGNAL in rules.scoped,
-        }
+    rules = Ruleset(handled_fs=_write_rights() | sockets, handled_net=network, scoped=scopes)
+    for path in writable:
+        if os.path.isdir(path):
+            rules.allow_path(path, rules.handled_fs)
+        elif os.path.exists(path):
+            rules.allow_path(path, rules.handled_fs & (AccessFS.WRITE_FILE | AccessFS.TRUNCATE))
+    return rules
+
+
+def _protections_of(rules: Ruleset) -> list[str]:
+    """An older kernel enforces less than it was asked to."""
+    from landlockpy import AccessNet, Scope
+
+    in_force = {
+        "writes": True,
+        "network": AccessNet.CONNECT_TCP in rules.handled_net,
+        "signals": Scope.SIGNAL in rules.scoped,
+    }
     return [name for name, is_in_force in in_force.items() if is_in_force]
 
 

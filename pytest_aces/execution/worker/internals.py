@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -14,16 +15,17 @@ from _pytest import nodes
 from _pytest._io import TerminalWriter
 from _pytest.assertion import rewrite as rewriting
 from _pytest.doctest import DoctestModule
+from _pytest.logging import catching_logs
 
 __all__ = ["DoctestModule", "TerminalWriter"]
 
 
-def intercept_rewriting(provide: Callable[[str], CodeType | None]) -> None:
-    """Ask ``provide`` for a module's code wherever pytest would look for its cached bytecode."""
+def intercept_rewriting(provide: Callable[[str, Callable[[], Any]], CodeType | None]) -> None:
+    """Where pytest would look for cached bytecode, give ``provide`` the path and that lookup."""
     usual = rewriting._read_pyc
 
     def read_pyc(source: Path, *rest: Any) -> CodeType | None:
-        return provide(str(source)) or usual(source, *rest)
+        return provide(str(source), lambda: usual(source, *rest))
 
     rewriting._read_pyc = read_pyc  # type: ignore[assignment]
 
@@ -53,6 +55,11 @@ def skip_tracebacks() -> None:
         return "not formatted"
 
     nodes.Node._repr_failure_py = unformatted  # type: ignore[method-assign,assignment]
+
+
+def catching_logs_of(plugin: Any) -> AbstractContextManager[Any]:
+    plugin.report_handler.reset()
+    return catching_logs(plugin.report_handler, level=plugin.log_level)
 
 
 def forget_output(item: pytest.Item) -> None:

@@ -11,11 +11,13 @@ import os
 import random
 import sys
 import sysconfig
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from pytest_aces.execution.worker import calls, containment, keeper
+from pytest_aces.execution.worker import calls, keeper
 from pytest_aces.execution.worker.bytecode import SharedBytecode
+from pytest_aces.execution.worker.containment import Containment
 from pytest_aces.execution.worker.events import Events
 from pytest_aces.execution.worker.substitution import Substitution
 from pytest_aces.execution.worker.watch import Watch
@@ -90,6 +92,11 @@ class Worker:
             raise _ProjectCodeTooEarly
         if self.setup.fork:
             self._warm_up()
+        may_be_late = self.substitution.is_imported(self._targets)
+        containment = Containment(self.setup, self.folder)
+        if self.setup.fork:
+            # Children would copy every page that a collection touches.
+            gc.freeze()
         self._channel.send(ready=True, inputs=sorted(self.watch.inputs))
         keeper.serve(self._channel, self.folder, once=not self.setup.fork)
 
@@ -101,11 +108,9 @@ class Worker:
             from pytest_aces.execution.worker import internals
 
             internals.drop_captured_output(self.config)
-        self.substitution.begin()
-        if self.job.kind == "replay":
-            # Made-up arguments get none of the leave that the user gave their tests.
-            self.setup.writable, self.setup.allow_network = [], False
-        self.watch.begin(containment.contain(self.setup, self.folder))
+        self.substitution.begin(may_be_late=may_be_late)
+        # Made-up arguments get none of the leave that the user gave their tests.
+        self.watch.begin(containment.enter(strict=self.job.kind == "replay"))
         if self.job.record:
             self.recorder = calls.start_recording(self.job, self.events)
         self.modules_at_gate = set(sys.modules)
@@ -121,9 +126,6 @@ class Worker:
             self._channel.refuse("the project's dependencies cannot be imported ahead of it")
         if keeper.has_threads():
             self._channel.refuse("a plugin or dependency starts threads, so forking is unsafe")
-        containment.prepare(self.setup)
-        # Children would copy every page that a collection touches.
-        gc.freeze()
 
     def _is_installed(self, name: str) -> bool:
         spec = None if name in sys.modules else importlib.util.find_spec(name)
@@ -139,13 +141,13 @@ class Worker:
         self.watch.read(path)
         return self.bytecode.compile if is_ours else None
 
-    def _rewritten(self, path: str) -> Any:
+    def _rewritten(self, path: str, cached: Callable[[], Any]) -> Any:
         """The same for a file whose assertions pytest rewrites. Return its code."""
         from pytest_aces.execution.worker import internals
 
         real_path = os.path.realpath(path)
-        if not self._before_import(path, real_path):
-            return None
+        if not self._before_import(path, real_path) and (code := cached()):
+            return code
         return self.substitution.code(
             path,
             real_path,

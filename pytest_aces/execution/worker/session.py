@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_aces.execution.worker import calls, internals, options
+from pytest_aces.execution.worker import calls, internals, options, thrift
 from pytest_aces.execution.worker.cells import Fold, describe
 from pytest_aces.execution.worker.guests import Guests
 
@@ -33,9 +33,13 @@ class WorkerSession(Guests):
         self._started = _clock()
         self._fixture_seconds = 0.0
 
+    def pytest_plugin_registered(self, plugin: object) -> None:
+        # No other hook gives the configuration before plugins are imported and rewritten.
+        if isinstance(plugin, pytest.Config):
+            self._worker.config = plugin
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        self._worker.config = early_config
         temp = os.path.join(self._worker.folder, "tmp")
         options.neutralise(early_config.known_args_namespace, temp)
         internals.set_ini(early_config, "cache_dir", os.path.join(temp, "cache"))
@@ -50,6 +54,7 @@ class WorkerSession(Guests):
     def pytest_collection(self, session: pytest.Session) -> bool:
         worker = self._worker
         startup = _clock() - self._started
+        thrift.dismiss_bystanders(session.config)
         worker.was_configured_warm = not vars(worker.job)
         worker.gate()
         self._started = _clock() - startup
@@ -78,7 +83,7 @@ class WorkerSession(Guests):
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        name = _relative(collector.path, collector.config)
+        name = thrift.relative(collector.path, collector.config.rootpath)
         if isinstance(collector, pytest.Directory):
             self._worker.watch.read(str(collector.path / "conftest.py"))
         elif isinstance(collector, pytest.File):
@@ -98,7 +103,7 @@ class WorkerSession(Guests):
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         job = self._worker.job
-        self._send("tests", [_locate(item) for item in session.items])
+        self._send("tests", [_describe(item) for item in session.items])
         self._send("facts", {"startup": _clock() - self._started, **self._take_signals()})
         only, skip = None if job.only is None else set(job.only), set(job.skip)
         items = [
@@ -106,6 +111,7 @@ class WorkerSession(Guests):
             for item in session.items
             if item.nodeid not in skip and (only is None or item.nodeid in only)
         ]
+        self._surround = thrift.prepare(session, items)
         if job.kind == "replay":
             self._send("start", "")
             self._send("facts", {"values": calls.replay(job)})
@@ -141,7 +147,8 @@ class WorkerSession(Guests):
             fold = self._fold = self._new_fold(item.path)
             started = _clock()
             try:
-                item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                with self._surround(item):
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             except BaseException as error:
                 # Such as KeyboardInterrupt. pytest would stop here, so the rest starts afresh.
                 self._worker.events.leave_if_forked()
@@ -193,27 +200,30 @@ class WorkerSession(Guests):
         words = b""
         while chunk := _read(self._signals, 65536):
             words += chunk
-        return dict.fromkeys(words.decode().split(), True)
+        return dict.fromkeys(words.decode(errors="replace").splitlines(), True)
 
     def _imported(self) -> dict[str, object]:
-        """The installed modules that collection imported, which a warm process can have ready."""
+        """What collection imported. A warm process can have the installed modules ready."""
         worker = self._worker
         before_putenv = worker.watch.modules_before_putenv
-        names = []
+        names, own = [], []
         for name, module in list(sys.modules.items()):
             spec = object.__getattribute__(module, "__dict__").get("__spec__") if module else None
             is_in_time = before_putenv is None or name in before_putenv
-            if name in worker.modules_at_gate or not (is_in_time and spec and spec.name == name):
+            if name in worker.modules_at_gate or not (spec and spec.has_location):
                 continue
-            if spec.has_location and not worker.is_project_code(os.path.realpath(spec.origin)):
+            if worker.is_project_code(path := os.path.realpath(spec.origin)):
+                own.append(thrift.relative(Path(path), Path(worker.root)))
+            elif is_in_time and spec.name == name:
                 names.append(name)
-        return {"modules": names, "sets_environment": before_putenv is not None}
+        return {
+            "modules": names,
+            "project_files": own,
+            "sets_environment": before_putenv is not None,
+        }
 
 
-def _relative(path: Path, config: pytest.Config) -> str:
-    return Path(os.path.relpath(path, config.rootpath)).as_posix()
-
-
-def _locate(item: pytest.Item) -> list[object]:
+def _describe(item: pytest.Item) -> list[object]:
+    path = thrift.relative(item.path, item.config.rootpath)
     marked = item.get_closest_marker("aces_generated") is not None
-    return [item.nodeid, _relative(item.path, item.config), (item.location[1] or 0) + 1, marked]
+    return [item.nodeid, path, thrift.locate(item), marked]

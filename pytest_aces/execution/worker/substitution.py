@@ -13,7 +13,7 @@ import linecache
 import marshal
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import CodeType
 
 TYPE_CHECKING = False
@@ -58,17 +58,18 @@ class Substitution:
 
         loader.get_code = get_code  # type: ignore[method-assign,assignment]
 
-    def begin(self) -> None:
+    def begin(self, *, may_be_late: bool = True) -> None:
         with open(os.path.join(self._boot, "sources"), "rb") as file:
             self._sources = marshal.loads(file.read())
         for path, source in self._sources.items():
             with open(path, "rb") as file:
                 if (original := file.read()) != source:
                     self._originals[path] = original
-        sys.aces_tripwire = self._trip  # type: ignore[attr-defined]
+        vars(sys).update(aces_tripwire=self._trip, aces_signal=self.signal)
         if self._originals:
-            self._check_not_imported()
             self._cover_other_routes()
+        if may_be_late and self.is_imported(self._originals):
+            self.signal("bypassed")
 
     def code(self, path: str, real_path: str, build: Compile) -> CodeType:
         source = self._sources.get(real_path)
@@ -119,13 +120,16 @@ class Substitution:
         self.signal("tripped")
         raise Tripwire
 
-    def _check_not_imported(self) -> None:
-        names = {os.path.basename(path) for path in self._originals}
+    @staticmethod
+    def is_imported(real_paths: Collection[str]) -> bool:
+        """Whether one of these files is loaded already, as by a ``.pth`` file."""
+        names = {os.path.basename(path) for path in real_paths}
         for module in list(sys.modules.values()):
             # Not getattr, which would wake a lazy module.
             path = object.__getattribute__(module, "__dict__").get("__file__") if module else None
-            if path and path.rpartition(os.sep)[2] in names and self.covers(path):
-                self.signal("bypassed")
+            if path and os.path.basename(path) in names and os.path.realpath(path) in real_paths:
+                return True
+        return False
 
     def _cover_other_routes(self) -> None:
         import subprocess

@@ -1,0 +1,92 @@
+"""What can be told from a test's text, when running it shows that it calls none of the project."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from pytest_aces.errors import AcesError
+from pytest_aces.pool import names
+from pytest_aces.pool.source import Function, Source
+
+_CHECK = re.compile(r"assert|raises|warns|fail|expect|check|verify|snapshot|match", re.IGNORECASE)
+_MOCK = re.compile(r"\b(patch|monkeypatch|mocker|MagicMock|Mock)\b")
+#: Using these brings a test no nearer to the project or to the world.
+_INERT = {*dir(builtins), "pytest", "math", "unittest", "self", "datetime", "dt"} - {
+    "open",
+    "eval",
+    "exec",
+    "__import__",
+}
+
+
+class Reader:
+    def __init__(self, root: Path) -> None:
+        self.source = functools.cache(functools.partial(_source, root))
+
+    def function(self, test: str) -> Function | None:
+        path, _, name = test.partition("[")[0].partition("::")
+        source = self.source(path)
+        return next(reversed(source.definitions(name.split("::"))), None) if source else None
+
+    def text(self, test: str) -> str:
+        """Of the test, and of the helpers and fixtures in its file that it names."""
+        node, source = self.function(test), self.source(test.partition("::")[0])
+        if not (node and source):
+            return ""
+        words = names.needed(node) | {argument.arg for argument in node.args.args}
+        helpers = [s for s in source.tree.body if words & names.bound(s)]
+        return "\n".join(map(ast.unparse, [node, *helpers]))
+
+    def watches_warnings(self, test: str) -> bool:
+        """Such a test can fail with no check of its own."""
+        return "warn" in self.text(test)
+
+    def why_empty(self, test: str, functions: Collection[str]) -> str | None:
+        """None if it may check something other than a function: a constant, a file, a process."""
+        if (node := self.function(test)) is None:
+            return None
+        body = ast.Module(node.body, [])
+        text, words = ast.unparse(body), names.needed(*node.body) - names.bound(*node.body)
+        parametrized = " ".join(map(ast.unparse, node.decorator_list))
+        outside = {w for w in words - _INERT if not re.search(rf"['\", ]{w}['\",]", parametrized)}
+        if any(isinstance(child, ast.Import | ast.ImportFrom) for child in ast.walk(body)):
+            outside.add("an import")
+        if (
+            not outside
+            and not (names.needed(*node.decorator_list) - _INERT)
+            and "self." not in text
+        ):
+            return "It uses nothing from the project."
+        called = {_last_name(child.func) for child in ast.walk(body) if isinstance(child, ast.Call)}
+        if named := sorted(called.intersection(functions)):
+            why = ", because a mock replaces it" if _MOCK.search(text + parametrized) else ""
+            return f"It never runs {named[0]}{why}."
+        if not called - {"callable", "hasattr"} and _only_checks_existence(body, text):
+            return "It calls nothing, and checks at most that something exists."
+        if _MOCK.search(text) and not outside - {"Mock", "MagicMock", "mock", "mocker", "patch"}:
+            return "It checks only its own mock."
+        return None
+
+
+def _source(root: Path, path: str) -> Source | None:
+    try:
+        return Source.read(root, path) if path.endswith(".py") else None
+    except AcesError:
+        return None
+
+
+def _last_name(node: ast.expr) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _only_checks_existence(body: ast.Module, text: str) -> bool:
+    checks = [ast.unparse(node.test) for node in ast.walk(body) if isinstance(node, ast.Assert)]
+    if not checks:
+        return not _CHECK.search(text) and "import " not in text
+    trivial = r"True|callable\([\w.]+\)|[\w.]+ is not None"
+    return all(re.fullmatch(trivial, check) and "__" not in check for check in checks)

@@ -1,0 +1,147 @@
+import subprocess
+
+SHOP = """
+    RATES = {"gold": 0.2}
+
+    def discount(price, tier):
+        if price < 0:
+            raise ValueError("negative")
+        return round(price * (1 - RATES.get(tier, 0)), 2)
+
+    def cheapest(prices):
+        return sorted(prices)[:2]
+
+    def check_tier(tier):
+        if tier not in RATES:
+            raise KeyError(tier)
+
+    def steps(n):
+        yield from range(n)
+
+    class Cart:
+        def __init__(self):
+            self.items = []
+
+        def add(self, price):
+            self.items.append(price)
+"""
+EMPTY = {
+    "no_assert": "discount(10, 'gold')",
+    "always": "discount(10, 'gold'); assert True",
+    "itself": "assert discount(10, 'gold') == discount(10, 'gold')",
+    "forgot_assert": "discount(10, 'gold') == 8",
+    "length": "assert len(cheapest([3, 1, 2])) >= 0",
+    "or_true": "assert discount(10, 'gold') == 1 or True",
+    "swallowed": "try: assert discount(10, 'gold') == 8\n    except Exception: pass",
+    "empty_loop": "for n in []: assert discount(n, 'gold') == 1",
+    "consumed": "list(steps(3))",
+    "method": "Cart().add(1)",
+    "mocked": "with mock.patch('shop.discount', return_value=1): assert shop.discount() == 1",
+    "arithmetic": "assert 1 + 1 == 2",
+    "exists": "assert callable(discount)",
+}
+VALID = {
+    "value": "assert discount(10, 'gold') == 8",
+    "zero": "assert discount(0, 'gold') == 0",
+    "raises": "with pytest.raises(ValueError): discount(-1, 'gold')",
+    "relation": "assert discount(10, 'none') == discount(10, 'other')",
+    "nothing": "assert cheapest([]) == []",
+    "unchanged": "prices = [2, 1]; cheapest(prices); assert prices == [2, 1]",
+    "accepted": "check_tier('gold')",
+    "no_steps": "assert not list(steps(0))",
+    "effect": "cart = Cart(); cart.add(1); assert cart.items == [1]",
+    "fresh": "assert Cart().items == []",
+    "constant": "assert shop.RATES['gold'] == 0.2",
+    "file": "assert 'discount' in open('shop.py').read()",
+}
+
+
+def file_of(bodies):
+    head = "import random, pytest, shop\nfrom unittest import mock\nfrom shop import *\n"
+    return head + "".join(f"\ndef test_{name}():\n    {body}\n" for name, body in bodies.items())
+
+
+def verdicts(run):
+    tests = (test for target in run.report["targets"] for test in target["tests"])
+    return {test["id"].rpartition("::test_")[2]: test["verdict"] for test in tests}
+
+
+def with_verdict(run, verdict):
+    return {name for name, found in verdicts(run).items() if found == verdict}
+
+
+def test_finds_the_empty_and_the_flaky_tests_and_accuses_no_other(project):
+    coin = {"coin": "assert discount(10, 'gold') == random.choice([8, 9])"}
+    project.write({"shop.py": SHOP, "tests/test_ai.py": file_of(EMPTY | VALID | coin)})
+    project.write({"tests/test_own.py": file_of({"trusted": "discount(1, 'gold')"})})
+    run = project.judge("--aces-generated=tests/test_ai*", "--aces-fail-on=vacuous")
+    assert with_verdict(run, "vacuous") == set(EMPTY)
+    assert with_verdict(run, "flaky") == {"coin"}
+    assert verdicts(run)["trusted"] is None
+    assert run.status == 1
+    assert run.says("It passes whatever discount returns.")
+    assert run.says("aces generate shop.py::discount")
+
+
+def test_a_pools_tests_are_audited_and_wrong_bodies_are_no_candidates(project):
+    names = ["no_assert", "arithmetic", "value", "raises", "relation"]
+    bodies = {name: (EMPTY | VALID)[name] for name in names}
+    bodies["coin"] = "assert discount(10, 'gold') == random.choice([8, 9])"
+    run = project.write({"shop.py": SHOP}).pool("shop/discount", file_of(bodies)).judge()
+    assert with_verdict(run, "vacuous") == {"no_assert", "arithmetic"}
+    assert with_verdict(run, "flaky") == {"coin"}
+    assert list(run.target["matrix"]) == ["current"]
+
+
+def git(project, *args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *args], cwd=project.root, check=True, capture_output=True)
+
+
+def commit(project, branch):
+    git(project, "checkout", "-B", branch)
+    git(project, "add", ".")
+    git(project, "commit", "-m", branch)
+
+
+def test_the_marker_and_a_git_ref_choose_the_untrusted_tests(project):
+    old = {"old": EMPTY["no_assert"], "edited": VALID["value"]}
+    project.write({"shop.py": SHOP, "tests/test_shop.py": file_of(old)})
+    git(project, "init")
+    commit(project, "base")
+    marked = "\n@pytest.mark.aces_generated\ndef test_marked(): discount(1, 'a')\n"
+    project.write({"tests/test_shop.py": file_of(old | {"edited": EMPTY["always"]}) + marked})
+    assert with_verdict(project.judge("--strict-markers"), "vacuous") == {"marked"}
+    assert with_verdict(project.judge("--aces-since=base"), "vacuous") == {"marked", "edited"}
+    assert project.judge("--aces-since=bsae").says("git has no ref 'bsae'. Did you mean base?")
+    assert project.judge("--aces-generated=test_shp.py").says("No test matches 'test_shp.py'")
+
+
+def test_compares_a_ref_a_worktree_and_a_file(project, tmp_path):
+    own = {"value": VALID["value"]}
+    project.write({"shop.py": SHOP, "tests/test_shop.py": file_of(own)})
+    git(project, "init")
+    commit(project, "base")
+    added = {"cents": "assert discount(0.999, 'none') == 0.999", "other": VALID["nothing"]}
+    project.write(
+        {
+            "shop.py": SHOP.replace(", 2)", ", 3)"),
+            "tests/test_shop.py": file_of(own | added),
+            "notes.txt": "",
+        }
+    )
+    commit(project, "agent/a")
+    git(project, "checkout", "base")
+    git(project, "worktree", "add", "--detach", str(tree := tmp_path / "tree"))
+    (tree / "shop.py").write_text("def discount(price, tier): return price")
+    (file := tmp_path / "mine.py").write_text("def discount(price, tier): return 8")
+
+    run = project.judge("--aces-from=agent/a", f"--aces-from={tree}", f"--aces-from={file}")
+    assert run.target["id"] == "shop.py::discount"
+    assert run.row("agent/a") == {"test_value": "passed", "test_cents": "passed"}
+    assert run.row(str(tree)) == {"test_value": "failed", "test_cents": "passed"}
+    assert run.row(str(file)) == {"test_value": "passed", "test_cents": "failed"}
+    assert not run.test("test_cents")["anchor"]
+    assert run.says("agent/a also differs, unjudged, in: notes.txt.")
+    assert project.aces("apply", "shop.py::discount").says("Applied agent/a")
+    assert list(project.judge("--aces-target=shop.py::discount").target["matrix"]) == ["current"]
