@@ -1,1 +1,14 @@
-"""The BACE loop."""
+"""BACE: candidates and tests evolve in turn, each as a noisy sensor of the other.
+
+After "BACE: LLM-based Code Generation through Bayesian Anchored Co-Evolution of Code and Test
+Populations". The algorithm touches no file and starts no process:
+
+- ``loop`` runs the generations of a ``run``, as ``parameters`` say.
+- ``standing`` is a generation's matrix, and updates the beliefs.
+- ``selection`` says who survives, who becomes a parent and who wins.
+- ``operators`` and ``divergence`` decide what to ask for.
+
+The loop is handed what ``protocols`` describes. For a real project those are ``writer`` (prompts
+and replies) and ``runner`` (cells). ``checkpoint`` keeps a run that is under way. ``harvest`` puts
+a finished one into the pool, and ``history`` tells later results about it.
+"""
