@@ -35,7 +35,8 @@ def split(
     """
     steps = list(zip(code_of(test), parts.statements, strict=True))
     checks = [index for index, (node, _) in enumerate(steps) if is_check(node)]
-    cleans_up = checks and not all(_is_print(node) for node, _ in steps[checks[-1] + 1 :])
+    after = [node for node, _ in steps[checks[-1] + 1 :]] if checks else []
+    cleans_up = not all(_is_print(node) or _only_binds(node) for node in after)
     if len(checks) < 2 or cleans_up or any(isinstance(n, _FLOW) for n in ast.walk(test)):
         yield parts.body
         return

@@ -57,6 +57,9 @@ class Suite:
     def render(self, tests: Iterable[GeneratedTest] | None = None) -> str:
         """A test file with these tests, or with all, and only what they need."""
         chosen = self.tests if tests is None else list(tests)
+        # A class must come in one piece, or its second part would replace the first.
+        owners = [test.owner for test in chosen]
+        chosen = sorted(chosen, key=lambda test: owners.index(test.owner))
         used = {piece.node for test in chosen for piece in test.helpers}
         blocks = [piece.text for piece in self.order if piece.node in used]
         for owner, group in itertools.groupby(chosen, lambda test: test.owner):
@@ -89,14 +92,11 @@ class _Reader:
         if lost and is_cut:
             self.suite.dropped[-1] = "cut off"
         pieces = self.support.pieces
-        # The class for test methods that came without one.
-        case = ""
         for piece in [*(p for p in pieces if _is_test(p.node)), *self._scripts(pieces)]:
             if isinstance(piece.node, ast.ClassDef):
                 self._read_class(piece, piece.node)
             elif isinstance(piece.node, Function) and parameters(piece.node)[:1] == ["self"]:
-                case = case or self._fresh("TestMethods")
-                self._read_function(piece, piece.node, case, f"class {case}(unittest.TestCase):")
+                self._read_stray_method(piece, piece.node)
             elif isinstance(piece.node, Function):
                 self._read_function(piece, piece.node)
         return self.suite
@@ -111,6 +111,14 @@ class _Reader:
             if body:
                 name = self.context.function.name.strip("_")
                 yield Piece.parse("\n".join([f"def test_{name}():", *body, ""]))
+
+    def _read_stray_method(self, piece: Piece, node: Function) -> None:
+        # Only where it must be, since a TestCase takes neither fixtures nor parameters.
+        if "self.assert" in piece.text:
+            name, bases = "TestStrayCases", "(unittest.TestCase)"
+        else:
+            name, bases = "TestStrayMethods", ""
+        self._read_function(piece, node, name, f"class {name}{bases}:")
 
     def _read_class(self, piece: Piece, node: ast.ClassDef) -> None:
         name = self._fresh(node.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Callable
 
 from pytest_aces.generation import imports
@@ -24,11 +25,11 @@ class Support:
         self, pieces: list[Piece], context: Context, is_test: Callable[[ast.stmt], bool]
     ) -> None:
         self._context = context
-        in_file = one_name_each(context.source.tree.body)
+        in_file = _module_level(context)
         self._imported = {
-            name: ast.unparse(node)
+            name: _absolute(node, context)
             for node in in_file
-            if isinstance(node, Import) and not getattr(node, "level", 0)
+            if isinstance(node, Import)
             for name in names.bound(node)
         }
         self._defined = names.bound(*in_file) - self._imported.keys()
@@ -67,13 +68,11 @@ class Support:
 
     def _fixtures(self, test: ast.stmt) -> set[str]:
         """Those that it names in parameters or marks, and whatever applies unasked."""
-        wanted = set()
+        wanted: set[str] = set()
         for node in ast.walk(test):
             if isinstance(node, Function | ast.ClassDef):
-                marks = [
-                    text for m in node.decorator_list if "fixtures" in (text := ast.unparse(m))
-                ]
-                wanted.update(re.findall(r"'(\w+)'", " ".join(marks)))
+                for mark in map(ast.unparse, node.decorator_list):
+                    wanted.update(re.findall(r"'(\w+)'", mark) if "usefixtures" in mark else ())
                 wanted.update(parameters(node) if isinstance(node, Function) else ())
         fixtures = {p.node.name: p.node for p in self.offered if isinstance(p.node, Function)}
         wanted &= fixtures.keys()
@@ -118,17 +117,29 @@ class Support:
                     found.add(module)
                 case ast.Attribute(value=ast.Name(id=module), attr=attr) if attr == top:
                     found.add(module)
-        return found
+        return set(filter(self._stands_for_ours, found))
+
+    def _stands_for_ours(self, module: str) -> bool:
+        """Not so a real library, which may be the test's oracle: ``statistics.median``."""
+        context = self._context
+        if module.partition(".")[0] in sys.stdlib_module_names:
+            return module == context.module
+        is_namesake = module.rpartition(".")[2] == context.module.rpartition(".")[2]
+        statement = ast.Import([ast.alias(module)])
+        return is_namesake or not imports.exists(statement, context.pool.root, context.target.path)
 
     def _redirect(self, piece: Piece) -> Piece:
-        """Inside functions, drop copies of the target and mend imports and ``patch`` calls."""
-        if not isinstance(piece.node, Function | ast.ClassDef):
-            return piece
+        """Point imports and ``patch`` calls at the real module, and drop nested copies."""
         lines, module = list(piece.source.lines), self._context.module
+        match piece.node:
+            case ast.ImportFrom(module=typed, level=level) if level or typed in self._aliases:
+                return Piece(piece.source, ast.ImportFrom(module, piece.node.names, 0), piece.block)
+            case node if not isinstance(node, Function | ast.ClassDef):
+                return piece
         for outer in (node for node in ast.walk(piece.node) if isinstance(node, Function)):
-            for node in outer.body[:-1]:
-                if getattr(node, "name", None) == self._context.target.parts[0]:
-                    span = piece.source.span(node)
+            for inner in outer.body[:-1]:
+                if getattr(inner, "name", None) == self._context.target.parts[0]:
+                    span = piece.source.span(inner)
                     lines[span.start : span.stop] = ["\n"] * len(span)
         text = "".join(lines)
         for alias in map(re.escape, self._aliases - {module}):
@@ -141,20 +152,36 @@ class Support:
 
     def _is_sound(self, node: ast.stmt) -> bool:
         """One that fails at import would take the whole file with it."""
+        context = self._context
         match node:
             case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))) | ast.AnnAssign(value=None):
                 return False
-            case ast.ImportFrom(module=module, names=[alias]) if (
-                node.level or module in self._aliases or module == self._context.module
-            ):
-                if alias.name not in self._defined or not alias.asname:
-                    return False
-                node.module, node.level = self._context.module, 0
-                return True
+            case ast.ImportFrom(module=module, names=[alias]) if module == context.module:
+                return alias.name in self._defined
             case ast.Import() | ast.ImportFrom():
                 is_ours = names.bound(node) & (self._defined | self._aliases)
-                context = self._context
                 return not is_ours and imports.exists(node, context.pool.root, context.target.path)
         return isinstance(node, Function | ast.ClassDef) or not any(
             isinstance(child, ast.Assert | ast.Return) for child in ast.walk(node)
         )
+
+
+def _module_level(context: Context) -> list[ast.stmt]:
+    """The statements of the target's file. What it imports for type checkers, a test can too."""
+    body: list[ast.stmt] = []
+    for node in context.source.tree.body:
+        if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+            body += [child for child in node.body if isinstance(child, Import)]
+        else:
+            body.append(node)
+    return one_name_each(body)
+
+
+def _absolute(node: Import, context: Context) -> str:
+    """An import of the target's file, as another file must write it."""
+    if isinstance(node, ast.ImportFrom) and node.level:
+        package = context.module.split(".")
+        up = node.level - context.target.path.endswith("/__init__.py")
+        parts = [*package[: len(package) - up], *filter(None, [node.module])]
+        node = ast.ImportFrom(".".join(parts), node.names, 0) if parts else ast.Import(node.names)
+    return ast.unparse(node)

@@ -37,7 +37,7 @@ def run(context_of, pytester):
         assert not recorder.getfailedcollections()
         reports = [r for r in recorder.getreports("pytest_runtest_logreport") if r.when == "call"]
         outcomes = {report.nodeid.partition("::")[2]: report.passed for report in reports}
-        assert list(outcomes) == [test.name for test in suite.tests] or "[" in "".join(outcomes)
+        assert {name.partition("[")[0] for name in outcomes} == {t.name for t in suite.tests}
         return outcomes
 
     return run
@@ -65,6 +65,29 @@ def run(context_of, pytester):
 )
 def test_a_test_reaches_the_real_target(run, text):
     assert run(text) == {"test_a": True}
+
+
+def test_a_library_with_the_targets_name_may_be_the_oracle_but_not_the_subject(context_of):
+    text = """
+        import statistics
+        from statistics import mean, median, median as oracle
+        def test_a():
+            assert median([1]) == statistics.median([1]) == oracle([1]) == mean([1])
+    """
+    suite = read_tests(Reply(textwrap.dedent(text)), context_of("def median(x): ...", "median"))
+    assert suite.render().startswith(
+        "import statistics\nfrom statistics import mean, median as oracle\n\n"
+        "from limits import median\n"
+    )
+
+
+def test_names_that_the_file_imports_come_from_where_it_gets_them(context_of, tmp_path):
+    source = "from . import tax\nif TYPE_CHECKING:\n    from .models import Item\ndef f(x): ..."
+    text = "from shop.price import f, Item, invented\ndef test_a(): assert f(Item()) == tax.RATE"
+    suite = read_tests(Reply(text), context_of(source, "f", "shop/price.py"))
+    assert suite.render().startswith(
+        "from shop import tax\nfrom shop.models import Item\nfrom shop.price import f\n"
+    )
 
 
 def test_one_wrong_line_does_not_condemn_the_others(run):
@@ -201,11 +224,17 @@ def test_classes_are_salvaged_method_by_method(run):
 
         def test_stray(self):
             self.assertTrue(clamp(1))
+        def test_plain(self, tmp_path):
+            assert clamp(2)
+        def test_stray_too(self):
+            self.assertTrue(clamp(3))
     """
     assert run(text) == {
         "TestClamp::test_two_1": False,
         "TestClamp::test_two_2": True,
-        "TestMethods::test_stray": True,
+        "TestStrayCases::test_stray": True,
+        "TestStrayCases::test_stray_too": True,
+        "TestStrayMethods::test_plain": True,
     }
 
 
