@@ -1,0 +1,130 @@
+"""Findings, on the tests and the targets that they are about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_server import findings
+from lsp_server.results import Judged
+from lsp_server.text import standing
+from lsp_server.workspace import Workspace
+from pytest_aces.matrix import CURRENT, Outcome
+from pytest_aces.reports.grid import short_name
+from pytest_aces.reports.text import printable, shortened, some
+from pytest_aces.result import JudgedTest, Verdict
+
+SOURCE = "aces"
+
+_Severity = types.DiagnosticSeverity
+_SEVERITIES: dict[Verdict | None, _Severity] = {
+    Verdict.SUSPICIOUS: _Severity.Warning,
+    Verdict.VACUOUS: _Severity.Warning,
+    Verdict.FLAKY: _Severity.Warning,
+    Verdict.BROKEN: _Severity.Warning,
+    # The warning for this one goes on the target, where the fault is.
+    Verdict.POSSIBLE_BUG: _Severity.Information,
+}
+_MOST_LINKS = 10
+
+
+def diagnostics(workspace: Workspace, path: Path) -> list[types.Diagnostic]:
+    found = []
+    # One test of the user's suite may have been judged with each of several targets.
+    seen = set()
+    for judged in workspace.results.about(path):
+        if judged.path == path:
+            found.append(on_target(workspace, judged))
+        for test in judged.generated_tests.get(path, []):
+            if (test.id, test.verdict) not in seen:
+                seen.add((test.id, test.verdict))
+                found.append(on_test(workspace, judged, test))
+    return [diagnostic for diagnostic in found if diagnostic]
+
+
+def on_target(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
+    bugs = [test for test in judged.result.tests if test.verdict is Verdict.POSSIBLE_BUG]
+    where = workspace.document(judged.path).name_range(judged.qualname)
+    if not where or not (bugs or judged.better):
+        return None
+    if workspace.is_stale(judged):
+        return _stale(where, judged.qualname)
+
+    tests = bugs + [test for test in _fixed_by_the_best(judged) if test not in bugs]
+    names = some([short_name(test) for test in tests])
+    sentences = [f"Possible bug: {judged.qualname} fails {names}."] if bugs else []
+    if bugs and bugs[0].failure:
+        sentences.append(f"{shortened(bugs[0].failure, 120)}.")
+    if judged.better:
+        passes = f": it passes {names}" if tests and not bugs else ""
+        sentences.append(f"The candidate {standing(judged)}{passes}.")
+    return types.Diagnostic(
+        where,
+        printable(" ".join(sentences)),
+        _Severity.Warning if bugs or any(test.anchor for test in tests) else _Severity.Information,
+        code="possible-bug" if bugs else "better-candidate",
+        source=SOURCE,
+        related_information=list(_links(workspace, judged, tests[:_MOST_LINKS])),
+    )
+
+
+def on_test(workspace: Workspace, judged: Judged, test: JudgedTest) -> types.Diagnostic | None:
+    if test.verdict not in _SEVERITIES or test.accepted is not None:
+        return None
+    document = workspace.document(judged.root / test.path)
+    if not (where := findings.locate(document, test)):
+        return None
+    if findings.has_changed(document, test):
+        return _stale(where, short_name(test))
+    if workspace.is_stale(judged):
+        return _stale(where, judged.qualname)
+
+    is_bug = test.verdict is Verdict.POSSIBLE_BUG
+    claim = f"shows a possible bug in {judged.qualname}" if is_bug else f"is {test.verdict}"
+    message = f"{short_name(test)} {claim}. {test.reason}"
+    if test.failure and test.failure not in test.reason:
+        message += f" On {test.failure_on}: {shortened(test.failure, 120)}"
+    target, links = workspace.document(judged.path), []
+    if name := target.name_range(judged.qualname):
+        links.append(_link(target.uri, name, f"The target, {judged.qualname}"))
+    return types.Diagnostic(
+        where,
+        printable(message),
+        _SEVERITIES[test.verdict],
+        code=str(test.verdict),
+        source=SOURCE,
+        related_information=links,
+    )
+
+
+def _stale(where: types.Range, changed: str) -> types.Diagnostic:
+    message = printable(f"Stale: {changed} has changed since it was judged.")
+    return types.Diagnostic(where, message, _Severity.Hint, code="stale", source=SOURCE)
+
+
+def _fixed_by_the_best(judged: Judged) -> list[JudgedTest]:
+    matrix = judged.result.matrix
+    rows = matrix.get(judged.better or CURRENT, []), matrix.get(CURRENT, [])
+    return [
+        test
+        for test, best, current in zip(judged.result.tests, *rows, strict=False)
+        if best is Outcome.PASSED and current.is_failure
+    ]
+
+
+def _links(
+    workspace: Workspace, judged: Judged, tests: list[JudgedTest]
+) -> Iterator[types.DiagnosticRelatedInformation]:
+    for test in tests:
+        document = workspace.document(judged.root / test.path)
+        if where := findings.locate(document, test):
+            failure = test.failure if test.failure_on == CURRENT else None
+            yield _link(document.uri, where, f"{short_name(test)}: {failure or 'fails on current'}")
+
+
+def _link(uri: str, where: types.Range, message: str) -> types.DiagnosticRelatedInformation:
+    return types.DiagnosticRelatedInformation(
+        types.Location(uri, where), printable(shortened(message, 200))
+    )

@@ -1,0 +1,232 @@
+"""The protocol's requests and commands. These only translate: other modules do the work."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+
+from lsp_server import commands, reviewing, runs
+from lsp_server.actions import Actions
+from lsp_server.client import Abilities
+from lsp_server.hover import hover
+from lsp_server.lenses import lenses
+from lsp_server.proposals import Proposal, propose
+from lsp_server.results import Judged
+from lsp_server.server import Server
+from lsp_server.text import label
+from lsp_server.workspace import Workspace, path_of
+from pytest_aces.errors import AcesError
+from pytest_aces.pool import store
+from pytest_aces.pool.source import digest
+
+server = Server()
+
+
+@server.feature(types.INITIALIZE)
+def initialize(params: types.InitializeParams) -> None:
+    server.client = Abilities.of(params.capabilities)
+    server.files = Workspace(server.workspace.position_codec)
+
+
+@server.feature(types.INITIALIZED)
+def initialized(params: types.InitializedParams) -> None:
+    server.follow_folders()
+    server.reload()
+    server.spawn(server.watch())
+
+
+@server.feature(types.SHUTDOWN)
+async def shutdown(params: None) -> None:
+    await server.finish()
+
+
+@server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+def did_change_folders(params: types.DidChangeWorkspaceFoldersParams) -> None:
+    server.follow_folders()
+    server.reload()
+
+
+@server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+def did_change_configuration(params: types.DidChangeConfigurationParams) -> None:
+    """Each command asks for the settings. Without this, pygls would log a warning."""
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+def did_open(params: types.DidOpenTextDocumentParams) -> None:
+    item = params.text_document
+    if path := path_of(item.uri):
+        server.files.open(path, item.uri, item.text, item.version)
+        server.reload()
+        server.outdate(server.files.affected_by(path))
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def did_change(params: types.DidChangeTextDocumentParams) -> None:
+    item = params.text_document
+    if path := path_of(item.uri):
+        server.files.change(path, server.workspace.get_text_document(item.uri).source, item.version)
+        server.outdate(server.files.affected_by(path))
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+def did_close(params: types.DidCloseTextDocumentParams) -> None:
+    if path := path_of(params.text_document.uri):
+        server.files.close(path)
+        server.outdate(server.files.affected_by(path))
+
+
+@server.feature(types.TEXT_DOCUMENT_HOVER)
+def on_hover(params: types.HoverParams) -> types.Hover | None:
+    path = path_of(params.text_document.uri)
+    if not (path and server.files.results.targets_in(path)):
+        return None
+    document = server.files.document(path)
+    return hover(server.files, document, params.position, markdown=server.client.reads_markdown)
+
+
+@server.feature(types.TEXT_DOCUMENT_CODE_LENS)
+def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
+    if not (path := path_of(params.text_document.uri)):
+        return []
+    running = [run.qualname for run in server.runs.values() if run.path == path]
+    return list(lenses(server.files, server.files.document(path), running))
+
+
+@server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(resolve_provider=True))
+def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
+    if not (path := path_of(params.text_document.uri)):
+        return []
+    actions = Actions(server.files, server.client, server.files.document(path))
+    busy = bool(server.runs) and server.files.root_of(path) in server.runs
+    return actions.at(params.range.start.line, params.context, busy)
+
+
+@server.feature(types.CODE_ACTION_RESOLVE)
+def resolve_action(action: types.CodeAction) -> types.CodeAction:
+    match action.data:
+        case [str(uri), str(qualname), str(candidate)]:
+            try:
+                action.edit = _edit(_proposal(_file(uri), qualname, candidate))
+            except AcesError as error:
+                server.say(str(error), types.MessageType.Error)
+    return action
+
+
+Handler = Callable[..., Awaitable[object]]
+
+
+def command(name: str) -> Callable[[Handler], Handler]:
+    """Register a command. Its first argument becomes a path, and a mistake becomes a message."""
+
+    def register(handler: Handler) -> Handler:
+        expected = ["uri", *list(inspect.signature(handler).parameters)[1:]]
+
+        @server.command(name)
+        async def run(*arguments: Any) -> object:
+            try:
+                if [type(argument) for argument in arguments] != [str] * len(expected):
+                    raise AcesError(f"{name} takes these strings: {', '.join(expected)}.")
+                return await handler(_file(arguments[0]), *arguments[1:])
+            except AcesError as error:
+                server.say(str(error), types.MessageType.Error)
+                return None
+
+        return handler
+
+    return register
+
+
+@command(commands.JUDGE)
+async def judge(path: Path, function: str) -> None:
+    runs.start(server, commands.JUDGE, path, function)
+
+
+@command(commands.GENERATE)
+async def generate(path: Path, function: str) -> None:
+    runs.start(server, commands.GENERATE, path, function)
+
+
+@command(commands.EVOLVE)
+async def evolve(path: Path, function: str) -> None:
+    runs.start(server, commands.EVOLVE, path, function)
+
+
+@command(commands.STOP)
+async def stop(path: Path, function: str) -> None:
+    runs.stop(server, path)
+
+
+@command(commands.APPLY)
+async def apply(path: Path, function: str, candidate: str) -> None:
+    edit = _edit(_proposal(path, function, candidate))
+    params = types.ApplyWorkspaceEditParams(edit, label(f"Apply {candidate}"))
+    reply = await server.workspace_apply_edit_async(params)
+    if not reply.applied:
+        raise AcesError(f"The editor did not apply {candidate}. {reply.failure_reason or ''}")
+
+
+@command(commands.SPLICE)
+async def splice(path: Path, function: str, candidate: str) -> dict[str, str]:
+    """For an editor that draws the diff itself."""
+    proposal = _proposal(path, function, candidate)
+    return {"before": proposal.document.source.text, "after": proposal.text}
+
+
+@command(commands.PREVIEW)
+async def preview(path: Path, function: str, candidate: str) -> None:
+    judged = _judged(path, function)
+    diff = propose(server.files, judged, candidate).diff(judged.target.path)
+    # A name for each content, since an editor may not reload a file that it has open.
+    data = "".join(line + "\n" for line in diff).encode()
+    file = (
+        judged.root / store.STATE / "previews" / digest(data)[:8] / f"{Path(candidate).name}.diff"
+    )
+    store.write_atomically(file, data)
+    if server.client.shows_documents:
+        await server.window_show_document_async(
+            types.ShowDocumentParams(file.as_uri(), take_focus=True)
+        )
+    else:
+        server.say(f"The diff is in {file}")
+
+
+@command(commands.ACCEPT)
+async def accept(path: Path, function: str, test: str) -> None:
+    await _answer(_judged(path, function), test, right=True)
+
+
+@command(commands.REJECT)
+async def reject(path: Path, function: str, test: str) -> None:
+    await _answer(_judged(path, function), test, right=False)
+
+
+async def _answer(judged: Judged, test: str, *, right: bool) -> None:
+    done = await asyncio.to_thread(reviewing.answer, judged, test, right=right)
+    server.reload()
+    server.say(done)
+
+
+def _file(uri: str) -> Path:
+    if not (path := path_of(uri)):
+        raise AcesError(f"{uri} is not a file. Save it in your project first.")
+    return path
+
+
+def _judged(path: Path, function: str) -> Judged:
+    server.reload()
+    if not (judged := server.files.results.find(path, function)):
+        raise AcesError(f"{function} in {path.name} has not been judged. Run: pytest --aces")
+    return judged
+
+
+def _proposal(path: Path, function: str, candidate: str) -> Proposal:
+    return propose(server.files, _judged(path, function), candidate)
+
+
+def _edit(proposal: Proposal) -> types.WorkspaceEdit:
+    return server.client.edit(proposal.document, proposal.edits())

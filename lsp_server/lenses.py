@@ -1,0 +1,37 @@
+"""The line above each target: its result in a few words, and what to do next."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from lsprotocol import types
+
+from lsp_server.commands import APPLY, JUDGE, PREVIEW, STOP, command
+from lsp_server.document import Document
+from lsp_server.results import Judged
+from lsp_server.text import summary
+from lsp_server.workspace import Workspace
+
+
+def lenses(
+    workspace: Workspace, document: Document, running: Collection[str]
+) -> Iterator[types.CodeLens]:
+    """``running`` names the functions of this document that a command is at work on."""
+    for name in running:
+        if where := document.name_range(name):
+            yield types.CodeLens(where, command("aces is running. Stop", STOP, document.uri, name))
+    for judged in workspace.results.targets_in(document.path):
+        if judged.qualname not in running and (where := document.name_range(judged.qualname)):
+            for step in _steps(workspace, judged, document.uri):
+                yield types.CodeLens(where, step)
+
+
+def _steps(workspace: Workspace, judged: Judged, uri: str) -> Iterator[types.Command]:
+    target = uri, judged.qualname
+    if workspace.is_stale(judged):
+        yield command("Stale: changed since it was judged. Judge again", JUDGE, *target)
+    elif judged.better:
+        yield command(summary(judged), PREVIEW, *target, judged.better)
+        yield command(f"Apply {judged.better}", APPLY, *target, judged.better)
+    else:
+        yield command(summary(judged), JUDGE, *target)

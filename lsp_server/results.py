@@ -1,0 +1,129 @@
+"""The saved results of the open projects, by the files that they are about."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pytest_aces.errors import AcesError
+from pytest_aces.matrix import CURRENT
+from pytest_aces.pool import Target, store
+from pytest_aces.result import JudgedTest, RankedCandidate, TargetResult
+
+Stamp = tuple[int, int, int]
+
+
+def stamp(path: str | Path) -> Stamp | None:
+    """Changes when the file does. None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A target's result, and the project that it belongs to."""
+
+    root: Path
+    result: TargetResult
+
+    @cached_property
+    def target(self) -> Target:
+        return Target(*self.result.id.split("::", 1))
+
+    @cached_property
+    def path(self) -> Path:
+        return self.root / self.target.path
+
+    @cached_property
+    def qualname(self) -> str:
+        return ".".join(self.target.parts)
+
+    @cached_property
+    def groups(self) -> list[list[RankedCandidate]]:
+        """In order of rank, each led by the best candidate or ``current`` if it has either."""
+        groups = defaultdict(list)
+        for candidate in self.result.candidates:
+            if not candidate.problem:
+                groups[candidate.group].append(candidate)
+        return [
+            sorted(group, key=lambda c: (c.name != self.result.best, c.name != CURRENT))
+            for group in groups.values()
+        ]
+
+    @property
+    def better(self) -> str | None:
+        """The best candidate, unless that is the code on disk."""
+        return None if self.result.best == CURRENT else self.result.best
+
+    @property
+    def evolved(self) -> RankedCandidate | None:
+        """What the last evolution ended with, unless that behaves as the code on disk does."""
+        name = self.result.evolution.best if self.result.evolution else None
+        others = (group for group in self.groups if all(c.name != CURRENT for c in group))
+        return next((c for group in others for c in group if c.name == name), None)
+
+    @cached_property
+    def generated_tests(self) -> dict[Path, list[JudgedTest]]:
+        found = defaultdict(list)
+        for test in self.result.tests:
+            if test.verdict and test.path:
+                found[test.path].append(test)
+        return {self.root / path: tests for path, tests in found.items()}
+
+    @property
+    def files(self) -> set[Path]:
+        return {self.path, *self.generated_tests}
+
+
+class Results:
+    def __init__(self) -> None:
+        self._saved: dict[str, tuple[Stamp | None, Judged | None]] = {}
+        self._by_file: dict[Path, list[Judged]] = {}
+
+    def about(self, path: Path) -> list[Judged]:
+        """Those whose target, or one of whose generated tests, is in this file."""
+        return self._by_file.get(path, [])
+
+    def targets_in(self, path: Path) -> list[Judged]:
+        return [judged for judged in self.about(path) if judged.path == path]
+
+    def find(self, path: Path, qualname: str | None) -> Judged | None:
+        return next(
+            (j for j in self.about(path) if j.qualname == qualname and j.path == path), None
+        )
+
+    def reload(self, roots: Iterable[Path]) -> tuple[set[Path], list[str]]:
+        """Read what is new. Return the files concerned, and why any result cannot be read."""
+        before, self._saved, problems = self._saved, {}, []
+        for root in roots:
+            for name in _result_files(root):
+                now = stamp(name)
+                if name in before and before[name][0] == now:
+                    self._saved[name] = before[name]
+                    continue
+                try:
+                    self._saved[name] = now, Judged(root, store.read_result(Path(name)))
+                except AcesError as error:
+                    self._saved[name] = now, None
+                    problems.append(str(error))
+        old, new = ({j for _, j in saved.values() if j} for saved in (before, self._saved))
+        if old != new:
+            self._by_file = {}
+            for judged in sorted(new, key=lambda judged: judged.result.id):
+                for path in judged.files:
+                    self._by_file.setdefault(path, []).append(judged)
+        return {path for judged in old ^ new for path in judged.files}, problems
+
+
+def _result_files(root: Path) -> list[str]:
+    with contextlib.suppress(OSError), os.scandir(root / store.STATE / "results") as entries:
+        return [entry.path for entry in entries if entry.name.endswith(".json")]
+    return []

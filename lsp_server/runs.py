@@ -1,0 +1,167 @@
+"""Judge, generate and evolve, each in a child process under the project's interpreter."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import uuid
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+
+from lsprotocol import types
+
+from lsp_server import child, commands
+from lsp_server.server import Run, Server
+from lsp_server.settings import SECTION, Settings
+from lsp_server.text import label, summary
+from pytest_aces.errors import AcesError, Refusal
+from pytest_aces.pool import Target
+from pytest_aces.reports.text import command, printable, shortened
+
+_ACTIVITIES = {
+    commands.JUDGE: "Judging",
+    commands.GENERATE: "Generating for",
+    commands.EVOLVE: "Evolving",
+}
+#: How each command counts its steps.
+_STEPS = {
+    commands.GENERATE: re.compile(r"\[[#.]+\] (\d+)/(\d+) replies"),
+    commands.EVOLVE: re.compile(r"generation (\d+)/(\d+)"),
+}
+_MODEL_HINT = " In the editor, these are the settings aces.model and aces.baseUrl."
+
+
+def start(server: Server, name: str, path: Path, qualname: str) -> None:
+    """Returns at once, since some editors wait for a command and give up after a few seconds."""
+    root = server.files.root_of(path)
+    if run := server.runs.get(root):
+        raise Refusal(f"A command is still running on {run.qualname}. Wait for it, or stop it.")
+    target = Target.parse(f"{path}::{qualname}", root)
+    if server.files.document(path).digest(qualname) != server.files.saved(path).digest(qualname):
+        raise Refusal(f"Save {path.name} first: commands run the code on disk.")
+
+    def finished(task: asyncio.Task[None]) -> None:
+        del server.runs[root]
+        server.refresh_lenses()
+
+    task = server.spawn(_run(server, name, root, target))
+    task.add_done_callback(finished)
+    server.runs[root] = Run(path, qualname, task)
+    server.refresh_lenses()
+
+
+def stop(server: Server, path: Path) -> None:
+    if run := server.runs.get(server.files.root_of(path)):
+        run.task.cancel()
+    else:
+        server.say("No command is running.")
+
+
+async def _run(server: Server, name: str, root: Path, target: Target) -> None:
+    settings = await _settings(server, root)
+    python = settings.interpreter(root)
+    if name == commands.JUDGE:
+        words = ["pytest", "-q", "--tb=no", "--color=no", "--aces", f"--aces-target={target}"]
+    else:
+        words = [
+            "pytest_aces",
+            name.removeprefix("aces."),
+            *settings.model_flags(),
+            "--",
+            target.id,
+        ]
+    output: deque[str] = deque(maxlen=50)
+    server.reload()
+    before = server.files.results.find(root / target.path, target.qualname)
+
+    title = f"{_ACTIVITIES[name]} {target.qualname}"
+    async with _progress(server, title, _STEPS.get(name)) as report:
+
+        def on_line(line: str) -> None:
+            output.append(line)
+            server.window_log_message(
+                types.LogMessageParams(types.MessageType.Log, printable(line))
+            )
+            report(line)
+
+        try:
+            await _check_interpreter(python, root)
+            status = await child.run([python, "-m", *words], root, on_line)
+        except asyncio.CancelledError:
+            server.say(f"Stopped {title[0].lower()}{title[1:]}.")
+            raise
+
+    server.reload()
+    judged = server.files.results.find(root / target.path, target.qualname)
+    if not judged or judged is before:
+        raise AcesError(_failure(list(output), status))
+    message = f"{target.qualname}: {summary(judged)}."
+    if name == commands.EVOLVE and status:
+        message += " No fix was found that passes every anchor."
+    elif name == commands.EVOLVE and judged.evolved:
+        message += f" The evolved fix is {judged.evolved.name}."
+    server.say(message)
+
+
+async def _settings(server: Server, root: Path) -> Settings:
+    if not server.client.has_settings:
+        return Settings()
+    item = types.ConfigurationItem(root.as_uri(), SECTION)
+    (section,) = await server.workspace_configuration_async(types.ConfigurationParams([item]))
+    return Settings.parse(section)
+
+
+async def _check_interpreter(python: str, root: Path) -> None:
+    choose = f"name another interpreter in the editor's setting {SECTION}.python"
+    try:
+        status = await child.run([python, "-c", "import pytest_aces"], root, lambda line: None)
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise AcesError(f"{python} cannot be started: {reason}. Mend it, or {choose}.") from None
+    if status:
+        install = command(python, "-m", "pip", "install", "pytest-aces")
+        raise AcesError(f"{python} does not have pytest-aces. Run {install}, or {choose}.")
+
+
+def _failure(output: list[str], status: int) -> str:
+    """Our own commands and pytest each mark the line that explains it."""
+    for line in reversed(output):
+        if explained := re.fullmatch(r"(?:aces|ERROR): (.*)", line):
+            is_about_model = re.search(r"--(model|base-url)", line)
+            return shortened(explained[1], 500) + _MODEL_HINT * bool(is_about_model)
+    last = shortened(" ".join(output[-3:]), 300)
+    return f"Nothing was judged (exit status {status}). The server's log has the output: {last}"
+
+
+@contextlib.asynccontextmanager
+async def _progress(
+    server: Server, title: str, steps: re.Pattern[str] | None
+) -> AsyncIterator[Callable[[str], None]]:
+    """Gives a function that reports a line of output. The editor's button cancels this task."""
+    if not server.client.shows_progress:
+        server.say(f"{title}...")
+        yield lambda line: None
+        return
+    progress, token, task = server.work_done_progress, uuid.uuid4().hex, asyncio.current_task()
+    assert task
+    await progress.create_async(token)
+    percentage = 0 if steps else None
+    progress.begin(
+        token, types.WorkDoneProgressBegin(label(title), cancellable=True, percentage=percentage)
+    )
+    progress.tokens[token].add_done_callback(lambda cancelled: task.cancel())
+
+    def report(line: str) -> None:
+        nonlocal percentage
+        if step := steps and steps.match(line):
+            percentage = min(100, 100 * int(step[1]) // max(int(step[2]), 1))
+        message = label(shortened(line.strip(" =-"), 100))
+        progress.report(token, types.WorkDoneProgressReport(message=message, percentage=percentage))
+
+    try:
+        yield report
+    finally:
+        progress.end(token, types.WorkDoneProgressEnd())
+        progress.tokens.pop(token, None)

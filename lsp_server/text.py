@@ -1,0 +1,38 @@
+"""Wording that several features share. Text from users and models stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from lsp_server.results import Judged
+from pytest_aces.matrix import CURRENT
+from pytest_aces.reports.text import count, printable, some
+
+
+def summary(judged: Judged) -> str:
+    """Such as: 5 candidates in 3 groups; b beats current."""
+    candidates, groups = len(judged.result.candidates), len(judged.groups)
+    return f"{count(candidates, 'candidate')} in {count(groups, 'group')}; {standing(judged)}"
+
+
+def standing(judged: Judged) -> str:
+    names = [group[0].name for group in judged.groups if group[0].rank == 1]
+    if judged.better:
+        has_current = CURRENT in judged.result.matrix
+        return f"{judged.better} {'beats current' if has_current else 'is the best'}"
+    if judged.result.best and len(judged.result.candidates) > 1:
+        return "current is in first place"
+    return f"a tie between {some(names)}" if len(names) > 1 else "too little to rank by"
+
+
+def label(text: str) -> str:
+    """For a title or a notification, where VS Code would draw links and icons."""
+    return re.sub(r"(?<=[\]$])\(", " (", printable(text))
+
+
+def fenced(lines: Iterable[str], language: str) -> str:
+    """A Markdown code block that nothing inside it can close."""
+    body = "\n".join(map(printable, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"

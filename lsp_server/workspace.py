@@ -1,0 +1,83 @@
+"""The files and results that the editor has in view."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from pygls import uris
+from pygls.workspace import PositionCodec
+
+from lsp_server.document import Document
+from lsp_server.results import Judged, Results, Stamp, stamp
+from pytest_aces.errors import AcesError
+from pytest_aces.pool.source import decode, read_bytes
+from pytest_aces.settings import find_root
+
+
+def path_of(uri: str) -> Path | None:
+    """None for a buffer that is no file."""
+    return Path(path) if (path := uris.to_fs_path(uri)) else None
+
+
+class Workspace:
+    def __init__(self, codec: PositionCodec) -> None:
+        self.results = Results()
+        self._codec = codec
+        self._folders: list[Path] = []
+        self._open: dict[Path, Document] = {}
+        self._saved: dict[Path, tuple[Stamp | None, Document]] = {}
+        self._roots: set[Path] = set()
+
+    def set_folders(self, folders: list[Path]) -> None:
+        self._folders = folders
+        self._find_roots()
+
+    def open(self, path: Path, uri: str, text: str, version: int) -> None:
+        self._open[path] = Document(path, uri, text, self._codec, version)
+        self._roots.add(self.root_of(path))
+
+    def change(self, path: Path, text: str, version: int) -> None:
+        self._open[path] = self.document(path).edited(text, version)
+
+    def close(self, path: Path) -> None:
+        self._open.pop(path, None)
+        self._find_roots()
+
+    def document(self, path: Path) -> Document:
+        """As the user sees it: in its buffer if it has one."""
+        return self._open.get(path) or self.saved(path)
+
+    def saved(self, path: Path) -> Document:
+        """As it is on disk. A file that cannot be read is empty."""
+        now = stamp(path)
+        if path not in self._saved or self._saved[path][0] != now:
+            text = ""
+            with contextlib.suppress(AcesError, ValueError):
+                text, _ = decode(read_bytes(path, path.name), path.name)
+            self._saved[path] = now, Document(path, path.as_uri(), text, self._codec)
+        return self._saved[path][1]
+
+    def root_of(self, path: Path) -> Path:
+        """The project of a file. Where nothing marks one, it is the workspace folder."""
+        if (root := find_root(path)) != path:
+            return root
+        return next((folder for folder in path.parents if folder in self._folders), path.parent)
+
+    def is_stale(self, judged: Judged) -> bool:
+        return self.document(judged.path).digest(judged.qualname) != judged.result.definition_digest
+
+    def reload(self) -> tuple[set[Path], list[str]]:
+        """Look at the disk. Return the files that have news, and why any result cannot be read."""
+        changed, problems = self.results.reload(self._roots)
+        for path in [path for path, (then, _) in self._saved.items() if stamp(path) != then]:
+            del self._saved[path]
+            changed |= self.affected_by(path)
+        return changed, problems
+
+    def affected_by(self, path: Path) -> set[Path]:
+        """A target's diagnostics point at its tests, and those go stale with the target."""
+        return {file for judged in self.results.about(path) for file in judged.files}
+
+    def _find_roots(self) -> None:
+        self._roots = {*map(find_root, self._folders), *map(self.root_of, self._open)}
