@@ -34,7 +34,7 @@ def agreement_on_values(evidence: Evidence) -> Floats:
     # A call that few candidates can answer is probably outside the target's domain.
     weights = answers.mean(axis=0) ** 2
     weights /= weights.sum() or 1
-    values = np.where(answers, evidence.values, UNKNOWN)
+    values = _pooled(np.where(answers, evidence.values, UNKNOWN), evidence.groups)
     kinds = label_rows(values)
     observed, by_chance = _shares(values[firsts(kinds)], weights)
     # The root would magnify the rounding error in a difference that should be zero.
@@ -57,6 +57,13 @@ def agreement_on_tests(evidence: Evidence) -> Floats:
     both = (passed * counts) @ passed.T
     either = both.diagonal() + both.diagonal()[:, None] - both
     return _from_others((both / np.maximum(either, 1)) ** 2, kinds, voices(evidence))
+
+
+def _pooled(values: Ints, groups: Ints) -> Ints:
+    """Fill each row's gaps from its group, so that running out of time does not cost a place."""
+    by_group = [values[groups == group].max(axis=0) for group in range(groups.max() + 1)]
+    pooled: Ints = np.array(by_group)[groups]
+    return pooled
 
 
 def _from_others(likeness: Floats, kinds: Ints, voice: Floats) -> Floats:

@@ -1,0 +1,81 @@
+"""Matrices beside their labels. The product is only ever handed the matrix."""
+
+import argparse
+import dataclasses
+import pickle
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import executed
+import numpy as np
+import pools
+import recorded
+
+from pytest_aces.matrix import Matrix
+from pytest_aces.scoring import Evidence
+from pytest_aces.scoring.encoding import encode
+
+MODES = {"executed": executed.observe, "recorded": recorded.observe}
+
+
+@dataclass(frozen=True)
+class Trial:
+    problem: pools.Problem
+    seed: int
+    matrix: Matrix
+
+    @property
+    def correct(self) -> dict[str, bool]:
+        return {f"c{i:03}": label for i, label in enumerate(self.problem.correct)}
+
+    @property
+    def tests(self) -> list[int]:
+        """Which of the problem's tests each column is."""
+        return [int(re.findall(r"test_(\d{4})", column.id)[-1]) for column in self.matrix.columns]
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return ~np.array(self.problem.valid)[self.tests]
+
+    @property
+    def runnable(self) -> list[int]:
+        return [i for i, row in enumerate(self.matrix.rows) if row.problem is None]
+
+    def evidence(self) -> Evidence:
+        return encode(self.matrix, self.runnable)
+
+    def with_anchor(self) -> "Trial":
+        """As if the user had written one of the valid tests, where there is any."""
+        columns = list(self.matrix.columns)
+        if valid := np.flatnonzero(~self.wrong).tolist():
+            j = random.Random(f"{self.problem.name} {self.seed}").choice(valid)
+            columns[j] = dataclasses.replace(columns[j], anchor=True)
+        matrix = dataclasses.replace(self.matrix, columns=tuple(columns))
+        return dataclasses.replace(self, matrix=matrix)
+
+
+def add_arguments(parser: argparse.ArgumentParser, sizes: str) -> None:
+    add = parser.add_argument
+    add("--mode", choices=MODES, default="executed", help="where the cells come from")
+    add("--sizes", default=sizes, help=f"full, or CANDIDATESxTESTS (default: {sizes})")
+    add("--draws", type=int, default=10, help="for each problem and size (default: 10)")
+    add("--every", type=int, default=1, metavar="N", help="take every Nth problem")
+    add("--keep", type=Path, metavar="FOLDER", help="keep matrices here, and reuse them")
+
+
+def load(pool: Path, size: str, args: argparse.Namespace) -> Iterator[Trial]:
+    for whole in pools.read(pool)[:: args.every]:
+        for seed in range(1 if size == "full" else args.draws):
+            problem = whole if size == "full" else whole.draw(seed, *map(int, size.split("x")))
+            name = f"{pool.name}-{args.mode}-{size}-{problem.name}-{seed}.pickle"
+            if args.keep and (args.keep / name).exists():
+                matrix = pickle.loads((args.keep / name).read_bytes())
+            else:
+                matrix = MODES[args.mode](problem)
+                if args.keep:
+                    args.keep.mkdir(parents=True, exist_ok=True)
+                    (args.keep / name).write_bytes(pickle.dumps(matrix))
+            yield Trial(problem, seed, matrix)
