@@ -42,7 +42,9 @@ def check(pool: Pool, name: str, data: bytes) -> list[str]:
     """Refuse if a test of the user's newly fails. Return what the check did and did not show."""
     invocation = Invocation.whole_suite(pool.root)
     with Executor(invocation, read_settings(pool.root), [pool]) as executor:
-        before, after = (executor.whole_suite(pool, source) for source in (pool.source.data, data))
+        before, after = (
+            executor.trials.whole_suite(pool, source) for source in (pool.source.data, data)
+        )
     force = command("aces", "apply", "--force", pool.target.id, name)
     if failure := before.uncollected.get(""):
         raise Refusal(f"Your suite could not be run: {failure.detail}. To go on without: {force}")

@@ -78,7 +78,7 @@ def judge_pools(
 
     def finish(pool: Pool, candidates: Sequence[Candidate], matrix: Matrix) -> TargetResult:
         judged = conclude(pool, candidates, matrix, settings.method, method)
-        judged.home = executor.home(pool)
+        judged.home = executor.planner.home(pool)
         judged.executed = executor.rows.executed[pool.target.id]
         judged.cached = max(0, _cells_run(matrix) - judged.executed)
         try:

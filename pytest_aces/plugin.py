@@ -53,7 +53,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     early_config.stash[BEGINNING] = list(sys.path), dict(os.environ)
-    if hasattr(sys, "aces_substitution") and early_config.known_args_namespace.aces_candidate:
+    options = early_config.known_args_namespace
+    if options.aces or options.aces_candidate:
+        from pytest_aces.execution.worker.internals import stop_rewriting_us
+
+        stop_rewriting_us(early_config)
+    if options.aces_candidate and hasattr(sys, "aces_substitution"):
         from pytest_aces.reproduce import prepare
 
         prepare(early_config)

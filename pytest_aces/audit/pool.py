@@ -34,7 +34,7 @@ def audit_pool(
     def run(sources: dict[str, bytes], tests: list[str], seed: int = 0) -> Report:
         seconds = {test: base.cells[own[test]].seconds for test in tests}
         files = sorted({paths[test] for test in tests})
-        return executor.run_pool_tests(pool, files, sources, seconds, seed)
+        return executor.trials.run_pool_tests(pool, files, sources, seconds, seed)
 
     flaky = find_flaky(
         {test: [base.cells[j].outcome] for test, j in own.items()},

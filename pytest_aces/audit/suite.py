@@ -76,7 +76,7 @@ class SuiteAudit:
                 yield source
 
     def _audit(self) -> None:
-        survey, run = self._survey, self._executor.run_own_tests
+        survey, run = self._survey, self._executor.trials.run_own_tests
         wirings = {path: Wiring(source) for path, source in self._sources.items()}
         control = run({p: wiring.going_wrong("none") for p, wiring in wirings.items()}, self._tests)
 
@@ -85,7 +85,7 @@ class SuiteAudit:
 
         outcomes = {test: [survey.report.cells[test].outcome] for test in self._tests}
         self.flaky = find_flaky(
-            outcomes, is_chancy, lambda seed, tests: self._executor.repeat(seed)
+            outcomes, is_chancy, lambda seed, tests: self._executor.trials.repeat(self._tests, seed)
         )
         # Those that the wiring itself upsets, or that need the other tests, cannot be audited.
         passing = [

@@ -12,7 +12,7 @@ from pytest_aces.errors import AcesError
 from pytest_aces.execution.job import Collected, Report
 from pytest_aces.execution.stamps import Stamps
 from pytest_aces.execution.transcript import cell_fields, read_cell
-from pytest_aces.pool import store
+from pytest_aces.pool import Target, store
 
 FORMAT = 1
 #: Entries that a run did not use are kept, up to this many, for the next run that may.
@@ -64,6 +64,29 @@ class Cache:
                 self._root, self._path, {**content, "inputs": inputs, "reports": reports}
             )
         self._is_changed = False
+
+
+class Caches:
+    """A file for each target and kind of test, so that a change empties only what it affects."""
+
+    def __init__(self, root: Path, stamps: Stamps, *, is_kept: bool) -> None:
+        self._root, self._stamps, self._is_kept = root, stamps, is_kept
+        self._open: dict[tuple[Target, str], Cache] = {}
+
+    @property
+    def suite(self) -> Cache:
+        return self.of(Target("", "suite"), "survey")
+
+    def of(self, target: Target, kind: str) -> Cache:
+        if (target, kind) not in self._open:
+            path = store.state_path(self._root, f"cache/{kind}", target) if self._is_kept else None
+            self._open[target, kind] = Cache(self._root, path, self._stamps)
+        return self._open[target, kind]
+
+    def save(self, target: Target | None) -> None:
+        for key in [key for key in list(self._open) if target in (None, key[0])]:
+            if cache := self._open.pop(key, None):
+                cache.save()
 
 
 def _report_fields(report: Report) -> dict[str, Any]:

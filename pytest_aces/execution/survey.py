@@ -7,13 +7,14 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.job import Job, Kind, Report
 from pytest_aces.execution.refusals import explain_refusal
 from pytest_aces.execution.rows import Rows
-from pytest_aces.matrix import Outcome
+from pytest_aces.matrix import Cell, Outcome
 from pytest_aces.pool import Pool
 from pytest_aces.settings import Settings
 
@@ -34,6 +35,17 @@ class Survey:
 
     def agrees(self, report: Report, test: str) -> bool:
         return test in report.cells and report.cells[test].outcome is self.expected.get(test)
+
+    def why_it_differs(self, report: Report, test: str, root: Path) -> str:
+        if refusal := explain_refusal(report, test, root):
+            return refusal
+        path = self.report.tests[test].path
+        cell = report.cells.get(test) or report.why_uncollected(path) or Cell(Outcome.NOT_RUN)
+        detail = f" ({cell.detail})" if cell.detail else ""
+        return (
+            f"gives {self.expected[test]} in your run but {cell.outcome} in a "
+            f"worker{detail}; if it is not flaky, try a longer timeout or contain = false"
+        )
 
 
 def take_survey(

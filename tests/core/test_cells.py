@@ -210,7 +210,8 @@ def test_the_users_plugins_work_and_those_that_fight_the_workers_do_not(project)
 def test_a_target_that_pytest_rewrites(either):
     either.write(
         {
-            "conftest.py": "import pytest\ndef one(): return 1\n@pytest.fixture\ndef n(): return one()",
+            "conftest.py": "import pytest\ndef one(): return 1\n@pytest.fixture\n"
+            "def n(): return one()",
             "test_it.py": "def test_n(n): assert n == 1",
         }
     )
@@ -267,7 +268,8 @@ def test_the_users_sitecustomize_still_runs_in_subprocesses(project, tmp_path):
     project.env["PYTHONPATH"] = str(tmp_path)
     tests = """
         import subprocess, sys
-        def test(): subprocess.check_call([sys.executable, "-c", "import sys, m; sys.marked; m.f()"])
+        def test():
+            subprocess.check_call([sys.executable, "-c", "import sys, m; sys.marked; m.f()"])
     """
     project.write({"m.py": "def f(): return 1"}).pool("m/f", tests, b="def f(): 1 / 0")
     assert project.judge().target["matrix"] == {"current": ["passed"], "b": ["failed"]}

@@ -108,7 +108,8 @@ def test_workers_get_no_credentials(project):
     project.env.update(secrets, KEYBOARD="us")
     tests = f"""
         import os, m
-        def test(): assert m.f() and {{*{list(secrets)}, "KEYBOARD"}} & {{*os.environ}} == {{"KEYBOARD"}}
+        def test():
+            assert m.f() and os.environ["KEYBOARD"] and not os.environ.keys() & {list(secrets)}
     """
     run = project.write({"m.py": "def f(): return 1"}).pool("m/f", tests).judge()
     assert run.target["matrix"] == {"current": ["passed"]}

@@ -42,6 +42,12 @@ def rewriting_loader(config: pytest.Config) -> Any:
     return hook if isinstance(hook, rewriting.AssertionRewritingHook) else None
 
 
+def stop_rewriting_us(config: pytest.Config) -> None:
+    """pytest rewrites all of a plugin's package, which is slow where bytecode is not kept."""
+    if hook := rewriting_loader(config):
+        hook._must_rewrite.discard("pytest_aces")
+
+
 def share_conftests(config: pytest.Config, home: Path, guest: Path) -> None:
     """Let the hooks in the conftests of ``home`` apply to the files in ``guest``."""
     known = config.pluginmanager._dirpath2confmods

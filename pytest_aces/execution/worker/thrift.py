@@ -62,7 +62,7 @@ def relative(path: Path, root: Path) -> str:
 def prepare(session: pytest.Session, items: Sequence[pytest.Item]) -> Surround:
     """Call once all is collected. Run each item inside what this returns."""
     config = session.config
-    session.gethookproxy = functools.cache(session.gethookproxy)  # type: ignore[method-assign]
+    session.gethookproxy = functools.cache(session.gethookproxy)  # type: ignore[method-assign,assignment]
     if not all(map(_is_simple, items)) or _has_conftest_hooks(config):
         return lambda item: contextlib.nullcontext()
     capture, logging = _unhook(config, "capturemanager"), _unhook(config, "logging-plugin")
