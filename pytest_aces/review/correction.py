@@ -75,7 +75,8 @@ def _corrections(
         expected = _resolve(written, bindings)
         old, new = literal(expected), literal(expression(value))
         can_compare = isinstance(operator, ast.Eq) or value in ("True", "False", "None")
-        if old and new and old != new and can_compare and not _is_shared(function, written):
+        is_own = not _is_shared(function, written) and (not case or expected in case.values())
+        if old and new and old != new and can_compare and is_own:
             yield expected, value
 
 

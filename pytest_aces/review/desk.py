@@ -6,7 +6,7 @@ import dataclasses
 from pathlib import Path
 
 from pytest_aces.errors import AcesError, Refusal
-from pytest_aces.matrix import Call, Outcome, Value
+from pytest_aces.matrix import Value
 from pytest_aces.pool.edits import unified_diff
 from pytest_aces.pool.source import Source
 from pytest_aces.pool.store import write_atomically
@@ -71,17 +71,6 @@ class Desk:
         self.answers.tests.pop(subject, None)
         self.answers.forget_call(subject)
         self._save()
-
-    def implied(self, column: int, call: Call, value: Value) -> bool | None:
-        """Whether the test is right, if the right value for its call tells."""
-        outcomes = {
-            row.cells[column].outcome
-            for row, given in zip(self.matrix.rows, call.values, strict=True)
-            if given and given.key == value.key
-        }
-        if outcomes in ({Outcome.PASSED}, {Outcome.FAILED}):
-            return Outcome.PASSED in outcomes
-        return None
 
     def correction(self, test: JudgedTest) -> Change | None:
         """To the values that the user gave, or else to those of the candidates in first place."""

@@ -17,7 +17,7 @@ from pytest_aces.result import JudgedTest
 from pytest_aces.review.definitions import find_definition
 from pytest_aces.review.desk import Desk
 from pytest_aces.review.literals import parse_value
-from pytest_aces.review.questions import Question, can_answer, next_question
+from pytest_aces.review.questions import Question, can_answer, implied, next_question
 
 #: Letters, since a number could be meant as the value itself.
 LABELS = "abcdef"
@@ -44,6 +44,8 @@ class Dialogue:
         ):
             asked.add(question.subject)
             yield question
+            if question.call and question.subject not in desk.answers.tests:
+                asked.add(question.call.text)  # Skipping a test skips its input too.
 
     def ask(self, question: Question) -> None:
         call, screen = question.call, self._screen
@@ -95,7 +97,7 @@ class Dialogue:
             self._screen.line(f"No candidate {_said(value)}.", yellow=True)
         if question.column is not None:
             test = desk.test(question.subject)
-            if (right := desk.implied(question.column, call, value)) is not None:
+            if (right := implied(desk.matrix, question.column, call, value)) is not None:
                 desk.answer_tests([test], right=right)
                 self._screen.line(f"Then {short_name(test)} is {'right' if right else 'wrong'}.")
             self._offer_correction(test)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pytest_aces.errors import AcesError
 from pytest_aces.pool.source import read_bytes
@@ -22,14 +22,24 @@ def read_document(path: Path, kind: type[T], version: int) -> T:
             raise ValueError(
                 f"its format is {data.get('format')}, and this version reads {version}"
             )
-        document = load(kind, data)
-        # A misspelt key would otherwise be lost when the file is next written.
-        if unknown := data.keys() - {"format", *vars(document)}:
-            raise ValueError(f"{min(unknown)!r} is not one of its keys")
+        document: Any = load(kind, data)
+        _check_keys(data, {"format": version, **dataclasses.asdict(document)})
     except (ValueError, TypeError, RecursionError) as error:
         cause = str(error).rpartition("__init__() ")[2].replace("positional argument", "key")
         raise AcesError(f"{path} cannot be read: {cause}.") from None
-    return document
+    return cast(T, document)
+
+
+def _check_keys(given: Any, understood: Any) -> None:
+    """What lies under a misspelt key would be lost when the file is next written."""
+    if isinstance(given, dict):
+        for key, value in given.items():
+            if key not in understood:
+                raise ValueError(f"{key!r} is not one of its keys")
+            _check_keys(value, understood[key])
+    elif isinstance(given, list):
+        for pair in zip(given, understood, strict=True):
+            _check_keys(*pair)
 
 
 def write_document(path: Path, document: Any, version: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_aces.matrix import Call, Matrix
+from pytest_aces.matrix import Call, Matrix, Outcome, Value
 from pytest_aces.result import TargetResult, Verdict
 from pytest_aces.review.answers import Answers
 from pytest_aces.review.literals import input_in
@@ -44,15 +44,30 @@ def next_question(
     matrix: Matrix, result: TargetResult, answers: Answers, skipped: Collection[str] = ()
 ) -> Question | None:
     """``result`` is ``matrix`` judged with ``answers``."""
-    questions = (*_about_candidates(matrix, result, answers), *_about_verdicts(result))
-    for column, call in questions:
-        if column is not None:
-            test = result.tests[column]
-            if test.id not in skipped and test.right is None and test.verdict in ESTIMATED:
-                return Question(test.id, column, _turning_call(matrix, column))
-        elif call and call.text not in skipped and not answers.value(call.text):
+    is_open = [
+        test.id not in skipped and test.right is None and test.verdict in ESTIMATED
+        for test in result.tests
+    ]
+    for column, call in (*_about_candidates(matrix, result, answers), *_about_verdicts(result)):
+        if column is not None and is_open[column]:
+            return Question(result.tests[column].id, column, _turning_call(matrix, column))
+        if call and call.text not in skipped and not answers.value(call.text):
+            # Asked by way of a test that turns on it, one answer settles both.
+            for j in call.columns:
+                if is_open[j] and _turning_call(matrix, j) is call:
+                    return Question(result.tests[j].id, j, call)
             return Question(call.text, None, call)
     return None
+
+
+def implied(matrix: Matrix, column: int, call: Call, value: Value) -> bool | None:
+    """Whether the test is right, if the candidates that give the right value tell."""
+    outcomes = {
+        row.cells[column].outcome
+        for row, given in zip(matrix.rows, call.values, strict=True)
+        if given and given.key == value.key
+    }
+    return Outcome.PASSED in outcomes if outcomes in ({Outcome.PASSED}, {Outcome.FAILED}) else None
 
 
 def can_answer(call: Call) -> bool:
@@ -74,7 +89,7 @@ def _about_candidates(
 
     options: list[tuple[float, int | None, Call | None]] = [
         (_entropy(passed.astype(np.intp), belief), j, None)
-        for j, passed in enumerate(evidence.passed.T)
+        for j, passed in enumerate(evidence.passed.T[: len(matrix.columns)])
     ]
     is_answer, splits = answered(evidence), set()
     for k, call in sorted(enumerate(matrix.calls), key=lambda pair: _plainness(pair[1])):

@@ -96,7 +96,8 @@ class HeatMap {
   header() {
     return html("div", { class: "line header", role: "row" },
       html("div", { class: "label", role: "columnheader" },
-        html("span", { class: "name" }, "test"), html("span", {}, "verdict"), "weight"),
+        html("span", { class: "name" }, "test"),
+        html("span", {}, "verdict"), html("span", {}, "weight")),
       html("div", { class: "cells" }, this.columns.map(({ candidate, others }) =>
         html("button", {
           role: "columnheader",
