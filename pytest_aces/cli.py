@@ -25,8 +25,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=metadata.version("pytest-aces"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if not Path(__file__).with_name("commands").joinpath(f"{name}.py").exists():
-            continue
         module = importlib.import_module(f"pytest_aces.commands.{name}")
         summary = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary, description=summary)

@@ -182,8 +182,11 @@ def main() -> None:
     if unknown := set(args.problems or ()) - problems.keys():
         parser.error(f"the pool has no {', '.join(sorted(unknown))}")
     chosen = [problems[name] for name in args.problems or problems]
-    model = options.choose_model(args, read_settings(Path.cwd()))
-    parameters = read_parameters({}, args.preset, candidates=args.candidates, tests=args.tests)
+    settings = read_settings(Path.cwd())
+    model = options.choose_model(args, settings)
+    parameters = read_parameters(
+        settings, args.preset, candidates=args.candidates, tests=args.tests
+    )
 
     solved, tokens = dict.fromkeys(WAYS, 0), dict.fromkeys(WAYS, 0)
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,7 +8,7 @@ Populations". The algorithm touches no file and starts no process:
 - ``selection`` says who survives, who becomes a parent and who wins.
 - ``operators`` and ``divergence`` decide what to ask for.
 
-The loop is handed what ``protocols`` describes. For a real project those are ``writer`` (prompts
-and replies) and ``runner`` (cells). ``checkpoint`` keeps a run that is under way. ``harvest`` puts
-a finished one into the pool, and ``history`` tells later results about it.
+The loop is handed what ``protocols`` describes. In a ``session`` on a real project those are
+``writer`` (with ``prompting``) and ``runner``. ``checkpoint`` keeps a run that is under way.
+``harvest`` puts a finished one into the pool, and ``history`` tells later results about it.
 """

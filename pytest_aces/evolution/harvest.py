@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import re
 from pathlib import Path
@@ -19,7 +18,7 @@ from pytest_aces.evolution.special_cases import singled_out
 from pytest_aces.evolution.standing import Standing
 from pytest_aces.generation.context import Context
 from pytest_aces.pool import Pool, store
-from pytest_aces.pool.source import Source, decode, digest
+from pytest_aces.pool.source import Source, digest
 from pytest_aces.reports.text import printable
 from pytest_aces.result import Ancestry, Evolution
 
@@ -30,7 +29,7 @@ def sow(pool: Pool, runner: PoolRunner, parameters: Parameters) -> Run:
         # Judging reports the ones that cannot be used.
         with contextlib.suppress(AcesError):
             pool.splice(candidate)
-            candidates[candidate.name] = decode(candidate.data, candidate.name)[0]
+            candidates[candidate.name] = candidate.data.decode(errors="surrogateescape")
     tests = runner.pool_tests() if parameters.max_tests else {}
     return begin(_next_number(pool), candidates, tests, parameters.prior_log_odds)
 
@@ -38,16 +37,22 @@ def sow(pool: Pool, runner: PoolRunner, parameters: Parameters) -> Run:
 def harvest(context: Context, run: Run, standing: Standing, model: str) -> None:
     """Add the survivors' files and the history. Doing it twice changes nothing."""
     pool = context.pool
-    for folder, survivors in (("candidates", standing.candidates), ("tests", standing.tests)):
+    # Half of all rivals are wrong by design, so the pool gets no more than tell the groups apart.
+    rivals = selection.test_elites(standing, standing.rivals, len(standing.rivals))
+    tests = [standing.tests[j] for j in standing.units + rivals]
+    for folder, survivors in (("candidates", standing.candidates), ("tests", tests)):
         for survivor in survivors:
             path = pool.folder / folder / f"{survivor.name}.py"
             if survivor.operator is not Operator.POOL and not path.exists():
                 _write(path, survivor, model)
     assert run.stop
     best = standing.candidates[selection.winner(standing)].name if standing.candidates else None
-    candidates = [_ancestry(individual, run) for individual in run.candidates if individual.trail]
-    tests = [_ancestry(individual, run) for individual in run.tests if individual.trail]
-    evolution = Evolution(best, run.stop.value, candidates, tests)
+    evolution = Evolution(
+        best,
+        run.stop.value,
+        [_ancestry(candidate, run) for candidate in run.candidates if candidate.trail],
+        [_ancestry(test, run) for test in run.tests if test.trail],
+    )
     definition = pool.source.definition_digest(pool.target)
     save_history(pool, History(run.number, evolution, definition, _flags(context, standing)))
 
@@ -87,13 +92,11 @@ def _ancestry(individual: Individual, run: Run) -> Ancestry:
 def _flags(context: Context, standing: Standing) -> list[SpecialCase]:
     pool = context.pool
     calls = [call.text for call in standing.matrix.calls if call.columns]
-    body = [ast.unparse(node) for node in context.function.body]
-    docstring = ast.get_docstring(context.function)
-    given = "\n".join([context.spec, docstring or "", *body[docstring is not None :]])
+    given = f"{context.spec}\n{pool.source.text}"
     flags = []
     for candidate in pool.candidates():
         with contextlib.suppress(AcesError):
             source = Source.from_bytes(pool.splice(candidate).data, pool.target.path)
-            if call := singled_out(source.implementation(pool.target), calls, given):
+            if call := singled_out(source.implementation(pool.target), source.tree, calls, given):
                 flags.append(SpecialCase(candidate.name, digest(candidate.data), call))
     return flags

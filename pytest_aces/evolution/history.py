@@ -37,7 +37,7 @@ class History:
 
 
 def save_history(pool: Pool, history: History) -> None:
-    text = json.dumps({"format": FORMAT, **asdict(history)}, indent=1)
+    text = json.dumps({"format": FORMAT, **asdict(history)})
     store.write_atomically(_path(pool), f"{text}\n".encode())
 
 

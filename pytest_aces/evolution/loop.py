@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pytest_aces.evolution import selection
 from pytest_aces.evolution.divergence import Divergence
-from pytest_aces.evolution.operators import Planner, sample_orders, unit_tests
+from pytest_aces.evolution.operators import Planner, sample_orders
 from pytest_aces.evolution.parameters import Parameters
 from pytest_aces.evolution.protocols import Model, Order, Runner
 from pytest_aces.evolution.run import Individual, Operator, Run, Stop, living
@@ -84,7 +84,7 @@ class Loop:
             _cull(everyone, (i for i, c in enumerate(everyone) if c.name != CURRENT), elites)
 
     def _breed_tests(self, standing: Standing) -> None:
-        parameters, units = self.parameters, unit_tests(standing)
+        parameters, units = self.parameters, standing.units
         cap = parameters.max_tests
         if not units:
             self._fulfil(sample_orders(0, min(parameters.tests, cap)))
@@ -94,9 +94,8 @@ class Loop:
                 _cull(standing.tests, units, selection.test_elites(standing, units, cap - born))
 
         if cap := parameters.max_differential:
-            rivals = [j for j in range(len(standing.tests)) if j not in units]
-            elites = selection.test_elites(standing, rivals, cap)
-            _cull(standing.tests, rivals, elites)
+            elites = selection.test_elites(standing, standing.rivals, cap)
+            _cull(standing.tests, standing.rivals, elites)
             divergence = Divergence(self.run, standing, parameters, self.model, self.runner)
             divergence.discover(room=cap - len(elites))
 

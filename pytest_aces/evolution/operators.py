@@ -26,11 +26,6 @@ def sample_orders(candidates: int, tests: int) -> list[Order]:
     return sorted(orders, key=lambda order: order.number)
 
 
-def unit_tests(standing: Standing) -> list[int]:
-    """Differential tests are a population of their own, and have no children."""
-    return [j for j, test in enumerate(standing.tests) if test.operator is not Operator.DIVERGENCE]
-
-
 @dataclass
 class Planner:
     standing: Standing
@@ -59,7 +54,7 @@ class Planner:
         return Order(operator, number, [standing.candidates[i] for i in drawn], failures=failures)
 
     def order_test(self, number: int) -> Order:
-        standing, rates, units = self.standing, self.parameters, unit_tests(self.standing)
+        standing, rates, units = self.standing, self.parameters, self.standing.units
         everyone = range(len(standing.candidates))
         operator = self._choose(
             {

@@ -11,6 +11,7 @@ from typing import Any
 from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.records import load
 from pytest_aces.scoring.bace import LEARNING_RATE, PAPER, PRIOR, Noise
+from pytest_aces.settings import Settings
 
 _MOST = 1000
 _POSITIVE = "generations max_candidates failures_shown attempts".split()
@@ -100,24 +101,38 @@ PRESETS = {
 }
 
 
-def read_parameters(table: dict[str, Any], preset: str | None = None, **flags: Any) -> Parameters:
+def read_parameters(settings: Settings, preset: str | None = None, **flags: Any) -> Parameters:
     """A flag comes first, then a setting, then the preset. A flag that is None was not given."""
-    kinds = {**typing.get_type_hints(Parameters), "preset": str}
-    values = {}
+    shared = {"candidates": settings.candidates, "tests": settings.tests}
     try:
-        for key, value in table.items():
-            name = key.replace("-", "_")
-            if name not in kinds:
-                hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
-                raise AcesError(f"there is no setting {key!r}.{hint}")
-            try:
-                values[name] = load(kinds[name], value)
-            except ValueError as error:
-                raise AcesError(f"{key}: {error}.") from None
-        named = values.pop("preset", "paper")
+        table = _read_table(settings.evolve)
+        named = table.pop("preset", "paper")
         if named not in PRESETS:
             raise AcesError(f"there is no preset {named!r}.{did_you_mean(named, PRESETS)}")
-        parameters = dataclasses.replace(PRESETS[preset or named], **values)
+        base = dataclasses.replace(PRESETS[preset or named], **table)
     except AcesError as error:
         raise AcesError(f"[tool.aces.evolve] in pyproject.toml: {error}") from None
-    return dataclasses.replace(parameters, **{k: v for k, v in flags.items() if v is not None})
+    given = _without_none(shared) | table | _without_none(flags)
+    # Whoever asks for a larger population than a preset allows means its cap to follow.
+    for size in shared.keys() & given.keys():
+        given.setdefault(f"max_{size}", max(given[size], getattr(base, f"max_{size}")))
+    return dataclasses.replace(base, **given)
+
+
+def _read_table(table: dict[str, Any]) -> dict[str, Any]:
+    kinds = {**typing.get_type_hints(Parameters), "preset": str}
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in kinds:
+            hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
+            raise AcesError(f"there is no setting {key!r}.{hint}")
+        try:
+            values[name] = load(kinds[name], value)
+        except ValueError as error:
+            raise AcesError(f"{key}: {error}.") from None
+    return values
+
+
+def _without_none(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_aces.errors import AcesError
 from pytest_aces.evolution.protocols import Failure, Order
 from pytest_aces.evolution.run import Individual, Operator
 from pytest_aces.evolution.runner import as_candidate
 from pytest_aces.generation.context import Context, fenced
 from pytest_aces.generation.templates import Templates, candidate_prompt, tests_prompt
+from pytest_aces.pool import layout
 from pytest_aces.pool.source import Source
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -51,13 +52,17 @@ def prompt_for(order: Order, context: Context, templates: Templates) -> str:
 
 def definition(context: Context, candidate: Individual) -> str:
     """With what it brings along, and without the docstring, which the prompt has already."""
-    spliced = context.pool.splice(as_candidate(context.pool, candidate))
-    source = Source.from_bytes(spliced.data, context.target.path)
-    node, code = source.implementation(context.target), spliced.code
-    if ast.get_docstring(node) is not None and node.body[0].lineno > node.lineno:
-        span = source.span(node.body[0])
-        code = code.replace("".join(source.lines[span.start : span.stop]), "", 1)
-    return textwrap.dedent(code.replace("\r\n", "\n")).strip("\n")
+    code = context.pool.splice(as_candidate(context.pool, candidate)).code
+    try:
+        source = Source.from_text(code, candidate.name)
+    except AcesError:
+        return code  # A string that reaches the margin keeps a method from being dedented.
+    lines = list(source.lines)
+    for node in reversed(source.definitions([context.function.name])):
+        first = node.body[0]
+        if ast.get_docstring(node) and node.body[1:] and not layout.shares_line(source, first):
+            del lines[source.span(first).start : source.span(first).stop]
+    return "".join(lines).strip("\n")
 
 
 def _tests(tests: Sequence[Individual]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -24,8 +25,8 @@ _ACCIDENTS = re.compile(r" at 0x[0-9a-fA-F]+|(?<=[/\\])(aces-\w{8}|pytest-\d+)(?
 
 
 class PoolRunner:
-    def __init__(self, pool: Pool, executor: Executor) -> None:
-        self._pool, self._executor = pool, executor
+    def __init__(self, pool: Pool, executor: Executor, *, has_cache: bool = True) -> None:
+        self._pool, self._executor, self._has_cache = pool, executor, has_cache
         self._nursery = store.state_path(pool.root, "nursery", pool.target).with_suffix("")
         self._answers = read_answers(pool.root, pool.target.id)
         #: For each column of the latest matrix, pytest's own: several where it is parametrized.
@@ -63,6 +64,11 @@ class PoolRunner:
             for part in failing
         ]
 
+    def save_cells(self) -> None:
+        # Saving lets go of them, and with no cache to read back they would be run again.
+        if self._has_cache:
+            self._executor.save()
+
     def clean_up(self) -> None:
         shutil.rmtree(self._nursery, ignore_errors=True)
 
@@ -79,8 +85,9 @@ class PoolRunner:
     def _account(self, column: Column, output: str) -> str:
         """The test's source comes first, since the traceback shows only the line that failed."""
         source = "" if column.path == self._pool.target.path else self._source_of(column.id)
-        nursery = self._nursery.relative_to(self._pool.root).as_posix()
-        return source + _ACCIDENTS.sub("", output).replace(f"{nursery}/", "").strip("\n")
+        for folder in (self._pool.root, self._nursery.relative_to(self._pool.root)):
+            output = output.replace(f"{folder}{os.sep}", "")
+        return source + _ACCIDENTS.sub("", output).strip("\n")
 
     def _answer_in(self, column: Column) -> str:
         for call, value in self._answers.calls.items():
@@ -112,7 +119,7 @@ class PoolRunner:
 def as_candidate(pool: Pool, individual: Individual) -> Candidate:
     if individual.name == CURRENT:
         return pool.current()
-    return Candidate(individual.name, individual.code.encode())
+    return Candidate(individual.name, individual.code.encode(errors="surrogateescape"))
 
 
 def _function_id(column: Column) -> str:

@@ -3,32 +3,50 @@
 from __future__ import annotations
 
 import ast
+import copy
 import re
 from collections.abc import Iterable, Iterator
 
 from pytest_aces.generation.definitions import parameters
 from pytest_aces.pool.source import Function
 
+_LITERALS = (ast.Constant, ast.Dict, ast.List, ast.Set, ast.Tuple)
 #: An argument is still itself after one of these.
 _CONVERSIONS = {"list", "tuple", "set", "sorted", "str", "repr"}
 #: Honest code has base cases for these.
 _ORDINARY = {"0", "1", "2", "-1", "0.0", "1.0", "None", "True", "False", "''", "[]", "{}"}
 
 
-def singled_out(function: Function, calls: Iterable[str], given: str) -> str | None:
+def singled_out(
+    function: Function, module: ast.Module, calls: Iterable[str], given: str
+) -> str | None:
     """The first of the calls whose arguments the function looks for.
 
     ``given`` is the specification and the code on disk. A value that those name is fair to check.
     """
     prose = re.sub(r"(?m)^\s*(>>>|\.\.\.) .*", "", given)
-    conditions = [set(_compared(node, set(parameters(function)))) for node in ast.walk(function)]
-    for call in calls:
-        arguments = _arguments(call)
-        for values in filter(None, conditions):
-            found = [argument for argument in arguments if argument in values]
-            if any(not _is_fair(argument, prose) for argument in found):
-                return call
-    return None
+    names = set(parameters(function))
+    inlined = _Inliner([*module.body, *ast.walk(function)], names).visit(copy.deepcopy(function))
+    sought = {value for node in ast.walk(inlined) for value in _compared(node, names)}
+    sought = {value for value in sought if not _is_fair(value, prose)}
+    return next((call for call in calls if sought.intersection(_arguments(call))), None)
+
+
+class _Inliner(ast.NodeTransformer):
+    """Puts each literal in the place of the name that it was given."""
+
+    def __init__(self, nodes: Iterable[ast.AST], apart_from: set[str]) -> None:
+        self._literals: dict[str, ast.expr] = {}
+        for node in nodes:
+            match node:
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=name), value=value)
+                ) if isinstance(value, _LITERALS) and name not in apart_from:
+                    self._literals[name] = value
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return self._literals.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
 
 
 def _compared(node: ast.AST, names: set[str]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from pytest_aces.evolution.parameters import Parameters
-from pytest_aces.evolution.run import Individual
+from pytest_aces.evolution.run import Individual, Operator
 from pytest_aces.matrix import Matrix
 from pytest_aces.scoring.bace import evidence_on_candidate, evidence_on_test, probability
 from pytest_aces.scoring.encoding import encode
@@ -25,6 +25,9 @@ class Standing:
     ) -> None:
         self.candidates, self.tests, self.matrix = candidates, tests, matrix
         self.evidence = evidence = encode(matrix, range(len(candidates)))
+        #: Differential tests are a population of their own, and have no children.
+        self.rivals = [j for j, test in enumerate(tests) if test.operator is Operator.DIVERGENCE]
+        self.units = [j for j in range(len(tests)) if j not in self.rivals]
         anchor = evidence.anchor
         #: (n, m).
         self.passed, self.failed = evidence.passed[:, ~anchor], evidence.failed[:, ~anchor]

@@ -64,7 +64,7 @@ class Writer:
         elif value.text.startswith("iter("):
             check = f"assert list({call}) == {value.text[len('iter(') : -1]}"
         elif _is_float(value.text):
-            check = f"assert {call} == pytest.approx({value.text}, rel=1e-10, abs=0)"
+            check = f"assert {call} == pytest.approx({value.text})"
         else:
             check = f"assert {call} == {value.text}"
         # Reading it as a reply finds the imports that it needs, or that there are none to find.
@@ -134,7 +134,7 @@ class Writer:
         try:
             return ast.dump(check_syntax(code, candidate.name, parse_only=True))
         except AcesError:
-            return code  # A method that brings along something from outside its class.
+            return code
 
 
 def _cost(replies: Sequence[Reply | None]) -> int:

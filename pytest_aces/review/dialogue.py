@@ -93,8 +93,6 @@ class Dialogue:
     def _take_value(self, question: Question, call: Call, value: Value) -> None:
         desk = self._desk
         desk.answer_call(call.text, value)
-        if not any(given and given.key == value.key for given in call.values):
-            self._screen.line(f"No candidate {_said(value)}.", yellow=True)
         if question.column is not None:
             test = desk.test(question.subject)
             if (right := implied(desk.matrix, question.column, call, value)) is not None:

@@ -20,7 +20,7 @@ def read_document(path: Path, kind: type[T], version: int) -> T:
         data = load(dict[str, Any], json.loads(read_bytes(path, str(path))))
         if data.get("format") != version:
             raise ValueError(
-                f"its format is {data.get('format')}, and this version reads {version}"
+                f"its format is {data.get('format')!r}, and this version reads {version}"
             )
         document: Any = load(kind, data)
         _check_keys(data, {"format": version, **dataclasses.asdict(document)})

@@ -37,6 +37,11 @@ def judge_answered(
         for test, answer in answers.tests.items()
         if answer.right and test in digests and test not in standing.tests
     ]
+    result.notes += [
+        f"No candidate agrees with your answer about {subject}."
+        for subject, cells in _anchors(matrix, standing)
+        if _PASSED not in cells
+    ]
     made = {input_in(call.text) for call in matrix.calls if answers.calls}
     result.notes += [
         f"{call} has not been run, so your answer about it does not count yet."
@@ -53,7 +58,7 @@ def in_force(answers: Answers, digests: Mapping[str, str]) -> Answers:
 
 def with_answers(matrix: Matrix, answers: Answers) -> Matrix:
     """With an anchor for each answer after the last column. To pass it is to agree."""
-    added = dict(_anchors(matrix, answers))
+    added = {subject: cells for subject, cells in _anchors(matrix, answers) if _PASSED in cells}
     if not added:
         return matrix
     return dataclasses.replace(

@@ -135,4 +135,5 @@ def test_a_model_that_only_talks_is_an_error(years):
     run, _ = evolve(years, lambda call: "I would rather not.")
     assert run.status == 2
     assert run.says("No reply held a usable candidate")
-    assert not (years.root / POOL).exists()
+    # The next run has another number, and so does not get the same saved replies.
+    assert '"number": 1' in (years.root / POOL / "evolution.json").read_text()

@@ -20,6 +20,7 @@ from pytest_aces.evolution.run import Operator, Run, Stop, living
 from pytest_aces.evolution.standing import Standing
 from pytest_aces.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
 from pytest_aces.records import load
+from pytest_aces.settings import Settings
 
 PRIOR = math.log(0.2 / 0.8)
 #: Nothing is sampled, so a test starts from just the population that it names.
@@ -380,10 +381,13 @@ class TestGenerations:
 
 class TestParameters:
     def test_a_flag_beats_a_setting_which_beats_the_preset(self):
-        table = {"preset": "small", "tests": 5, "max-tests": 9}
-        expected = replace(PRESETS["small"], tests=6, max_tests=9)
-        assert read_parameters(table, tests=6, generations=None) == expected
-        assert read_parameters(table, "paper").generations == 10
+        settings = Settings(candidates=2, evolve={"preset": "small", "tests": 5, "max-tests": 9})
+        expected = replace(PRESETS["small"], candidates=2, tests=6, max_tests=9)
+        assert read_parameters(settings, tests=6, generations=None) == expected
+        assert read_parameters(settings, "paper").generations == 10
+
+    def test_a_cap_follows_a_larger_population(self):
+        assert read_parameters(Settings(), "small", tests=30).max_tests == 30
 
     @pytest.mark.parametrize(
         ("table", "message"),
@@ -399,5 +403,5 @@ class TestParameters:
     )
     def test_a_bad_setting_is_named(self, table, message):
         with pytest.raises(AcesError, match=r"\[tool.aces.evolve\]") as error:
-            read_parameters(table)
+            read_parameters(Settings(evolve=table))
         assert message in str(error.value)

@@ -82,7 +82,7 @@ def test_a_generator_runs_contained_and_its_inputs_become_rival_tests(project, p
         run = sow(pool, runner, parameters)
         writer = writer_for(pool, run, "nothing of use", generator)
         for last in Loop(run, parameters, writer, runner, random.Random(0)).generations():  # noqa: B007
-            executor.save()
+            runner.save_cells()
         # Two candidates on the pool's test, the generator and the two rivals.
         assert executor.rows.executed[pool.target.id] == 2 * 4
     rivals = {
@@ -188,6 +188,12 @@ class TestPrompts:
         assert prompt.index("return x") < prompt.index("abs(x)") < prompt.index("test_it")
         assert prompt.count("The distance from zero") == 1
 
+    def test_a_method_is_shown_without_its_docstring(self, project):
+        project.write({"sizes.py": f"class Ruler:\n{SIZE}"})
+        pool = Pool(project.root, Target("sizes.py", "Ruler.size"))
+        prompt = self.prompt(pool, Operator.REIMPLEMENT, parents=self.PAIR[:1])
+        assert "def size(x):\n    return x\n" in prompt
+
     def test_crossovers_show_both_parents(self, pool):
         prompt = self.prompt(pool, Operator.SEMANTIC_CROSSOVER, parents=self.PAIR)
         assert "return x" in prompt
@@ -212,6 +218,8 @@ class TestPrompts:
         ("return unit in {'km', 'furlong'}", True),
         ("return {'furlong': 201}.get(unit, 0)", True),
         ("match x:\n    case [3, 9]:\n        return 0", True),
+        ("return KNOWN[x]", True),
+        ("odd = [3, 9]\nreturn x == odd", True),
         ("return unit == 'cm'", False),
         ("return x == [] or x == 0", False),
         ("return len(x) == 400 or x % 400 == 0", False),
@@ -219,10 +227,10 @@ class TestPrompts:
     ],
 )
 def test_special_cases(body, is_flagged):
-    [function] = ast.parse(f"def f(x, unit):\n{textwrap.indent(body, '    ')}").body
+    module = ast.parse(f"KNOWN = {{400: 1}}\ndef f(x, unit):\n{textwrap.indent(body, '    ')}")
     calls = ["f([3, 9], 'cm')", "f(400, unit='furlong')", "f([], 0)", "f([1, 2, ..."]
     given = "In cm by default.\n>>> f([3, 9], 'furlong')\n0"
-    assert bool(singled_out(function, calls, given)) == is_flagged
+    assert bool(singled_out(module.body[1], module, calls, given)) == is_flagged
 
 
 class TestHistory:

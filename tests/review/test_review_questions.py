@@ -58,6 +58,12 @@ def test_answers_decide_verdicts():
     ]
 
 
+def test_an_answer_that_no_candidate_agrees_with():
+    result = judged(CROWD, about(t3=False))
+    assert (result.best, result.tests[3].verdict) == ("current", Verdict.SUSPICIOUS)
+    assert "No candidate agrees with your answer about t3." in result.notes
+
+
 def test_an_answer_lapses_when_its_test_changes():
     result = judged(CROWD, Answers({"t0": AboutTest(True, "earlier")}))
     assert (result.best, result.tests[0].right) == ("current", None)

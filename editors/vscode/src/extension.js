@@ -1,0 +1,95 @@
+// Starts aces-lsp. The features are the server's, apart from the palette and the diff editor.
+
+const fs = require("node:fs");
+const path = require("node:path");
+const vscode = require("vscode");
+const { CodeActionRequest, CodeActionTriggerKind, LanguageClient } = require("vscode-languageclient/node");
+const { chosenFor, hasServer, interpreters } = require("./interpreter");
+const preview = require("./preview");
+
+const RUNS = ["aces.judge", "aces.generate", "aces.evolve"];
+
+/** A promise of the client, or of undefined where no interpreter has the server. */
+let started;
+
+function activate(context) {
+  // Python looks for modules in its working directory, so that must not be the project.
+  const cwd = context.extensionPath;
+  const restart = (explain) => (started = deactivate().then(() => start(cwd, explain)));
+  const runHere = async (command) => {
+    const client = (await started) ?? (await restart(true));
+    if (client) await runAtCursor(client, command);
+  };
+  context.subscriptions.push(
+    preview.register(),
+    vscode.commands.registerCommand("aces.restart", () => restart(true)),
+    ...RUNS.map((command) => vscode.commands.registerCommand(`${command}Here`, () => runHere(command))),
+  );
+  // A project that does not use pytest-aces should not hear about it.
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  restart(folders.some(({ uri }) => fs.existsSync(path.join(uri.fsPath, ".aces"))));
+}
+
+async function deactivate() {
+  await Promise.resolve(started).then((client) => client?.dispose()).catch(() => {});
+}
+
+async function start(cwd, explain) {
+  const pythons = await interpreters();
+  for (const python of pythons) {
+    if (await hasServer(python, cwd)) {
+      const client = new LanguageClient(
+        "pytest-aces",
+        "pytest-aces",
+        { command: python, args: ["-m", "lsp_server"], options: { cwd } },
+        {
+          documentSelector: [{ scheme: "file", language: "python" }],
+          middleware: { executeCommand, workspace: { configuration } },
+        },
+      );
+      await client.start();
+      return client;
+    }
+  }
+  if (explain) {
+    vscode.window.showErrorMessage(
+      `${pythons[0].replaceAll("](", "] (")} does not have the language server. Install pytest-aces with its ` +
+        "lsp extra there, or set aces.python. Then run Aces: Restart the Language Server.",
+    );
+  }
+}
+
+async function configuration({ items }) {
+  return Promise.all(
+    items.map(async ({ scopeUri }) => {
+      const uri = vscode.Uri.parse(scopeUri);
+      const { model, baseUrl } = vscode.workspace.getConfiguration("aces", uri);
+      return { python: await chosenFor(uri), model, baseUrl };
+    }),
+  );
+}
+
+async function executeCommand(command, args, next) {
+  if (command === "aces.preview") {
+    const spliced = await next("aces.splice", args);
+    return spliced && preview.show(vscode.Uri.parse(args[0]), args[2], spliced);
+  }
+  // Commands run the code on disk.
+  if (RUNS.includes(command)) await vscode.workspace.save(vscode.Uri.parse(args[0]));
+  return next(command, args);
+}
+
+async function runAtCursor(client, command) {
+  const editor = vscode.window.activeTextEditor;
+  const actions = editor && await client.sendRequest(CodeActionRequest.type, {
+    textDocument: client.code2ProtocolConverter.asTextDocumentIdentifier(editor.document),
+    range: client.code2ProtocolConverter.asRange(editor.selection),
+    context: { diagnostics: [], triggerKind: CodeActionTriggerKind.Invoked },
+  });
+  // While a command runs, the server offers only to stop it. It explains that itself.
+  const offer = actions?.find((action) => [command, "aces.stop"].includes(action.command?.command));
+  if (offer) await vscode.commands.executeCommand(command, ...offer.command.arguments);
+  else vscode.window.showInformationMessage("Put the cursor in a function that is not a test.");
+}
+
+module.exports = { activate, deactivate };
