@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import functools
+import os
 from dataclasses import dataclass
 
 from lsprotocol import types
@@ -14,6 +15,7 @@ from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
 from pytest_aces.errors import Refusal
 from pytest_aces.pool import project
+from pytest_aces.pool.folder import candidate_file
 from pytest_aces.pool.source import digest, read_bytes, split_lines
 from pytest_aces.pool.splice import splice
 
@@ -50,8 +52,9 @@ def judged_candidate(workspace: Workspace, judged: Judged, name: str) -> bytes:
     known = {c.name: c.file_digest for c in judged.result.candidates if not c.problem}
     if name not in known:
         raise Refusal(f"{judged.qualname} has no judged candidate {name!r}.")
-    origin = f"{judged.target.folder}/candidates/{name}.py"
-    data = read_bytes(judged.root / origin, origin)
+    path = candidate_file(judged.root, judged.target, name)
+    origin = os.path.relpath(path, judged.root)
+    data = read_bytes(path, origin)
     if digest(data) != known[name]:
         raise Refusal(f"{origin} has changed since it was judged. Judge it again.")
     return data

@@ -27,6 +27,8 @@ class Workspace:
         self._folders: list[Path] = []
         self._open: dict[Path, Document] = {}
         self._saved: dict[Path, tuple[Stamp | None, Document]] = {}
+        #: Files that a request found changed, before ``reload`` could.
+        self._reread: set[Path] = set()
         self._roots: set[Path] = set()
 
     def set_folders(self, folders: list[Path]) -> None:
@@ -52,6 +54,8 @@ class Workspace:
         """As it is on disk. A file that cannot be read is empty."""
         now = stamp(path)
         if path not in self._saved or self._saved[path][0] != now:
+            if path in self._saved:
+                self._reread.add(path)
             text = ""
             with contextlib.suppress(AcesError, ValueError):
                 text, _ = decode(read_bytes(path, path.name), path.name)
@@ -72,7 +76,9 @@ class Workspace:
         changed, problems = self.results.reload(self._roots)
         for path in [path for path, (then, _) in self._saved.items() if stamp(path) != then]:
             del self._saved[path]
-            changed |= self.affected_by(path)
+            self._reread.add(path)
+        while self._reread:
+            changed |= self.affected_by(self._reread.pop())
         return changed, problems
 
     def affected_by(self, path: Path) -> set[Path]:

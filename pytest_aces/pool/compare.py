@@ -21,7 +21,13 @@ from pytest_aces.pool.target import FOLDER, Target
 class _Tree(Protocol):
     def read(self, path: str) -> bytes | None: ...
 
-    def differing(self) -> list[str]: ...
+    def differing(self) -> list[str]:
+        """Its files that we lack, or have in another form."""
+
+
+class _Commit(Ref):
+    def differing(self) -> list[str]:
+        return sorted(self.files().intersection(super().differing()))
 
 
 class _Folder:
@@ -60,7 +66,7 @@ class Other:
         path = next((p for p in (Path(name).expanduser(), root / name) if p.exists()), None)
         self._tree: _Tree
         if path is None:
-            self._tree = Ref(root, name)
+            self._tree = _Commit(root, name)
         else:
             self._tree = _Folder(root, path.resolve()) if path.is_dir() else _File(path)
 

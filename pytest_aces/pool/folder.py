@@ -6,7 +6,7 @@ import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.matrix import CURRENT
@@ -49,8 +49,7 @@ class Pool:
 
     @property
     def compared_folder(self) -> Path:
-        """What ``--aces-from`` brought for the latest run, so that it can be shown and applied."""
-        return self.root / STATE / "from" / self.target.folder.relative_to(FOLDER)
+        return _compared_folder(self.root, self.target)
 
     @property
     def is_stub(self) -> bool:
@@ -106,6 +105,18 @@ class Pool:
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+
+def candidate_file(root: Path, target: Target, name: str) -> Path:
+    """Where a candidate of this name is, found without reading the pool."""
+    own = root / target.folder / "candidates" / f"{name}.py"
+    compared = _compared_folder(root, target) / f"{quote(name, safe='')}.py"
+    return compared if compared.exists() and not own.exists() else own
+
+
+def _compared_folder(root: Path, target: Target) -> Path:
+    """What ``--aces-from`` brought for the latest run, so that it can be shown and applied."""
+    return root / STATE / "from" / target.folder.relative_to(FOLDER)
 
 
 def _is_python(path: Path) -> bool:

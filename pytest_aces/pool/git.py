@@ -33,6 +33,9 @@ class Ref:
         )
         return sorted({*changed, *self._names("ls-files", "--others", "--exclude-standard", "-z")})
 
+    def files(self) -> set[str]:
+        return set(self._names("ls-tree", "-r", "--name-only", "-z", self._commit))
+
     def _names(self, *args: str) -> list[str]:
         return [os.fsdecode(name) for name in (self._git(*args) or b"").split(b"\0") if name]
 

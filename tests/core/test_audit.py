@@ -100,7 +100,7 @@ def git(project, *args):
 
 def commit(project, branch):
     git(project, "checkout", "-B", branch)
-    git(project, "add", ".")
+    git(project, "add", ".", ":!*.pyc")
     git(project, "commit", "-m", branch)
 
 
@@ -134,6 +134,7 @@ def test_compares_a_ref_a_worktree_and_a_file(project, tmp_path):
     git(project, "checkout", "base")
     git(project, "worktree", "add", "--detach", str(tree := tmp_path / "tree"))
     (tree / "shop.py").write_text("def discount(price, tier): return price")
+    project.write({"untracked.log": ""})
     (file := tmp_path / "mine.py").write_text("def discount(price, tier): return 8")
 
     run = project.judge("--aces-from=agent/a", f"--aces-from={tree}", f"--aces-from={file}")

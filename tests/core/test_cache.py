@@ -34,7 +34,7 @@ def test_only_new_cells_are_executed(judged):
     "change",
     [
         {"limit.txt": "8"},
-        {"pkg/__init__.py": "import builtins; builtins.min = max"},
+        {"pkg/__init__.py": "from . import mod; mod.min = max"},
         {"tests/conftest.py": "def pytest_runtest_call(): assert False"},
         {"pytest.ini": "[pytest]\npythonpath = .\nusefixtures = nowhere\n"},
     ],

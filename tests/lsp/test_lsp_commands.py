@@ -48,7 +48,7 @@ tests = 1
 preset = "small"
 generations = 2
 candidates = 1
-tests = 1
+max-tests = 0
 debug = 1000
 max-differential = 0
 """

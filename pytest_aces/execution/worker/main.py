@@ -84,15 +84,18 @@ class Worker:
             real_path.startswith(self.root + os.sep) and not real_path.startswith(self._installed)
         )
 
-    def gate(self) -> None:
-        """Return only in a process that has a job, and is contained."""
+    def gate(self, importing: str = "") -> None:
+        """Return only in a process that has a job, and is contained.
+
+        ``importing`` is a file whose module exists already, though none of its code has run.
+        """
         if self._state == "working":
             return
         if self._state == "preloading":
             raise _ProjectCodeTooEarly
         if self.setup.fork:
             self._warm_up()
-        may_be_late = self.substitution.is_imported(self._targets)
+        may_be_late = self.substitution.is_imported(self._targets - {importing})
         containment = Containment(self.setup, self.folder)
         if self.setup.fork:
             # Children would copy every page that a collection touches.
@@ -137,7 +140,7 @@ class Worker:
         """Python is about to load this file. Return a way to compile it, or None for the usual."""
         is_ours = self.is_project_code(real_path)
         if is_ours:
-            self.gate()
+            self.gate(real_path)
         self.watch.read(path)
         return self.bytecode.compile if is_ours else None
 
