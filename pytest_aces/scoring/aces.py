@@ -44,8 +44,13 @@ def closed_form_weights(evidence: Evidence) -> Floats:
 
 
 def aces_c(evidence: Evidence) -> Scores:
-    """The weighted vote with closed-form weights. If all are zero, all candidates tie."""
-    weights = closed_form_weights(evidence)
+    """The weighted vote with closed-form weights. If all are zero, all candidates tie.
+
+    As in the paper's experiments, a candidate that cannot be loaded has failed every test.
+    """
+    extra = (0, evidence.unloadable), (0, 0)
+    ran = np.pad(evidence.passed | evidence.failed, extra, constant_values=True)
+    weights = closed_form_weights(Evidence.of(np.pad(evidence.passed, extra), ran=ran))
     return Scores(evidence.passed @ weights, weights)
 
 

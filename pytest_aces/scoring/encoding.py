@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,7 +35,7 @@ def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
         for column in call.columns:
             calls[column].append(k)
 
-    return Evidence.of(
+    evidence = Evidence.of(
         codes == _PASS,
         ran=codes != _NO_RESULT,
         anchor=[column.anchor for column in matrix.columns],
@@ -43,3 +44,4 @@ def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
         calls=calls,
         code=[matrix.rows[row].code for row in rows],
     )
+    return dataclasses.replace(evidence, unloadable=len(matrix.rows) - len(rows))

@@ -37,6 +37,8 @@ class Evidence:
     calls: tuple[tuple[int, ...], ...]
     #: Each candidate's source, or the empty string.
     code: tuple[str, ...]
+    #: How many more candidates there were, which could not be loaded and have no row.
+    unloadable: int = 0
 
     @classmethod
     def of(

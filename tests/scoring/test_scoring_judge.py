@@ -292,3 +292,12 @@ def test_reordering_changes_no_result(method, seed):
     matrix = random_matrix(generator)
     exact, close = facts(judged(matrix, method))
     assert facts(judged(shuffled(matrix, generator), method)) == (exact, pytest.approx(close))
+
+
+def test_only_aces_c_counts_a_candidate_that_cannot_be_loaded_as_failing():
+    def weights(method, **more):
+        result = judge(matrix_of(a="111", b="110", c="100", **more), method, METHODS[method])
+        return [test.weight for test in result.tests]
+
+    assert weights("aces-c", d="---") == weights("aces-c", d="000") != weights("aces-c")
+    assert weights("auto", d="---") == weights("auto")
