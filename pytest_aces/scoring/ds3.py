@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 from pytest_aces.errors import missing_extra
-from pytest_aces.scoring.aces import aces_c
+from pytest_aces.scoring.aces import closed_form_weights
 from pytest_aces.scoring.evidence import Evidence, Floats, Scores
 from pytest_aces.scoring.groups import UNKNOWN, label_rows
 
@@ -22,11 +22,12 @@ COMPLEXITY = 10
 
 def aces_ds3(evidence: Evidence) -> Scores:
     """``(ALPHA I + (1 - ALPHA) P / n) (BETA s + (1 - BETA) q)``, with the best ``s`` at 1."""
-    dynamic = aces_c(evidence)
+    weights = closed_form_weights(evidence)
+    dynamic = evidence.passed @ weights
     quality = {code: static_score(code) for code in set(evidence.code)}
-    own = BETA * dynamic.candidates / (dynamic.candidates.max() or 1)
+    own = BETA * dynamic / (dynamic.max() or 1)
     own += (1 - BETA) * np.array([quality[code] for code in evidence.code])
-    return Scores(ALPHA * own + (1 - ALPHA) * _spread(evidence, own), dynamic.weights)
+    return Scores(ALPHA * own + (1 - ALPHA) * _spread(evidence, own), weights)
 
 
 def static_score(code: str) -> float:

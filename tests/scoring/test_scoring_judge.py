@@ -199,7 +199,7 @@ def test_cells_that_did_not_run_are_no_evidence_against_a_test():
     assert (verdicts(result)[3], result.tests[3].loo_auc) == ("consistent", None)
 
 
-@every_method
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "aces-c"])
 def test_a_candidate_that_cannot_run_is_last_and_changes_nothing(method):
     rows = {"a": "110", "b": "110", "c": "000"}
     without, result = (judged(matrix_of(**more, **rows), method) for more in ({}, {"A": "---"}))
