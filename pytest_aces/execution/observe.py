@@ -38,7 +38,7 @@ def observe(
 
     ``asked`` has inputs that must be replayed, though no test or probe may have them any more.
     """
-    distinct = sorted({s for s in sources if s is not None}, key=lambda s: (-_passes(blocks, s), s))
+    distinct = sorted({s for s in sources if s is not None}, key=lambda s: (_lag(blocks, s), s))
     if len(distinct) < 2 or not columns:
         return ()
     # A test stops at its first failure, so the candidate that passes most sees most inputs.
@@ -72,10 +72,16 @@ def observe(
     )
 
 
-def _passes(blocks: Sequence[Block], source: bytes) -> int:
-    outcomes = [cell.outcome for block in blocks for cell in block.reports[source].cells.values()]
+def _lag(blocks: Sequence[Block], source: bytes) -> tuple[bool, int, int]:
+    """Least for the candidate that gets furthest: through the anchors, and then the rest."""
+    anchors: list[Outcome] = []
+    others: list[Outcome] = []
+    for block in blocks:
+        outcomes = others if block.job.kind is Kind.POOL else anchors
+        outcomes += (cell.outcome for cell in block.reports[source].cells.values())
     # Recording on a candidate that hangs would be slow, and miss those inputs.
-    return outcomes.count(Outcome.PASSED) - len(outcomes) * (Outcome.TIMEOUT in outcomes)
+    hangs = Outcome.TIMEOUT in anchors + others
+    return hangs, -anchors.count(Outcome.PASSED), -others.count(Outcome.PASSED)
 
 
 def _record(

@@ -165,10 +165,14 @@ class _Reader:
         function = whole.body[-1] if isinstance(whole, ast.ClassDef) else whole
         assert isinstance(function, Function)
         nodes = [whole, *(piece.node for piece in helpers)]
-        is_smoke_test = self.context.function.name in "".join(map(ast.unparse, nodes))
-        if not is_smoke_test and not any(map(assertions.is_check, nodes)):
-            raise Unusable("checks nothing")
         function.name = "test"
+        target = self.context.function.name
+        if target not in re.findall(r"\w+", "\n".join([*lines, *map(ast.unparse, nodes)])):
+            if not any(map(assertions.is_check, nodes)):
+                raise Unusable("checks nothing")
+            # Python calls a special method without its name being written.
+            if not target.endswith("__"):
+                raise Unusable("does not use the target")
         if isinstance(whole, ast.ClassDef):
             whole.name = "Test"
         fingerprint = digest("".join(map(names.form, nodes)).encode())

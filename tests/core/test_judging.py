@@ -214,3 +214,20 @@ class TestApply:
             path.write_text(content)
             run = clamp.aces("show")
             assert (run.status, run.says(message), run.says(path.name)) == (2, True, True)
+
+
+def test_inputs_are_recorded_on_a_candidate_that_passes_the_anchors(clamp):
+    tests = """
+        from pkg.mod import clamp
+
+        def test_two_calls():
+            assert clamp(12, 0, 9) == 9
+            assert clamp(-4, 0, 9) == -4
+
+        def test_a(): assert clamp(-1, 0, 9) == -1
+        def test_b(): assert clamp(-2, 0, 9) == -2
+    """
+    bodies = {"wrong": "v", "a": "min(max(v, low), high)", "b": "sorted([v, low, high])[1]"}
+    candidates = {name: f"def clamp(v, low, high): return {b}" for name, b in bodies.items()}
+    run = clamp.pool(tests=tests, **candidates).judge()
+    assert run.test("test_two_calls")["supported"]["clamp(-4, 0, 9)"] == "0"

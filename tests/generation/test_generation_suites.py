@@ -276,3 +276,14 @@ def test_one_test_can_be_a_file_of_its_own(context_of):
     assert suite.render(suite.tests[:1]) == (
         "from limits import clamp\n\nA = 1\n\n\ndef test_a():\n    assert clamp(A)\n"
     )
+
+
+def test_a_test_of_a_neighbour_is_left_out(context_of):
+    text = (
+        "def test_clamp_neighbour():\n    assert register('a') == 1\n"
+        "def limited(x):\n    return clamp(x)\n"
+        "def test_through_a_helper():\n    assert limited(12) == 9\n"
+    )
+    suite = read_tests(Reply(text), context_of(RIGHT))
+    assert [test.name for test in suite.tests] == ["test_through_a_helper"]
+    assert suite.dropped == ["does not use the target"]
