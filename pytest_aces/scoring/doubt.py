@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_aces.scoring.agreement import agreement_on_tests, agreement_on_values
 from pytest_aces.scoring.auto import combine
-from pytest_aces.scoring.evidence import Evidence, Floats
+from pytest_aces.scoring.evidence import Bools, Evidence, Floats
 from pytest_aces.scoring.support import pass_rates, voices
 
 #: The odds that a candidate is correct go about as this power of its score.
@@ -23,6 +23,8 @@ COEFFICIENTS = (-0.7, -0.68, 0.19, 3.15)
 class Doubt:
     #: (m,). The share of the belief that lies with candidates that fail the test.
     against: Floats
+    #: (m,). Whether a candidate in first place passes the test.
+    vouched: Bools
     #: From 0 to 1: how much of the pool stands behind the candidates that we believe in.
     consensus: float
     #: (m, 4). A constant; the log-odds of the pass rate; the log of how many good candidates
@@ -44,7 +46,8 @@ class Doubt:
             np.log1p((voice * scores**2) @ evidence.failed),
             consensus * (2 * against - 1),
         ]
-        return cls(against, consensus, np.stack(features, axis=1))
+        vouched = evidence.passed[belief.round(9) == 1].any(axis=0)
+        return cls(against, vouched, consensus, np.stack(features, axis=1))
 
     @property
     def p_wrong(self) -> Floats:

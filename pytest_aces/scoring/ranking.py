@@ -10,7 +10,7 @@ from pytest_aces.errors import AcesError
 from pytest_aces.scoring.aces import closed_form_weights, loo_auc
 from pytest_aces.scoring.auto import auto
 from pytest_aces.scoring.doubt import Doubt
-from pytest_aces.scoring.evidence import Evidence, Floats, Ints, Method
+from pytest_aces.scoring.evidence import Bools, Evidence, Floats, Ints, Method
 
 #: Scores this close, relative to the largest, differ only by the order of a summation.
 TIE = 1e-11
@@ -30,6 +30,8 @@ class Ranking:
     p_wrong: Floats
     #: (m,). How much of the belief that ``auto`` has in candidates is in those that fail the test.
     against: Floats
+    #: (m,). Whether a candidate that ``auto`` puts first passes the test.
+    vouched: Bools
     #: From 0 to 1: how much of the pool agrees with the candidates that ``auto`` believes in.
     consensus: float
 
@@ -38,8 +40,8 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
     """Order the candidates by the anchors that they do not pass, then by ``method``."""
     n, m = evidence.passed.shape
     if n == 0:
-        unknown = np.full(m, np.nan)
-        return Ranking(np.zeros(0, np.intp), np.zeros(0), np.zeros(m), unknown, unknown, unknown, 0)
+        nobody, zeros, unknown = np.zeros(0, np.intp), np.zeros(m), np.full(m, np.nan)
+        return Ranking(nobody, np.zeros(0), zeros, unknown, unknown, unknown, zeros > 0, 0)
     answer, doubt = method(evidence), Doubt.of(evidence)
     scores = _checked(answer.candidates, n, "score", "candidates")
     weights = closed_form_weights(evidence) if answer.weights is None else answer.weights
@@ -51,6 +53,7 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
         loo_auc=loo_auc(evidence),
         p_wrong=np.where(evidence.anchor, np.nan, doubt.p_wrong),
         against=doubt.against,
+        vouched=doubt.vouched,
         consensus=doubt.consensus,
     )
 

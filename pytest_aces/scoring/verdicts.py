@@ -16,7 +16,7 @@ from pytest_aces.scoring.panel import Panel
 #: Below this consensus, the best candidate is itself more likely wrong than right.
 LOOKS_RIGHT_FROM = 0.4
 #: The ``p_wrong`` from which a test is suspicious, when some candidate looks right and when not.
-SUSPICIOUS_FROM, SURE_FROM = 0.6, 0.9
+SUSPICIOUS_FROM, SURE_FROM = 0.6, 0.91
 #: The ``p_wrong`` up to which a test is taken to be right.
 RIGHT_UP_TO = 0.3
 #: How many candidates a reason names.
@@ -65,7 +65,9 @@ class Verdicts:
         current, against = self._panel.current, self._panel.ranking.against[test]
         if self.unfit:
             return Verdict.UNDECIDED, self.unfit
-        if against > 0.5 and p_wrong >= (SURE_FROM if self.thin else SUSPICIOUS_FROM):
+        # We cannot both recommend a candidate and accuse a test for agreeing with it.
+        is_opposed = against > 0.5 and not self._panel.ranking.vouched[test]
+        if is_opposed and p_wrong >= (SURE_FROM if self.thin else SUSPICIOUS_FROM):
             pins = current is not None and self._passed[current, test]
             return Verdict.SUSPICIOUS, f"It may pin a bug in {CURRENT}." if pins else ""
         if against < 0.5 and p_wrong <= RIGHT_UP_TO:

@@ -301,3 +301,19 @@ def test_only_aces_c_counts_a_candidate_that_cannot_be_loaded_as_failing():
 
     assert weights("aces-c", d="---") == weights("aces-c", d="000") != weights("aces-c")
     assert weights("auto", d="---") == weights("auto")
+
+
+def test_no_test_that_first_place_passes_is_accused():
+    generator, outvoted = random.Random(0), 0
+    for _ in range(200):
+        common = "".join(generator.choices("01", (1, 4), k=12))
+        rows = {f"c{i}": common for i in range(generator.randint(3, 9))}
+        for i in range(3):
+            rows[f"d{i}"] = "".join(c if generator.random() < 0.7 else "1" for c in common)
+        result = judged(matrix_of(**rows))
+        leaders = [rows[c.name] for c in result.candidates if c.rank == 1]
+        for j, test in enumerate(result.tests):
+            if any(row[j] == "1" for row in leaders):
+                outvoted += test.p_wrong >= 0.6
+                assert test.verdict != "suspicious"
+    assert outvoted
