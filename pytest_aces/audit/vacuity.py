@@ -74,10 +74,15 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
         only_procedures = procedures.issuperset(calls[test])
         return (by_any_failure if only_procedures else by_a_check)(test, cell)
 
-    attempt(way("other"), by_any_failure)
+    def by_rejecting_the_stand_in(test: str, cell: Cell) -> bool:
+        # With no wrong value of the right type tried, it may have choked on the way to a check.
+        return (by_any_failure if other.extra(test, "opaque") else by_a_check)(test, cell)
+
+    other = attempt(way("other"), by_any_failure)
     attempt(way("empty"), by_any_failure)
     attempt(way("idle"), by_missing_an_effect)
-    attempt(way("stand-in"), by_a_check)
+    attempt(way("stand-in"), by_rejecting_the_stand_in)
+    attempt(way("fickle"), by_any_failure)
     attempt(way("meddle"), by_a_check)
     for number in range(_MUTATIONS):
         if wanted := {name for test in left for name in calls[test]}:

@@ -15,6 +15,10 @@ SHOP = """
         if tier not in RATES:
             raise KeyError(tier)
 
+    def exact(cents):
+        import decimal
+        return decimal.Decimal(cents)
+
     def steps(n):
         yield from range(n)
 
@@ -24,6 +28,12 @@ SHOP = """
 
         def add(self, price):
             self.items.append(price)
+
+        def total(self):
+            return sum(self.items)
+
+        def __repr__(self):
+            return "Cart"
 """
 EMPTY = {
     "no_assert": "discount(10, 'gold')",
@@ -36,6 +46,7 @@ EMPTY = {
     "empty_loop": "for n in []: assert discount(n, 'gold') == 1",
     "consumed": "list(steps(3))",
     "method": "Cart().add(1)",
+    "one_object": "cart = Cart(); assert cart.total() == cart.total()",
     "mocked": "with mock.patch('shop.discount', return_value=1): assert shop.discount() == 1",
     "arithmetic": "assert 1 + 1 == 2",
     "exists": "assert callable(discount)",
@@ -51,6 +62,9 @@ VALID = {
     "no_steps": "assert not list(steps(0))",
     "effect": "cart = Cart(); cart.add(1); assert cart.items == [1]",
     "fresh": "assert Cart().items == []",
+    "unmoved": "a = discount(9, 'gold'); Cart().add(1); assert discount(9, 'gold') == a",
+    "two_objects": "import copy; c = Cart(); d = copy.copy(c); assert c.total() == d.total()",
+    "unknown_type": "assert exact(1) + 1 > 1",
     "constant": "assert shop.RATES['gold'] == 0.2",
     "file": "assert 'discount' in open('shop.py').read()",
 }

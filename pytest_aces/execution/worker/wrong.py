@@ -12,7 +12,8 @@ from typing import Any
 #: The local variable that marks the frame of a wired function.
 MARK = "_aces_"
 
-_announced: set[tuple[str | None, str]] = set()
+#: For each test, the functions that it has called so far, and the setting of each one's first call.
+_first_calls: dict[str | None, dict[str, object]] = {}
 
 
 class StandIn:
@@ -60,9 +61,13 @@ class Call:
         self.value: StandIn | None = None
         if not self._way:
             return
-        if (call := (os.environ.get("PYTEST_CURRENT_TEST"), name)) not in _announced:
-            _announced.add(call)
-            sys.aces_signal(f"called:{name}")  # type: ignore[attr-defined]
+        firsts = _first_calls.setdefault(os.environ.get("PYTEST_CURRENT_TEST"), {})
+        if name not in firsts:
+            _signal(f"called:{name}")
+        setting = id(arguments.get("self")), len(firsts.keys() - {name})
+        # For the tests that compare two objects, or a result before another call with one after.
+        if firsts.setdefault(name, setting) != setting and way == "fickle":
+            self._way = "other"
         if way == "raise":
             raise RuntimeError("a deliberately wrong body")
         if way == "meddle":
@@ -74,6 +79,10 @@ class Call:
         if self._way == "other":
             return _other(value, 3)
         return _empty(value) if self._way == "empty" else value
+
+
+def _signal(word: str) -> None:
+    sys.aces_signal(word)  # type: ignore[attr-defined]
 
 
 def _is_from_a_test() -> bool:
@@ -114,6 +123,8 @@ def _other(value: Any, depth: int) -> Any:
         return {key: _other(item, depth - 1) for key, item in value.items()} or {0: 0}
     if _is_plain_iterator(value):
         return (_other(item, depth - 1) for item in value)
+    if value is not None:
+        _signal("opaque")
     return value
 
 
