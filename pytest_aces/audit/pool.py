@@ -37,9 +37,9 @@ def audit_pool(
         return executor.trials.run_pool_tests(pool, files, sources, seconds, seed)
 
     flaky = find_flaky(
-        {test: [base.cells[j].outcome] for test, j in own.items()},
+        {test: base.cells[j].outcome for test, j in own.items()},
         lambda test: smells_of_chance(reader.text(test)),
-        lambda seed, tests: run({source.name: source.data}, tests, seed) if tests else Report(),
+        lambda seed, tests: run({source.name: source.data}, tests, seed),
     )
     unproven = [
         test
@@ -48,7 +48,7 @@ def audit_pool(
         if not any(is_failed_check(row.cells[j]) for row in runnable)
     ]
     survivors = find_survivors({source.name: Wiring(source, [pool.target.qualname])}, unproven, run)
-    vacuous = {t: survivors.reason(t) for t in survivors.calling if not reader.watches_warnings(t)}
+    vacuous = survivors.accused(reader)
     if idle := [
         t for t in survivors.idle if len({row.cells[own[t]].outcome for row in runnable}) == 1
     ]:

@@ -1,4 +1,4 @@
-"""What can be told from a test's text, when running it shows that it calls none of the project."""
+"""What can be told from a test's text, where running it on wrong bodies does not settle it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from pytest_aces.pool import names
 from pytest_aces.pool.source import Function, Source
 
 _CHECK = re.compile(r"assert|raises|warns|fail|expect|check|verify|snapshot|match", re.IGNORECASE)
+_SIDE_CHANNEL = re.compile(r"warn|[rR]aises(Regex)?\((?!(Base)?Exception\b)")
 _MOCK = re.compile(r"\b(patch|monkeypatch|mocker|MagicMock|Mock)\b")
 #: Using these brings a test no nearer to the project or to the world.
 _INERT = {*dir(builtins), "pytest", "math", "unittest", "self", "datetime", "dt"} - {
@@ -42,9 +43,14 @@ class Reader:
         helpers = [s for s in source.tree.body if words & names.bound(s)]
         return "\n".join(map(ast.unparse, [node, *helpers]))
 
-    def watches_warnings(self, test: str) -> bool:
-        """Such a test can fail with no check of its own."""
-        return "warn" in self.text(test)
+    def watches_side_channels(self, test: str) -> bool:
+        """Whether it cares about warnings or a particular exception, whatever is returned."""
+        return bool(_SIDE_CHANNEL.search(self.text(test)))
+
+    def checks_an_object(self, test: str) -> bool:
+        """For a test that only constructs one: its class and attributes are not a result."""
+        node = self.function(test)
+        return not node or not _only_checks_existence(ast.Module(node.body, []), self.text(test))
 
     def why_empty(self, test: str, functions: Collection[str]) -> str | None:
         """None if it may check something other than a function: a constant, a file, a process."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from pytest_aces.execution.job import Report
 from pytest_aces.matrix import Outcome
 
-#: A test that fails half the time escapes these with a chance of 1 in 2, and 1 in 4,096.
-_REPEATS, _REPEATS_FOR_CHANCE = 1, 12
+#: Every test gets one repeat. With these too, one that fails half the time escapes 1 in 4,096.
+_REPEATS_FOR_CHANCE = 12
 _CHANCE = re.compile(r"\b(random|secrets|uuid|urandom|time|now|getpid|threading|concurrent)\b")
 _DECIDED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
 
@@ -20,25 +20,32 @@ def smells_of_chance(*texts: str) -> bool:
 
 
 def find_flaky(
-    outcomes: Mapping[str, list[Outcome]],
+    outcomes: Mapping[str, Outcome],
     is_chancy: Callable[[str], bool],
     run: Callable[[int, list[str]], Report],
 ) -> dict[str, str]:
     """``outcomes`` has what each test gave so far. ``run`` takes a seed and the tests to run."""
-    seen = {test: Counter(o for o in found if o in _DECIDED) for test, found in outcomes.items()}
-    tests = [test for test in seen if seen[test]]
-    for seed in range(1, _REPEATS_FOR_CHANCE + 1):
-        if seed > _REPEATS and not any(len(seen[t]) == 1 and is_chancy(t) for t in tests):
-            break
-        # Always all of them, or one that relies on another would seem flaky.
-        report = run(seed, tests)
+
+    def repeat(seen: dict[str, Counter[Outcome]], seed: int) -> None:
+        report = run(seed, list(seen))
         for test, cell in report.cells.items():
             if test in seen and cell.outcome in _DECIDED and not report.extra(test, "blocked"):
                 seen[test][cell.outcome] += 1
+
+    together = {t: Counter([outcome]) for t, outcome in outcomes.items() if outcome in _DECIDED}
+    if together:
+        repeat(together, 1)
+    # Counted apart, or a test that relies on one that is left out would seem flaky.
+    apart: dict[str, Counter[Outcome]] = {
+        test: Counter() for test, seen in together.items() if len(seen) == 1 and is_chancy(test)
+    }
+    for seed in range(2, 2 + _REPEATS_FOR_CHANCE):
+        if any(len(seen) < 2 for seen in apart.values()):
+            repeat(apart, seed)
     return {
-        test: "On the same code it " + " and ".join(map(_tally, sorted(counts.items()))) + "."
-        for test, counts in seen.items()
-        if len(counts) > 1
+        test: "On the same code it " + " and ".join(map(_tally, sorted(seen.items()))) + "."
+        for test, seen in (together | apart).items()
+        if len(seen) > 1
     }
 
 

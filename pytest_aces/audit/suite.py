@@ -83,10 +83,8 @@ class SuiteAudit:
         def is_chancy(test: str) -> bool:
             return smells_of_chance(self._reader.text(test))
 
-        outcomes = {test: [survey.report.cells[test].outcome] for test in self._tests}
-        self.flaky = find_flaky(
-            outcomes, is_chancy, lambda seed, tests: self._executor.trials.repeat(self._tests, seed)
-        )
+        outcomes = {test: survey.report.cells[test].outcome for test in self._tests}
+        self.flaky = find_flaky(outcomes, is_chancy, self._executor.trials.repeat)
         # Those that the wiring itself upsets, or that need the other tests, cannot be audited.
         passing = [
             test
@@ -95,9 +93,7 @@ class SuiteAudit:
             if survey.agrees(control, test)
         ]
         survivors = find_survivors(wirings, passing, run)
-        for test in survivors.calling:
-            if not self._reader.watches_warnings(test):
-                self.vacuous[test] = survivors.reason(test)
+        self.vacuous = survivors.accused(self._reader)
         functions = {
             name: Target(path, name)
             for path, source in self._sources.items()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from pytest_aces.audit.reading import Reader
 from pytest_aces.audit.wiring import Wiring
 from pytest_aces.execution.job import Report
 from pytest_aces.matrix import Cell, Outcome
@@ -13,6 +14,7 @@ from pytest_aces.matrix import Cell, Outcome
 Run = Callable[[dict[str, bytes], list[str]], Report]
 
 _MUTATIONS = 4
+_FINISHED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
 _CHECKS = ("assert ", "AssertionError", "Failed", "ExceptionGroup", "BaseExceptionGroup")
 
 
@@ -27,7 +29,16 @@ class Survivors:
     #: These call no wired function at all.
     idle: list[str] = field(default_factory=list)
 
-    def reason(self, test: str) -> str:
+    def accused(self, reader: Reader) -> dict[str, str]:
+        """With the reasons. Some tests check a thing that no wrong body touches."""
+        return {
+            test: self._reason(test)
+            for test, names in self.calling.items()
+            if not reader.watches_side_channels(test)
+            if not (all(n.endswith(".__init__") for n in names) and reader.checks_an_object(test))
+        }
+
+    def _reason(self, test: str) -> str:
         names = sorted({name.partition("::")[2] for name in self.calling[test]})
         raising = ", and even when it raises" if test in self.swallowing else ""
         return f"It passes whatever {' or '.join(names[:3])} returns{raising}."
@@ -68,7 +79,7 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
 
     def by_a_check(test: str, cell: Cell) -> bool:
         # Choking on a value of the wrong type is no check.
-        return is_failed_check(cell) or cell.outcome in (Outcome.NOT_RUN, Outcome.SKIPPED)
+        return is_failed_check(cell) or cell.outcome not in _FINISHED
 
     def by_missing_an_effect(test: str, cell: Cell) -> bool:
         only_procedures = procedures.issuperset(calls[test])
@@ -83,7 +94,7 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
     attempt(way("idle"), by_missing_an_effect)
     attempt(way("stand-in"), by_rejecting_the_stand_in)
     attempt(way("fickle"), by_any_failure)
-    attempt(way("meddle"), by_a_check)
+    attempt(way("meddle"), by_missing_an_effect)
     for number in range(_MUTATIONS):
         if wanted := {name for test in left for name in calls[test]}:
             mutants = {path: wiring.mutated(number, wanted) for path, wiring in wirings.items()}

@@ -47,13 +47,17 @@ class Trials:
         job = dataclasses.replace(block.job, sources=sources, only=list(seconds), seed=seed)
         return self._rows.once(_hurried(job, seconds), block.cache, block.versions.key)
 
-    def repeat(self, untrusted: Collection[str], seed: int) -> Report:
-        """The user's untrusted tests again, with the tests before them in their files."""
-        tests = list(self._survey.report.tests)
-        last = max(index for index, test in enumerate(tests) if test in untrusted)
-        files = {self._survey.report.tests[test].path for test in untrusted}
-        wanted = {t for t in tests[: last + 1] if self._survey.report.tests[t].path in files}
-        # Only a fresh interpreter orders its sets differently.
+    def repeat(self, seed: int, tests: Collection[str]) -> Report:
+        """Some of the user's tests again. The first repeat is compared with the survey.
+
+        It therefore has the tests before them in their files too, and a fresh interpreter, since
+        only that orders its sets differently.
+        """
+        collected, wanted = self._survey.report.tests, set(tests)
+        if seed == 1:
+            last = max(index for index, test in enumerate(collected) if test in wanted)
+            files = {collected[test].path for test in wanted}
+            wanted = {t for t in list(collected)[: last + 1] if collected[t].path in files}
         job = suite_job(self._survey, wanted)
         job = dataclasses.replace(job, seed=seed, fork=job.fork and seed > 1)
         return self._rows.once(job, self._caches.suite)

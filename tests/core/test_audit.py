@@ -19,6 +19,13 @@ SHOP = """
         import decimal
         return decimal.Decimal(cents)
 
+    def skip(prices, n):
+        for _ in range(n):
+            next(prices)
+
+    def split(prices):
+        return iter(prices[:1]), iter(prices[1:])
+
     def steps(n):
         yield from range(n)
 
@@ -47,6 +54,8 @@ EMPTY = {
     "consumed": "list(steps(3))",
     "method": "Cart().add(1)",
     "one_object": "cart = Cart(); assert cart.total() == cart.total()",
+    "constructed": "cart = Cart(); assert cart is not None",
+    "any_exception": "with pytest.raises(Exception): discount(1, 'gold'); raise ValueError",
     "mocked": "with mock.patch('shop.discount', return_value=1): assert shop.discount() == 1",
     "arithmetic": "assert 1 + 1 == 2",
     "exists": "assert callable(discount)",
@@ -65,6 +74,10 @@ VALID = {
     "unmoved": "a = discount(9, 'gold'); Cart().add(1); assert discount(9, 'gold') == a",
     "two_objects": "import copy; c = Cart(); d = copy.copy(c); assert c.total() == d.total()",
     "unknown_type": "assert exact(1) + 1 > 1",
+    "none_skipped": "prices = iter([1]); skip(prices, 0); assert next(prices) == 1",
+    "both_empty": "a, b = split([]); assert list(a) == list(b) == []",
+    "of_its_class": "assert hasattr(Cart(), 'add')",
+    "raised_by_python": "cart = Cart()\n    with pytest.raises(TypeError): cart < cart.total()",
     "constant": "assert shop.RATES['gold'] == 0.2",
     "file": "assert 'discount' in open('shop.py').read()",
 }
@@ -95,6 +108,15 @@ def test_finds_the_empty_and_the_flaky_tests_and_accuses_no_other(project):
     assert run.status == 1
     assert run.says("It passes whatever discount returns.")
     assert run.says("aces generate shop.py::discount")
+
+
+def test_a_test_that_relies_on_another_is_not_flaky(project):
+    bodies = {
+        "first": "shop.RATES['new'] = 0.5; assert discount(10, 'new') == 5",
+        "second": "assert discount(10 + 0 * random.random(), 'new') == 5",
+    }
+    project.write({"shop.py": SHOP, "tests/test_ai.py": file_of(bodies)})
+    assert set(verdicts(project.judge("--aces-generated=*")).values()) == {"undecided"}
 
 
 def test_a_pools_tests_are_audited_and_wrong_bodies_are_no_candidates(project):

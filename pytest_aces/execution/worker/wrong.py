@@ -122,7 +122,7 @@ def _other(value: Any, depth: int) -> Any:
     if depth and kind is dict:
         return {key: _other(item, depth - 1) for key, item in value.items()} or {0: 0}
     if _is_plain_iterator(value):
-        return (_other(item, depth - 1) for item in value)
+        return itertools.chain((_other(item, depth - 1) for item in value), [0])
     if value is not None:
         _signal("opaque")
     return value
