@@ -1,4 +1,4 @@
-"""Every use of pytest's private parts. CI runs them on the oldest pytest and the newest."""
+"""Every use of pytest's private parts."""
 
 from __future__ import annotations
 
