@@ -28,6 +28,7 @@ _INERT = {*dir(builtins), "pytest", "math", "unittest", "self", "datetime", "dt"
 class Reader:
     def __init__(self, root: Path) -> None:
         self.source = functools.cache(functools.partial(_source, root))
+        self._binders = functools.cache(_binders)
 
     def function(self, test: str) -> Function | None:
         path, _, name = test.partition("[")[0].partition("::")
@@ -40,8 +41,9 @@ class Reader:
         if not (node and source):
             return ""
         words = names.needed(node) | {argument.arg for argument in node.args.args}
-        helpers = [s for s in source.tree.body if words & names.bound(s)]
-        return "\n".join(map(ast.unparse, [node, *helpers]))
+        binders = self._binders(source.tree)
+        helpers = {helper for word in words for helper in binders.get(word, ())}
+        return "\n".join(map(ast.unparse, [node, *sorted(helpers, key=lambda s: s.lineno)]))
 
     def watches_side_channels(self, test: str) -> bool:
         """Whether it cares about warnings or a particular exception, whatever is returned."""
@@ -84,6 +86,14 @@ def _source(root: Path, path: str) -> Source | None:
         return Source.read(root, path) if path.endswith(".py") else None
     except AcesError:
         return None
+
+
+def _binders(tree: ast.Module) -> dict[str, list[ast.stmt]]:
+    found: dict[str, list[ast.stmt]] = {}
+    for statement in tree.body:
+        for name in names.bound(statement):
+            found.setdefault(name, []).append(statement)
+    return found
 
 
 def _last_name(node: ast.expr) -> str:

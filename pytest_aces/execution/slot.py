@@ -138,8 +138,9 @@ class Slot:
         """The keeper's word on how the job ended, and the limit that it overran, if any."""
         pid, overran = 0, None
         since, waited = time.monotonic(), 0.0
+        pause = min(_POLL_SECONDS, min(job.limits.values(), default=job.limit) / 10)
         while True:
-            reply = process.reply(_POLL_SECONDS)
+            reply = process.reply(pause)
             if reply and "pid" in reply:
                 pid = reply["pid"]
             elif reply:

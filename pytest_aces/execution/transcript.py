@@ -11,6 +11,7 @@ from pytest_aces.execution.job import Collected, Report
 from pytest_aces.matrix import Cell, Outcome
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+_decode = json.JSONDecoder().raw_decode
 
 
 def read_cell(fields: list[Any]) -> Cell:
@@ -45,10 +46,10 @@ class Transcript:
             whole, newline, _ = file.read().rpartition(b"\n")
         self._position += len(whole + newline)
         before = self.step
-        for line in whole.splitlines():
+        for line in whole.decode(errors="replace").split("\n"):
             # A candidate can write rubbish to any descriptor.
             with contextlib.suppress(ValueError, TypeError, LookupError):
-                self._take(*json.loads(line))
+                self._take(*_decode(line)[0])
         return self.step is not before
 
     def _take(self, kind: str, subject: Any = "", cell: Any = None, extras: Any = None) -> None:

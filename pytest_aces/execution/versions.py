@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import functools
 from pathlib import Path
 
 from pytest_aces.errors import AcesError
 from pytest_aces.execution.job import Report
 from pytest_aces.execution.stamps import key_of
-from pytest_aces.pool.source import Function, Source
+from pytest_aces.pool.source import Function, Source, read_bytes
 
 
 class TestVersions:
@@ -52,9 +53,14 @@ class TestVersions:
 
 def _versions(root: Path, name: str) -> dict[str, str]:
     try:
-        source = Source.read(root, name)
+        return _versions_in(read_bytes(root / name, name), name)
     except AcesError as error:
         return {"": key_of(str(error))}
+
+
+@functools.lru_cache(maxsize=256)
+def _versions_in(data: bytes, name: str) -> dict[str, str]:
+    source = Source.from_bytes(data, name)
     mentioned = {node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)}
     tests = [
         node

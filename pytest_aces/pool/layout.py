@@ -126,6 +126,8 @@ def _inside_strings(node: ast.stmt) -> set[int]:
 
 
 def _edits(source: Source, node: ast.stmt, renames: Renames, is_member: bool) -> set[_Edit]:
+    if not (renames.module or renames.members):
+        return set()
     own = renames.members if is_member else renames.module
     # In a class body a bare name may be a member; inside a method it never is.
     at_once = set(names.evaluated_at_once(node)) if is_member else set()

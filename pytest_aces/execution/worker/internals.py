@@ -16,8 +16,9 @@ from _pytest._io import TerminalWriter
 from _pytest.assertion import rewrite as rewriting
 from _pytest.doctest import DoctestModule
 from _pytest.logging import catching_logs
+from _pytest.runner import call_and_report
 
-__all__ = ["DoctestModule", "TerminalWriter"]
+__all__ = ["DoctestModule", "TerminalWriter", "call_and_report"]
 
 
 def intercept_rewriting(provide: Callable[[str, Callable[[], Any]], CodeType | None]) -> None:

@@ -97,6 +97,7 @@ class Worker:
             self._warm_up()
         may_be_late = self.substitution.is_imported(self._targets - {importing})
         containment = Containment(self.setup, self.folder)
+        self.modules_at_gate = set(sys.modules)
         if self.setup.fork:
             # Children would copy every page that a collection touches.
             gc.freeze()
@@ -116,7 +117,6 @@ class Worker:
         self.watch.begin(containment.enter(strict=self.job.kind == "replay"))
         if self.job.record:
             self.recorder = calls.start_recording(self.job, self.events)
-        self.modules_at_gate = set(sys.modules)
         random.seed(self.job.seed)
 
     def _warm_up(self) -> None:

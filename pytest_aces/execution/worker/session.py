@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_aces.execution.worker import calls, internals, options, thrift
+from pytest_aces.execution.worker import bare, calls, internals, options, thrift
 from pytest_aces.execution.worker.cells import Fold, describe
 from pytest_aces.execution.worker.guests import Guests
 
@@ -32,6 +32,8 @@ class WorkerSession(Guests):
         self._wanted: set[Path] | None = None
         self._started = _clock()
         self._fixture_seconds = 0.0
+        self._bare: set[pytest.Item] = set()
+        self._was_set_up = False
 
     def pytest_plugin_registered(self, plugin: object) -> None:
         # No other hook gives the configuration before plugins are imported and rewritten.
@@ -112,6 +114,8 @@ class WorkerSession(Guests):
             if item.nodeid not in skip and (only is None or item.nodeid in only)
         ]
         self._surround = thrift.prepare(session, items)
+        if self._worker.setup.fork:
+            self._bare = bare.find_bare(session.config, items)
         if job.kind == "replay":
             self._send("start", "")
             self._send("facts", {"values": calls.replay(job)})
@@ -155,11 +159,21 @@ class WorkerSession(Guests):
                 self._send("facts", {"last_words": describe(error)})
                 os._exit(1)
             self._worker.events.leave_if_forked()
+            self._was_set_up = fold.outcome in ("passed", "failed")
             cell, extras = self._finish(fold, _clock() - started)
             if self._worker.recorder:
                 extras["calls"] = self._worker.recorder.take()
             self._send("cell", item.nodeid, cell, extras)
             internals.forget_output(item)
+
+    def pytest_runtest_protocol(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> bool | None:
+        # Unless the test before got as far as its call, the package may not have been set up.
+        if not (self._was_set_up and item in self._bare):
+            return None
+        bare.run_bare(item, nextitem)
+        return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
