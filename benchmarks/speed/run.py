@@ -22,13 +22,24 @@ from pytest_aces.errors import AcesError
 from pytest_aces.pool import Pool
 from pytest_aces.pool.folder import find_targets
 
+#: Plain pytest would never finish with a candidate that hangs, so it gets our limit for a test.
+TIME_LIMIT = """
+import signal, pytest
 
-def pytest(root, *args, timeout=None):
+def pytest_runtest_call():
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("timeout"))
+    signal.setitimer(signal.ITIMER_REAL, {})
+
+def pytest_runtest_teardown():
+    signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+def pytest(root, *args):
     """Seconds on the clock."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", *args]
     started = time.perf_counter()
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, timeout=timeout, check=False)
+    subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, check=False)
     return time.perf_counter() - started
 
 
@@ -43,26 +54,24 @@ def judge(root, *args, fresh=True):
     return seconds, report
 
 
-def plain_loop(root, timeout):
-    """One pytest for each distinct candidate. One that hangs is given up whole, to its gain."""
-    total = runs = 0
-    for target in find_targets(root):
-        pool = Pool(root, target)
-        shutil.rmtree(root / "loop", ignore_errors=True)
-        shutil.copytree(pool.folder / "tests", root / "loop")
-        sources = set()
-        for candidate in pool.candidates():
-            with contextlib.suppress(AcesError):
-                sources.add(pool.splice(candidate).data)
-        for number, source in enumerate(sorted(sources)):
-            (root / target.path).write_bytes(source)
-            # Bytecode is trusted by size and second, and the next candidate may match in both.
-            os.utime(root / target.path, (number, number))
-            total += pytest(root, "loop", timeout=timeout + 1)
-        (root / target.path).write_bytes(pool.source.data)
-        runs += len(sources)
+def plain_loop(root, target, timeout):
+    """Seconds for one pytest for each distinct candidate, and how many there are."""
+    pool = Pool(root, target)
+    shutil.copytree(pool.folder / "tests", root / "loop")
+    if timeout:
+        (root / "loop/conftest.py").write_text(TIME_LIMIT.format(timeout))
+    sources, total = set(), 0
+    for candidate in pool.candidates():
+        with contextlib.suppress(AcesError):
+            sources.add(pool.splice(candidate).data)
+    for number, source in enumerate(sorted(sources)):
+        (root / target.path).write_bytes(source)
+        # Bytecode is trusted by size and second, and the next candidate may match in both.
+        os.utime(root / target.path, (number, number))
+        total += pytest(root, "loop")
+    (root / target.path).write_bytes(pool.source.data)
     shutil.rmtree(root / "loop")
-    return total, runs
+    return total, len(sources)
 
 
 def synthetic(root, candidates, tests):
@@ -85,14 +94,19 @@ def pools(root, options):
     one, first = judge(root, limit, "--aces-workers=1")
     again, cached = judge(root, limit, "--aces-workers=1", fresh=False)
     two, second = judge(root, limit, "--aces-workers=2")
-    loop, runs = plain_loop(root, options.timeout)
+    hanging = {t["id"] for t in first["targets"] if "timeout" in str(t["matrix"].values())}
+    loops = {
+        target.id: plain_loop(root, target, options.timeout * (target.id in hanging))
+        for target in find_targets(root)
+    }
+    calm = sorted(loops.keys() - hanging)
+    alone, _ = judge(root, limit, "--aces-workers=1", *(f"--aces-target={name}" for name in calm))
     same = [t["matrix"] for t in first["targets"]] == [t["matrix"] for t in second["targets"]]
     executed = sum(target["executed"] for target in cached["targets"])
-    yield (
-        f"One worker against {runs} pytest runs",
-        f"{loop / one:.1f}x",
-        f"{one:.1f} s, {loop:.1f} s",
-    )
+    for title, names, ours in (("One worker", loops, one), ("With no hangs", calm, alone)):
+        loop, runs = map(sum, zip(*(loops[name] for name in names), strict=True))
+        detail = f"{ours:.1f} s, {loop:.1f} s"
+        yield f"{title}, against {runs} pytest runs", f"{loop / ours:.1f}x", detail
     yield "Two workers against one", f"{one / two:.2f}x", f"{two:.1f} s; same matrix: {same}"
     yield "Unchanged second run", f"{again / one:.3f} of it", f"{again:.1f} s; {executed} cells run"
 
@@ -139,7 +153,7 @@ def main():
     for name in options.only.split(","):
         with tempfile.TemporaryDirectory() as folder:
             for measure, figure, detail in parts[name](Path(folder, "project"), options):
-                print(f"{measure:36} {figure:>12}   {detail}", flush=True)
+                print(f"{measure:40} {figure:>12}   {detail}", flush=True)
 
 
 if __name__ == "__main__":

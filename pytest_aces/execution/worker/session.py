@@ -62,6 +62,8 @@ class WorkerSession(Guests):
         self._started = _clock() - startup
         self._signals = os.open(os.path.join(worker.folder, "out", "signals"), os.O_RDONLY)
         job = worker.job
+        if job.kind == "replay":
+            return True
         if not job.explain:
             internals.skip_tracebacks()
         if job.kind == "suite" and job.files is not None:
@@ -104,6 +106,17 @@ class WorkerSession(Guests):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        if self._worker.job.kind == "replay":
+            self._send("start", "")
+            self._send("facts", {"values": calls.replay(self._worker.job)})
+        else:
+            self._run_job(session)
+        self._send("done")
+        if self._worker.was_configured_warm:
+            os._exit(0)
+        return True
+
+    def _run_job(self, session: pytest.Session) -> None:
         job = self._worker.job
         self._send("tests", [_describe(item) for item in session.items])
         self._send("facts", {"startup": _clock() - self._started, **self._take_signals()})
@@ -116,17 +129,10 @@ class WorkerSession(Guests):
         self._surround = thrift.prepare(session, items)
         if self._worker.setup.fork:
             self._bare = bare.find_bare(session.config, items)
-        if job.kind == "replay":
-            self._send("start", "")
-            self._send("facts", {"values": calls.replay(job)})
-        elif job.trace:
+        if job.trace:
             self._survey(items)
         else:
             self._run_all(items)
-        self._send("done")
-        if self._worker.was_configured_warm:
-            os._exit(0)
-        return True
 
     def _survey(self, items: list[pytest.Item]) -> None:
         self._send("facts", self._imported())
