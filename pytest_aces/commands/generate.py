@@ -107,8 +107,8 @@ def _fill(rounds: list[Round], model: ModelOptions) -> None:
     from pytest_aces.generation.requester import Requester
 
     questions = [question for round in rounds for question in round.questions]
-    _say(f"Making {_plan(len(questions), model)}")
     with contextlib.closing(options.open_backend(model)) as backend:
+        _say(f"Making {_plan(len(questions), model)}")
         requester = Requester(rounds[0].context.pool.root, backend, model)
         try:
             replies = requester.ask(questions)

@@ -36,7 +36,10 @@ _NO_POOLS = """\
 There is nothing to judge: this project has no pools. To get one, either
   ask a model:      aces generate path/to/file.py::function
   or write one in:  .aces/path/to/file/function/candidates/NAME.py
-                    .aces/path/to/file/function/tests/test_NAME.py"""
+                    .aces/path/to/file/function/tests/test_NAME.py
+With no pool, you can
+  audit tests:      pytest --aces --aces-generated='tests/test_ai_*'
+  compare branches: pytest --aces --aces-from=BRANCH"""
 
 
 @dataclass(frozen=True)
