@@ -55,6 +55,8 @@ class Block:
                 yield Cell(Outcome.NOT_RUN, doubt)
             elif is_tainted or (subject in report.extras and report.extra(subject, "escaped")):
                 yield Cell(Outcome.NOT_RUN, _ESCAPED)
+            elif cell and report.extra(test, "read"):
+                yield Cell(Outcome.NOT_RUN, "reads the target's file, which is not the candidate's")
             elif subject in report.extras and (why := explain_refusal(report, subject, self.root)):
                 yield Cell(Outcome.NOT_RUN, why)
             else:

@@ -231,17 +231,18 @@ def test_an_anchor_that_needs_an_earlier_test_gets_it(project):
 
 def test_where_the_candidate_cannot_be_put_in_the_cell_is_not_run(project):
     tests = """
-        import subprocess, sys, m
+        import pathlib, subprocess, sys, m
 
         def test_usual(): assert m.f() == 1
         def test_isolated(): subprocess.check_call([sys.executable, "-I", "m.py"])
         def test_exec():
             exec(open("m.py").read(), names := {})
             assert names["f"]() == 1
+        def test_text(): assert m.f() and "2" not in pathlib.Path(m.__file__).read_text()
     """
     project.write({"m.py": "def f():\n    return 1\n"})
     run = project.pool("m/f", tests, two="def f(): return 2").judge()
-    assert run.target["matrix"]["two"] == ["failed", "not-run", "not-run"]
+    assert run.target["matrix"]["two"] == ["failed", "not-run", "not-run", "not-run"]
     assert run.says("runs the file on disk in a way that a candidate cannot be put into")
 
 

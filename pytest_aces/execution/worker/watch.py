@@ -122,6 +122,19 @@ class Watch:
             self._on_write(path)
         elif not (name := _fsdecode(path)).endswith(".pyc") and "\0" not in name:
             self.read(name)
+            substitution = self._worker.substitution
+            if name.endswith(".py") and self._is_opened_by_project() and substitution.covers(name):
+                substitution.signal("read")
+
+    def _is_opened_by_project(self) -> bool:
+        """Not by a tool such as Hypothesis, which reads the source for hints."""
+        frame = sys._getframe()
+        while frame.f_back and (
+            frame.f_code.co_filename == __file__ or "pathlib" in frame.f_code.co_filename
+        ):
+            frame = frame.f_back
+        path = frame.f_code.co_filename
+        return path.endswith(".py") and self._worker.is_project_code(_realpath(path))
 
     def _on_write(self, path: Any) -> None:
         if isinstance(path, int) or not self._confinement or "\0" in _fsdecode(path):
