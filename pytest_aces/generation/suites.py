@@ -172,7 +172,7 @@ class _Reader:
                 raise Unusable("checks nothing")
             # Python calls a special method without its name being written.
             if not target.endswith("__"):
-                raise Unusable("does not use the target")
+                raise Unusable("not about the target")
         if isinstance(whole, ast.ClassDef):
             whole.name = "Test"
         fingerprint = digest("".join(map(names.form, nodes)).encode())

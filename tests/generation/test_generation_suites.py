@@ -286,4 +286,4 @@ def test_a_test_of_a_neighbour_is_left_out(context_of):
     )
     suite = read_tests(Reply(text), context_of(RIGHT))
     assert [test.name for test in suite.tests] == ["test_through_a_helper"]
-    assert suite.dropped == ["does not use the target"]
+    assert suite.dropped == ["not about the target"]
