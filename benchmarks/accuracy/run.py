@@ -10,7 +10,7 @@ import trials
 from measures import calibration_error, pass_at_1, percent
 from trials import Trial
 
-from pytest_aces.matrix import Outcome
+from pytest_aces.matrix import CURRENT, Outcome
 from pytest_aces.result import Verdict
 from pytest_aces.scoring import METHODS, Evidence, Scores, rank
 from pytest_aces.scoring.groups import UNKNOWN, copies
@@ -80,7 +80,7 @@ class Tally:
 
 def cells_as_recorded(trial: Trial) -> Iterable[bool]:
     tests = trial.tests
-    for row in trial.matrix.rows:
+    for row in (row for row in trial.matrix.rows if row.name != CURRENT):
         recorded = trial.problem.matrix[int(row.name[1:])]
         for cell, j in zip(row.cells, tests, strict=True):
             yield (cell.outcome is Outcome.PASSED) == (recorded[j] == "1")

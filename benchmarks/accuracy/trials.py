@@ -14,7 +14,7 @@ import numpy as np
 import pools
 import recorded
 
-from pytest_aces.matrix import Matrix
+from pytest_aces.matrix import CURRENT, Matrix
 from pytest_aces.scoring import Evidence
 from pytest_aces.scoring.encoding import encode
 
@@ -29,7 +29,8 @@ class Trial:
 
     @property
     def correct(self) -> dict[str, bool]:
-        return {f"c{i:03}": label for i, label in enumerate(self.problem.correct)}
+        # A stub with an import in its body counts as an implementation.
+        return {CURRENT: False} | {f"c{i:03}": ok for i, ok in enumerate(self.problem.correct)}
 
     @property
     def tests(self) -> list[int]:
