@@ -16,7 +16,7 @@ SHARPNESS = 16
 #: Keeps the log-odds of a pass rate of 0 or 1 finite.
 SMOOTHING = 0.03
 #: One for each of :attr:`Doubt.features`, as printed by benchmarks/accuracy/fit.py.
-COEFFICIENTS = (-0.7, -0.68, 0.19, 3.15)
+COEFFICIENTS = (-0.85, -0.71, 0.23, 2.48)
 
 
 @dataclass(frozen=True, eq=False)
