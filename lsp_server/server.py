@@ -122,7 +122,9 @@ class Server(LanguageServer):
         self._pause = loop.call_later(_PAUSE, lambda: self.spawn(self._publish()))
 
     async def _publish(self) -> None:
-        while self._outdated:
+        # Once the user types again, the rest waits for the next pause.
+        pause = self._pause
+        while self._outdated and self._pause is pause:
             path = self._outdated.pop()
             found = diagnostics(self.files, path)
             if found or path in self._published:
