@@ -41,7 +41,5 @@ def _is_watched(config: pytest.Config) -> bool:
     """Whether anyone but pytest and us has a say in how tests are run."""
     return any(
         not impl.function.__module__.startswith(("_pytest.", "pytest_aces."))
-        for name, hook in vars(config.hook).items()
-        if name.startswith(("pytest_runtest_", "pytest_exception_"))
-        for impl in hook.get_hookimpls()
+        for impl in internals.implementations(config, "pytest_runtest_", "pytest_exception_")
     )

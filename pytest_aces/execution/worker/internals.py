@@ -1,4 +1,4 @@
-"""Every use of pytest's private parts."""
+"""Every use of pytest's private parts. CI runs them on the oldest pytest and the newest."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import pluggy
 import pytest
 from _pytest import nodes
 from _pytest._io import TerminalWriter
@@ -53,6 +54,12 @@ def share_conftests(config: pytest.Config, home: Path, guest: Path) -> None:
     """Let the hooks in the conftests of ``home`` apply to the files in ``guest``."""
     known = config.pluginmanager._dirpath2confmods
     known[guest] = known.get(home, [])
+
+
+def implementations(config: pytest.Config, *prefixes: str) -> list[pluggy.HookImpl]:
+    """Of the hooks whose names start so. In pytest 8, ``config.hook`` cannot be listed."""
+    hooks = vars(config.pluginmanager.hook)
+    return [i for name in hooks if name.startswith(prefixes) for i in hooks[name].get_hookimpls()]
 
 
 def skip_tracebacks() -> None:

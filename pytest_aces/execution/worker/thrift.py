@@ -95,5 +95,5 @@ def _is_simple(item: pytest.Item) -> bool:
 
 
 def _has_conftest_hooks(config: pytest.Config) -> bool:
-    hooks = [hook for name, hook in vars(config.hook).items() if name.startswith("pytest_runtest")]
-    return any(impl.plugin_name.endswith(".py") for hook in hooks for impl in hook.get_hookimpls())
+    implementations = internals.implementations(config, "pytest_runtest")
+    return any(impl.plugin_name.endswith(".py") for impl in implementations)
