@@ -101,22 +101,26 @@ def read_settings(root: Path) -> Settings:
         table = load(dict[str, Any], load(dict[str, Any], document.get("tool", {})).get("aces", {}))
     except (OSError, ValueError, RecursionError) as error:
         raise AcesError(f"{path} cannot be read: {error}.") from None
-    kinds = typing.get_type_hints(Settings)
-    values = {}
     try:
-        for key, value in table.items():
-            name = key.replace("-", "_")
-            if name not in kinds:
-                hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
-                raise AcesError(f"there is no setting {key!r}.{hint}")
-            is_one_of_many = kinds[name] == list[str] and isinstance(value, str)
-            try:
-                values[name] = load(kinds[name], [value] if is_one_of_many else value)
-            except ValueError as error:
-                raise AcesError(f"{key}: {error}.") from None
-        return Settings(**values)
+        return Settings(**read_table(table, typing.get_type_hints(Settings)))
     except AcesError as error:
         raise AcesError(f"[tool.aces] in {path}: {error}") from None
+
+
+def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
+    """Check a table of settings against each field's type. Return the values by field."""
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in kinds:
+            hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
+            raise AcesError(f"there is no setting {key!r}.{hint}")
+        is_one_of_many = kinds[name] == list[str] and isinstance(value, str)
+        try:
+            values[name] = load(kinds[name], [value] if is_one_of_many else value)
+        except ValueError as error:
+            raise AcesError(f"{key}: {error}.") from None
+    return values
 
 
 def find_root(start: Path) -> Path:

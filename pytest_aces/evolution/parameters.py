@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_aces.errors import AcesError, did_you_mean
-from pytest_aces.records import load
 from pytest_aces.scoring.bace import LEARNING_RATE, PAPER, PRIOR, Noise
-from pytest_aces.settings import Settings
+from pytest_aces.settings import Settings, read_table
 
 _MOST = 1000
 _POSITIVE = "generations max_candidates failures_shown attempts".split()
@@ -105,7 +104,7 @@ def read_parameters(settings: Settings, preset: str | None = None, **flags: Any)
     """A flag comes first, then a setting, then the preset. A flag that is None was not given."""
     shared = {"candidates": settings.candidates, "tests": settings.tests}
     try:
-        table = _read_table(settings.evolve)
+        table = read_table(settings.evolve, {**typing.get_type_hints(Parameters), "preset": str})
         named = table.pop("preset", "paper")
         if named not in PRESETS:
             raise AcesError(f"there is no preset {named!r}.{did_you_mean(named, PRESETS)}")
@@ -117,21 +116,6 @@ def read_parameters(settings: Settings, preset: str | None = None, **flags: Any)
     for size in shared.keys() & given.keys():
         given.setdefault(f"max_{size}", max(given[size], getattr(base, f"max_{size}")))
     return dataclasses.replace(base, **given)
-
-
-def _read_table(table: dict[str, Any]) -> dict[str, Any]:
-    kinds = {**typing.get_type_hints(Parameters), "preset": str}
-    values = {}
-    for key, value in table.items():
-        name = key.replace("-", "_")
-        if name not in kinds:
-            hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
-            raise AcesError(f"there is no setting {key!r}.{hint}")
-        try:
-            values[name] = load(kinds[name], value)
-        except ValueError as error:
-            raise AcesError(f"{key}: {error}.") from None
-    return values
 
 
 def _without_none(values: dict[str, Any]) -> dict[str, Any]:
