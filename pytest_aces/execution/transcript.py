@@ -52,7 +52,14 @@ class Transcript:
                 self._take(*_decode(line)[0])
         return self.step is not before
 
-    def _take(self, kind: str, subject: Any = "", cell: Any = None, extras: Any = None) -> None:
+    def _take(
+        self,
+        kind: str,
+        subject: Any = "",
+        cell: Any = None,
+        extras: Any = None,
+        following: str = "",
+    ) -> None:
         report = self.report
         if kind in ("start", "collecting", "done"):
             self.step = kind, subject
@@ -63,6 +70,8 @@ class Transcript:
             (report.cells if kind == "cell" else report.uncollected)[subject] = read_cell(cell)
             if extras:
                 report.extras[subject] = extras
+            if following:
+                self.step = "start", following
         elif kind == "tests":
             report.tests = {test: Collected(*place) for test, *place in subject}
             self.has_collected = True

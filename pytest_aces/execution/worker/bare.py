@@ -1,45 +1,130 @@
-"""Skip the set-up and teardown phases where they provably have nothing to do.
+"""Run the tests that have no fixture and no mark without pytest's three phases.
 
-Most generated tests take no fixture, and the two empty phases cost them more than the call.
+Most generated tests are such, and the phases cost them ten times the call. Whatever ends in an
+unusual way is handed back to pytest.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import logging
+import os
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_aces.execution.worker import internals
+from pytest_aces.execution.worker import internals, thrift
+
+if TYPE_CHECKING:
+    from pytest_aces.execution.worker.light import Test
+
+#: Through these a plugin would have a say in how a test is run.
+HOOKS = ("pytest_runtest_", "pytest_exception_", "pytest_assertion_pass", "pytest_warning_")
+#: Captured output, logs and warnings pile up for this long at most.
+_STRETCH_SECONDS = 0.05
+
+# Bound now, since a test may replace them.
+_clock, _fstat = time.perf_counter, os.fstat
 
 
-def find_bare(config: pytest.Config, items: Sequence[pytest.Item]) -> set[pytest.Item]:
-    """The tests with no fixture or mark, between two that open and close their file for them."""
-    if _is_watched(config):
+def needs_nothing(item: pytest.Item) -> bool:
+    return type(item) is pytest.Function and not item.fixturenames and not any(item.iter_markers())
+
+
+def find_bare(config: pytest.Config, tests: Sequence[Test]) -> set[Test]:
+    """Each lies between two tests that open and close its file for it."""
+    if internals.is_watched(config, HOOKS) or not config.pluginmanager.has_plugin("warnings"):
         return set()
     return {
-        item
-        for before, item, after in zip(items, items[1:], items[2:], strict=False)
-        if type(item) is pytest.Function and before.parent is item.parent is after.parent
-        if not item.fixturenames and not any(item.iter_markers())
+        test
+        for before, test, after in zip(tests, tests[1:], tests[2:], strict=False)
+        if before.parent is test.parent is after.parent
+        if not isinstance(test, pytest.Item) or needs_nothing(test)
     }
 
 
-def run_bare(item: pytest.Item, following: pytest.Item | None) -> None:
-    hook = item.ihook
-    call = pytest.CallInfo.from_call(
-        lambda: hook.pytest_runtest_call(item=item),
-        when="call",
-        reraise=(pytest.exit.Exception, KeyboardInterrupt),
-    )
-    if call.excinfo:
-        hook.pytest_runtest_logreport(report=hook.pytest_runtest_makereport(item=item, call=call))
-        # Exceptions in threads and finalizers are still waiting, and would hit the next test.
-        internals.call_and_report(item, "teardown", nextitem=following)
+class Stretch:
+    """Bare tests in a row, which share what pytest puts around each test."""
+
+    def __init__(self, as_item: Callable[[Test], pytest.Item]) -> None:
+        self._as_item = as_item
+        self._exits = contextlib.ExitStack()
+        self._surroundings: object = None
+        self._deadline = 0.0
+
+    def run(self, test: Test, following: Test) -> Exception | None:
+        """The exception of an ordinary failure. Any other ending goes to pytest's report hooks."""
+        if self._surroundings is None:
+            self._begin(self._as_item(test))
+        os.environ["PYTEST_CURRENT_TEST"] = f"{test.nodeid} (call)"
+        with warnings.catch_warnings(record=True):
+            error, strays = _call(test)
+            is_ordinary = isinstance(error, Exception) and type(error).__module__ == "builtins"
+            if strays or (error is not None and not is_ordinary):
+                _reenact(self._as_item(test), self._as_item(following), error, strays)
+                error, self._deadline = None, 0.0
+        if _clock() > self._deadline or _surroundings() != self._surroundings:
+            self.end()
+        assert error is None or isinstance(error, Exception)
+        return error
+
+    def end(self) -> None:
+        self._surroundings = None
+        self._exits.close()
+
+    def _begin(self, item: pytest.Item) -> None:
+        # These set the warning filters, and explain failed comparisons.
+        for impl in reversed(item.ihook.pytest_runtest_protocol.get_hookimpls()):
+            if impl.wrapper:
+                self._exits.enter_context(contextlib.contextmanager(impl.function)(item))  # type: ignore[arg-type]
+        self._exits.callback(internals.forget_output, item)
+        self._exits.enter_context(thrift.capturing_once(item))
+        self._surroundings, self._deadline = _surroundings(), _clock() + _STRETCH_SECONDS
 
 
-def _is_watched(config: pytest.Config) -> bool:
-    """Whether anyone but pytest and us has a say in how tests are run."""
-    return any(
-        not impl.function.__module__.startswith(("_pytest.", "pytest_aces."))
-        for impl in internals.implementations(config, "pytest_runtest_", "pytest_exception_")
-    )
+def _surroundings() -> object:
+    """What pytest puts right after each test. Once a test has changed it, the stretch must end."""
+    try:
+        streams = [(id(s), getattr(s, "closed", 0)) for s in (sys.stdin, sys.stdout, sys.stderr)]
+        files = [_fstat(descriptor).st_ino for descriptor in (0, 1, 2)]
+        return streams, files, logging.root.level, logging.root.handlers[:]
+    except Exception:
+        return object()
+
+
+#: An exception in a finalizer or a thread: the module and name of its hook, and the argument.
+_Stray = tuple[object, str, object]
+
+
+def _call(test: Test) -> tuple[BaseException | None, list[_Stray]]:
+    strays: list[_Stray] = []
+    hooks = sys.unraisablehook, threading.excepthook
+    sys.unraisablehook = lambda about: strays.append((sys, "unraisablehook", about))
+    threading.excepthook = lambda about: strays.append((threading, "excepthook", about))
+    try:
+        test.runtest()
+    except BaseException as error:
+        return error, strays
+    finally:
+        sys.unraisablehook, threading.excepthook = hooks
+    return None, strays
+
+
+def _reenact(
+    item: Any, following: pytest.Item, error: BaseException | None, strays: list[_Stray]
+) -> None:
+    """Let pytest run a function that does nothing but end as the test did."""
+
+    def ending() -> None:
+        for module, name, about in strays:
+            getattr(module, name)(about)
+        if error is not None:
+            raise error
+
+    item.obj = ending
+    internals.runtestprotocol(item, nextitem=following)

@@ -48,24 +48,32 @@ class Fold:
         elif report.failed:
             self._add_failure(report, error)
 
+    def fail(self, error: Exception) -> None:
+        """For a call that raised, and of which there is no report."""
+        self._note_failure("failed", describe(error), error)
+
     def _add_failure(self, report: Any, error: BaseException | None) -> None:
         text = describe(error) if error else _one_line(str(report.longrepr))
         if self._trusted and text.startswith(("[XPASS(strict)]", "Failed: Unexpected success")):
             self.detail = "was expected to fail, and passes"
             return
         outcome = "failed" if getattr(report, "when", "") == "call" else "error"
+        if self._note_failure(outcome, text, error) and self._explain:
+            self.explanation = report.longreprtext[-MAX_EXPLANATION:]
+
+    def _note_failure(self, outcome: str, text: str, error: BaseException | None) -> bool:
+        """Whether it is the worst so far."""
         if isinstance(error, MemoryError):
             outcome, text = "crashed", "ran out of memory; the memory setting raises the limit"
         if not self._takes_over(outcome):
-            return
+            return False
         self.detail = text
-        if self._explain:
-            self.explanation = report.longreprtext[-MAX_EXPLANATION:]
         if error:
             self.was_refused = any(map(_is_refusal, _chain(error)))
             places = list(_places(error))
             self.line = next((line for path, line in reversed(places) if path == self._path), 0)
             self.own_fault = isinstance(error, _OWN_FAULTS) and self._is_at_fault(places)
+        return True
 
     def _is_at_fault(self, places: list[tuple[str, int]]) -> bool:
         return bool(places) and places[-1][0] == self._path

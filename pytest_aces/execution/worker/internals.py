@@ -17,9 +17,12 @@ from _pytest._io import TerminalWriter
 from _pytest.assertion import rewrite as rewriting
 from _pytest.doctest import DoctestModule
 from _pytest.logging import catching_logs
-from _pytest.runner import call_and_report
+from _pytest.runner import runtestprotocol
 
-__all__ = ["DoctestModule", "TerminalWriter", "call_and_report"]
+__all__ = ["DoctestModule", "TerminalWriter", "runtestprotocol"]
+
+#: anyio comes with openai and httpx. It acts only on coroutines and on tests with its fixture.
+_HARMLESS = ("_pytest.", "pytest_aces.", "anyio.")
 
 
 def intercept_rewriting(provide: Callable[[str, Callable[[], Any]], CodeType | None]) -> None:
@@ -60,6 +63,14 @@ def implementations(config: pytest.Config, *prefixes: str) -> list[pluggy.HookIm
     """Of the hooks whose names start so. In pytest 8, ``config.hook`` cannot be listed."""
     hooks = vars(config.pluginmanager.hook)
     return [i for name in hooks if name.startswith(prefixes) for i in hooks[name].get_hookimpls()]
+
+
+def is_watched(config: pytest.Config, prefixes: tuple[str, ...]) -> bool:
+    """Whether a conftest or another's plugin implements one of those hooks."""
+    return any(
+        not impl.function.__module__.startswith(_HARMLESS)
+        for impl in implementations(config, *prefixes)
+    )
 
 
 def skip_tracebacks() -> None:

@@ -13,7 +13,8 @@ import pytest
 
 from pytest_aces.execution.worker import bare, calls, internals, options, thrift
 from pytest_aces.execution.worker.cells import Fold, describe
-from pytest_aces.execution.worker.guests import Guests
+from pytest_aces.execution.worker.guests import Guests, PoolModule
+from pytest_aces.execution.worker.light import Followers, LightTest, Test, as_item
 
 if TYPE_CHECKING:
     from pytest_aces.execution.worker.main import Worker
@@ -32,7 +33,9 @@ class WorkerSession(Guests):
         self._wanted: set[Path] | None = None
         self._started = _clock()
         self._fixture_seconds = 0.0
-        self._bare: set[pytest.Item] = set()
+        self._followers = Followers()
+        self._bare: set[Test] = set()
+        self._stretch = bare.Stretch(as_item)
         self._was_set_up = False
 
     def pytest_plugin_registered(self, plugin: object) -> None:
@@ -85,6 +88,14 @@ class WorkerSession(Guests):
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return (self._wanted is not None and collection_path not in self._wanted) or None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(
+        self, collector: pytest.Collector, name: str, obj: object
+    ) -> list[pytest.Item] | None:
+        if type(collector) is PoolModule and self._takes_shortcuts():
+            return self._followers.collect(collector, name, obj)
+        return None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         name = thrift.relative(collector.path, collector.config.rootpath)
@@ -118,47 +129,49 @@ class WorkerSession(Guests):
 
     def _run_job(self, session: pytest.Session) -> None:
         job = self._worker.job
-        self._send("tests", [_describe(item) for item in session.items])
+        collected = list(self._followers.among(session.items))
+        self._send("tests", [_describe(test, session.path) for test in collected])
         self._send("facts", {"startup": _clock() - self._started, **self._take_signals()})
         only, skip = None if job.only is None else set(job.only), set(job.skip)
-        items = [
-            item
-            for item in session.items
-            if item.nodeid not in skip and (only is None or item.nodeid in only)
+        tests = [
+            t for t in collected if t.nodeid not in skip and (only is None or t.nodeid in only)
         ]
-        self._surround = thrift.prepare(session, items)
-        if self._worker.setup.fork:
-            self._bare = bare.find_bare(session.config, items)
+        if self._takes_shortcuts():
+            self._bare = bare.find_bare(session.config, tests)
+        self._surround = thrift.prepare(session, [as_item(t) for t in tests if t not in self._bare])
         if job.trace:
-            self._survey(items)
+            self._survey(tests)
         else:
-            self._run_all(items)
+            self._run_all(tests)
 
-    def _survey(self, items: list[pytest.Item]) -> None:
+    def _takes_shortcuts(self) -> bool:
+        return self._worker.setup.fork and not self._worker.job.explain
+
+    def _survey(self, tests: list[Test]) -> None:
         self._send("facts", self._imported())
         from pytest_aces.execution.worker.tracing import Tracer
 
         tracer = Tracer(Path(self._worker.setup.root), self._worker.job.trace)
 
-        def traced() -> Iterator[pytest.Item]:
-            for item in items:
-                tracer.switch_to(item.nodeid)
-                yield item
+        def traced() -> Iterator[Test]:
+            for test in tests:
+                tracer.switch_to(test.nodeid)
+                yield test
 
-        self._run_all(items, traced())
+        self._run_all(tests, traced())
         self._send("collecting", "")
         self._send("lines", tracer.finish())
         self._send("facts", {"fixtures": self._fixture_seconds})
 
-    def _run_all(self, items: list[pytest.Item], turns: Iterable[pytest.Item] = ()) -> None:
-        for item, following in zip(turns or items, [*items[1:], None], strict=False):
-            self._send("start", item.nodeid)
+    def _run_all(self, tests: list[Test], turns: Iterable[Test] = ()) -> None:
+        if tests:
+            self._send("start", tests[0].nodeid)
+        for test, following in zip(turns or tests, [*tests[1:], None], strict=False):
             self._worker.watch.refused = None
-            fold = self._fold = self._new_fold(item.path)
+            fold = self._fold = self._new_fold(test.path)
             started = _clock()
             try:
-                with self._surround(item):
-                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                self._run_one(test, following, fold)
             except BaseException as error:
                 # Such as KeyboardInterrupt. pytest would stop here, so the rest starts afresh.
                 self._worker.events.leave_if_forked()
@@ -169,17 +182,21 @@ class WorkerSession(Guests):
             cell, extras = self._finish(fold, _clock() - started)
             if self._worker.recorder:
                 extras["calls"] = self._worker.recorder.take()
-            self._send("cell", item.nodeid, cell, extras)
-            internals.forget_output(item)
+            self._send("cell", test.nodeid, cell, extras, following and following.nodeid)
 
-    def pytest_runtest_protocol(
-        self, item: pytest.Item, nextitem: pytest.Item | None
-    ) -> bool | None:
+    def _run_one(self, test: Test, following: Test | None, fold: Fold) -> None:
         # Unless the test before got as far as its call, the package may not have been set up.
-        if not (self._was_set_up and item in self._bare):
-            return None
-        bare.run_bare(item, nextitem)
-        return True
+        if following and self._was_set_up and test in self._bare:
+            if (error := self._stretch.run(test, following)) is not None:
+                fold.fail(error)
+            return
+        self._stretch.end()
+        item = as_item(test)
+        with self._surround(item):
+            item.config.hook.pytest_runtest_protocol(
+                item=item, nextitem=following and as_item(following)
+            )
+        internals.forget_output(item)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -243,7 +260,9 @@ class WorkerSession(Guests):
         }
 
 
-def _describe(item: pytest.Item) -> list[object]:
-    path = thrift.relative(item.path, item.config.rootpath)
-    marked = item.get_closest_marker("aces_generated") is not None
-    return [item.nodeid, path, thrift.locate(item), marked]
+def _describe(test: Test, root: Path) -> list[object]:
+    path = thrift.relative(test.path, root)
+    if isinstance(test, LightTest):
+        return [test.nodeid, path, test.obj.__code__.co_firstlineno, False]
+    marked = test.get_closest_marker("aces_generated") is not None
+    return [test.nodeid, path, thrift.locate(test), marked]

@@ -25,6 +25,8 @@ _BYSTANDERS = ("lfplugin", "nfplugin", "faulthandler")
 _OBSERVERS = frozenset(
     "request pytestconfig subtests caplog capsys capsysbinary capteesys capfd capfdbinary".split()
 )
+#: With fewer tests than this, unhooking the captures costs more than it saves.
+_WORTH_UNHOOKING = 6
 
 Surround = Callable[[pytest.Item], AbstractContextManager[None]]
 
@@ -42,11 +44,10 @@ class _Unhooked:
         setattr(self._plugin, name, value)
 
 
-def _unhook(config: pytest.Config, name: str) -> Any:
+def _unhook(config: pytest.Config, name: str) -> None:
     if plugin := config.pluginmanager.get_plugin(name):
         config.pluginmanager.unregister(plugin)
         config.pluginmanager.register(_Unhooked(plugin), name)
-    return plugin
 
 
 def dismiss_bystanders(config: pytest.Config) -> None:
@@ -63,20 +64,28 @@ def prepare(session: pytest.Session, items: Sequence[pytest.Item]) -> Surround:
     """Call once all is collected. Run each item inside what this returns."""
     config = session.config
     session.gethookproxy = functools.cache(session.gethookproxy)  # type: ignore[method-assign,assignment]
-    if not all(map(_is_simple, items)) or _has_conftest_hooks(config):
+    if (
+        len(items) < _WORTH_UNHOOKING
+        or not all(map(_is_simple, items))
+        or _has_conftest_hooks(config)
+    ):
         return lambda item: contextlib.nullcontext()
-    capture, logging = _unhook(config, "capturemanager"), _unhook(config, "logging-plugin")
-
-    @contextlib.contextmanager
-    def capturing_once(item: pytest.Item) -> Iterator[None]:
-        """pytest starts and stops both captures three times for each test."""
-        with (
-            capture.item_capture("call", item) if capture else contextlib.nullcontext(),
-            internals.catching_logs_of(logging) if logging else contextlib.nullcontext(),
-        ):
-            yield
-
+    for name in ("capturemanager", "logging-plugin"):
+        _unhook(config, name)
     return capturing_once
+
+
+@contextlib.contextmanager
+def capturing_once(item: pytest.Item) -> Iterator[None]:
+    """pytest starts and stops both captures three times for each test."""
+    capture, logging = map(
+        item.config.pluginmanager.get_plugin, ("capturemanager", "logging-plugin")
+    )
+    with (
+        capture.item_capture("call", item) if capture else contextlib.nullcontext(),
+        internals.catching_logs_of(logging) if logging else contextlib.nullcontext(),
+    ):
+        yield
 
 
 def locate(item: pytest.Item) -> int:
