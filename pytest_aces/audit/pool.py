@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from pytest_aces.audit.reading import Reader
-from pytest_aces.audit.repeats import find_flaky, smells_of_chance
+from pytest_aces.audit.repeats import find_flaky
 from pytest_aces.audit.vacuity import find_survivors, is_failed_check
 from pytest_aces.audit.wiring import Wiring
 from pytest_aces.execution.anchors import with_tripwires
@@ -38,7 +38,7 @@ def audit_pool(
 
     flaky = find_flaky(
         {test: base.cells[j].outcome for test, j in own.items()},
-        lambda test: smells_of_chance(reader.text(test)),
+        reader.may_depend_on_chance,
         lambda seed, tests: run({source.name: source.data}, tests, seed),
     )
     unproven = [

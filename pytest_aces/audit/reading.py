@@ -11,10 +11,11 @@ from pathlib import Path
 
 from pytest_aces.errors import AcesError
 from pytest_aces.pool import names
-from pytest_aces.pool.source import Function, Source
+from pytest_aces.pool.source import Function, Source, read_bytes, shared_source
 
 _CHECK = re.compile(r"assert|raises|warns|fail|expect|check|verify|snapshot|match", re.IGNORECASE)
 _SIDE_CHANNEL = re.compile(r"warn|[rR]aises(Regex)?\((?!(Base)?Exception\b)")
+_CHANCE = re.compile(r"\b(random|secrets|uuid|urandom|time|now|getpid|threading|concurrent)\b")
 _MOCK = re.compile(r"\b(patch|monkeypatch|mocker|MagicMock|Mock)\b")
 #: Using these brings a test no nearer to the project or to the world.
 _INERT = {*dir(builtins), "pytest", "math", "unittest", "self", "datetime", "dt"} - {
@@ -29,6 +30,7 @@ class Reader:
     def __init__(self, root: Path) -> None:
         self.source = functools.cache(functools.partial(_source, root))
         self._binders = functools.cache(_binders)
+        self._has_chance = functools.cache(_CHANCE.search)
 
     def function(self, test: str) -> Function | None:
         path, _, name = test.partition("[")[0].partition("::")
@@ -44,6 +46,10 @@ class Reader:
         binders = self._binders(source.tree)
         helpers = {helper for word in words for helper in binders.get(word, ())}
         return "\n".join(map(ast.unparse, [node, *sorted(helpers, key=lambda s: s.lineno)]))
+
+    def may_depend_on_chance(self, test: str) -> bool:
+        source = self.source(test.partition("::")[0])
+        return bool(source and self._has_chance(source.text) and _CHANCE.search(self.text(test)))
 
     def watches_side_channels(self, test: str) -> bool:
         """Whether it cares about warnings or a particular exception, whatever is returned."""
@@ -83,7 +89,7 @@ class Reader:
 
 def _source(root: Path, path: str) -> Source | None:
     try:
-        return Source.read(root, path) if path.endswith(".py") else None
+        return shared_source(read_bytes(root / path, path), path) if path.endswith(".py") else None
     except AcesError:
         return None
 

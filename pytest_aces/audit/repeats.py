@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 
@@ -11,12 +10,7 @@ from pytest_aces.matrix import Outcome
 
 #: Every test gets one repeat. With these too, one that fails half the time escapes 1 in 4,096.
 _REPEATS_FOR_CHANCE = 12
-_CHANCE = re.compile(r"\b(random|secrets|uuid|urandom|time|now|getpid|threading|concurrent)\b")
 _DECIDED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
-
-
-def smells_of_chance(*texts: str) -> bool:
-    return any(map(_CHANCE.search, texts))
 
 
 def find_flaky(

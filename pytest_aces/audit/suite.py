@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
 from pytest_aces.audit.reading import Reader
-from pytest_aces.audit.repeats import find_flaky, smells_of_chance
+from pytest_aces.audit.repeats import find_flaky
 from pytest_aces.audit.vacuity import called, find_survivors
 from pytest_aces.audit.wiring import Wiring
 from pytest_aces.execution.anchors import traced_tests
@@ -80,11 +80,10 @@ class SuiteAudit:
         wirings = {path: Wiring(source) for path, source in self._sources.items()}
         control = run({p: wiring.going_wrong("none") for p, wiring in wirings.items()}, self._tests)
 
-        def is_chancy(test: str) -> bool:
-            return smells_of_chance(self._reader.text(test))
-
         outcomes = {test: survey.report.cells[test].outcome for test in self._tests}
-        self.flaky = find_flaky(outcomes, is_chancy, self._executor.trials.repeat)
+        self.flaky = find_flaky(
+            outcomes, self._reader.may_depend_on_chance, self._executor.trials.repeat
+        )
         # Those that the wiring itself upsets, or that need the other tests, cannot be audited.
         passing = [
             test

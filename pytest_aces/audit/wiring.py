@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
+from pytest_aces import parsing
 from pytest_aces.execution.worker.wrong import MARK
 from pytest_aces.pool import Target
 from pytest_aces.pool.source import Function, Source
@@ -66,7 +67,7 @@ class Wiring:
         leave = f"return {MARK}.value"
         if is_generator:
             leave = f"if {MARK}.value: yield {MARK}.value\n    return"
-        opening = ast.parse(
+        opening = parsing.parse(
             f"{MARK} = __import__('pytest_aces.execution.worker.wrong', fromlist=['Call'])"
             f".Call({_WAY!r}, {name!r}, {is_procedure}, locals())\n"
             f"if {MARK}.is_skipped:\n    {leave}"

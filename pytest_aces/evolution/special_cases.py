@@ -7,6 +7,7 @@ import copy
 import re
 from collections.abc import Iterable, Iterator
 
+from pytest_aces import parsing
 from pytest_aces.generation.definitions import parameters
 from pytest_aces.pool.source import Function
 
@@ -63,7 +64,9 @@ def _compared(node: ast.AST, names: set[str]) -> Iterator[str]:
             yield from _matched(key, _keys(table), names)
         case ast.Match(subject=subject, cases=cases):
             patterns = [p for case in cases for p in ast.walk(case.pattern)]
-            written = [_parsed(ast.unparse(p)) for p in patterns if isinstance(p, ast.pattern)]
+            written = [
+                parsing.expression(ast.unparse(p)) for p in patterns if isinstance(p, ast.pattern)
+            ]
             yield from _matched(subject, filter(None, written), names)
 
 
@@ -86,7 +89,7 @@ def _keys(table: ast.expr) -> list[ast.expr]:
 
 
 def _arguments(call: str) -> list[str]:
-    if not isinstance(node := _parsed(call), ast.Call):
+    if not isinstance(node := parsing.expression(call), ast.Call):
         return []
     return [_text(value) for value in (*node.args, *(keyword.value for keyword in node.keywords))]
 
@@ -98,10 +101,3 @@ def _is_fair(argument: str, prose: str) -> bool:
 
 def _text(node: ast.expr) -> str:
     return ast.unparse(ast.List(node.elts, ast.Load()) if isinstance(node, ast.Tuple) else node)
-
-
-def _parsed(text: str) -> ast.expr | None:
-    try:
-        return ast.parse(text, mode="eval").body
-    except (SyntaxError, ValueError):
-        return None

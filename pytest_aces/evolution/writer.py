@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from pytest_aces import parsing
 from pytest_aces.errors import AcesError
 from pytest_aces.evolution.prompting import INPUTS, definition, prompt_for
 from pytest_aces.evolution.protocols import Order
@@ -143,9 +144,7 @@ def _cost(replies: Sequence[Reply | None]) -> int:
 
 def _is_whole_expression(text: str) -> bool:
     """The text of a long value is cut short, and an object's need not be Python at all."""
-    try:
-        tree = ast.parse(text, mode="eval")
-    except (SyntaxError, ValueError):
+    if (tree := parsing.expression(text)) is None:
         return False
     is_cut = any(isinstance(node, ast.Constant) and node.value is ... for node in ast.walk(tree))
     return not is_cut and not text.endswith("...")

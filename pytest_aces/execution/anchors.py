@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from pytest_aces import parsing
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.job import Job
 from pytest_aces.execution.rows import Rows
@@ -96,7 +97,7 @@ def with_tripwires(targets: Sequence[tuple[Source, Target]]) -> dict[str, bytes]
     copies = {target.path: Source.from_text(source.text, source.name) for source, target in targets}
     for _, target in targets:
         for node in copies[target.path].resolve(target):
-            node.body.insert(ast.get_docstring(node) is not None, ast.parse(_TRIPWIRE).body[0])
+            node.body.insert(ast.get_docstring(node) is not None, parsing.parse(_TRIPWIRE).body[0])
     return {path: ast.unparse(source.tree).encode() for path, source in copies.items()}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_aces.errors import AcesError
 from pytest_aces.execution.job import Report
 from pytest_aces.execution.stamps import key_of
-from pytest_aces.pool.source import Function, Source, read_bytes
+from pytest_aces.pool.source import Function, Source, read_bytes, shared_source
 
 
 class TestVersions:
@@ -60,7 +60,7 @@ def _versions(root: Path, name: str) -> dict[str, str]:
 
 @functools.lru_cache(maxsize=256)
 def _versions_in(data: bytes, name: str) -> dict[str, str]:
-    source = Source.from_bytes(data, name)
+    source = shared_source(data, name)
     mentioned = {node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)}
     tests = [
         node

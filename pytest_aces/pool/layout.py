@@ -116,13 +116,16 @@ def _form(lines: list[str]) -> str | None:
 
 def _inside_strings(node: ast.stmt) -> set[int]:
     """The lines whose margin is part of a string's value. A docstring's margin is layout."""
-    docstrings = {child.value for child in ast.walk(node) if isinstance(child, ast.Expr)}
-    return {
-        number
-        for child in ast.walk(node)
-        if isinstance(child, ast.Constant | ast.JoinedStr) and child not in docstrings
-        for number in range(child.lineno + 1, (child.end_lineno or 0) + 1)
-    }
+    lines: set[int] = set()
+    parents: list[ast.AST] = [node]
+    for parent in parents:
+        for child in ast.iter_child_nodes(parent):
+            if isinstance(child, ast.expr) and child.lineno == child.end_lineno:
+                continue
+            parents.append(child)
+            if isinstance(child, ast.Constant | ast.JoinedStr) and type(parent) is not ast.Expr:
+                lines.update(range(child.lineno + 1, (child.end_lineno or 0) + 1))
+    return lines
 
 
 def _edits(source: Source, node: ast.stmt, renames: Renames, is_member: bool) -> set[_Edit]:

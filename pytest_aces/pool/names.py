@@ -10,6 +10,10 @@ from pytest_aces.pool.source import Function
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *_COMPREHENSIONS)
+_BINDERS = {
+    *(ast.Name, ast.alias, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
+    *(ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping),
+}
 
 
 def alias_name(alias: ast.alias) -> str:
@@ -27,20 +31,27 @@ def _split_scope(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST]]:
     return [child for child in ast.iter_child_nodes(node) if child not in inside], inside
 
 
-def _in_this_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    pending = list(nodes)
+def _in_this_scope(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    found, pending = [], list(nodes)
     while pending:
-        node = pending.pop()
-        yield node
-        pending += (
-            _split_scope(node)[0] if isinstance(node, _SCOPES) else ast.iter_child_nodes(node)
-        )
+        found.append(node := pending.pop())
+        if (kind := type(node)) in _SCOPES:
+            pending += _split_scope(node)[0]
+        elif kind is not ast.Name and kind is not ast.Constant:
+            pending += ast.iter_child_nodes(node)
+    return found
 
 
 def bound(*nodes: ast.AST) -> set[str]:
     """The names that they bind in their own scope."""
+    return _bound_among(_in_this_scope(nodes))
+
+
+def _bound_among(scope: list[ast.AST]) -> set[str]:
     names = set()
-    for node in _in_this_scope(nodes):
+    for node in scope:
+        if type(node) not in _BINDERS:
+            continue
         match node:
             case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
                 names.add(name)
@@ -84,22 +95,21 @@ def outer_references(statement: ast.AST) -> list[ast.Name]:
     """Every mention of a name that belongs to the scope around it, not to one inside it."""
     found = []
 
-    def visit(nodes: list[ast.AST], local: set[str], enclosing: set[str]) -> None:
-        for node in _in_this_scope(nodes):
-            if isinstance(node, ast.Name) and node.id not in local:
+    def visit(scope: list[ast.AST], local: set[str], enclosing: set[str]) -> None:
+        for node in scope:
+            if type(node) is ast.Name and node.id not in local:
                 found.append(node)
-            elif isinstance(node, ast.ClassDef):
+            elif type(node) is ast.ClassDef:
                 # Functions inside a class do not see the names of its body.
-                visit(list(node.body), enclosing | bound(*node.body), enclosing)
-            elif isinstance(node, _SCOPES):
-                inside = _split_scope(node)[1]
-                own = enclosing | bound(*inside) | _parameters(node)
-                for child in _in_this_scope(inside):
-                    if isinstance(child, ast.Global):
-                        own -= set(child.names)
+                inside = _in_this_scope(node.body)
+                visit(inside, enclosing | _bound_among(inside), enclosing)
+            elif type(node) in _SCOPES:
+                inside = _in_this_scope(_split_scope(node)[1])
+                own = enclosing | _bound_among(inside) | _parameters(node)
+                own -= {name for n in inside if type(n) is ast.Global for name in n.names}
                 visit(inside, own, own)
 
-    visit([statement], set(), set())
+    visit(_in_this_scope([statement]), set(), set())
     return found
 
 

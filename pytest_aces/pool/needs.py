@@ -53,8 +53,10 @@ class Comparison:
     taken: set[str]
 
     def plan(self, roots: Iterable[ast.stmt]) -> Needs:
-        wanted = set().union(*map(self.mentions, roots))
-        offers, haves = _providers(self.offered), _providers(self.present)
+        offers = _providers(self.offered)
+        if offers.keys() <= self.pinned:
+            return Needs()
+        wanted, haves = set().union(*map(self.mentions, roots)), _providers(self.present)
         reached = self._closure(wanted, offers, lambda name: True)
         differing = {n for n in reached if not _among(offers[n], haves.get(n, []))}
         # A plain import adds to a package that may be there already; it rebinds nothing.

@@ -6,12 +6,12 @@ import ast
 import hashlib
 import io
 import tokenize
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+from pytest_aces import parsing
 from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.pool.target import Target
 
@@ -52,11 +52,9 @@ def decode(data: bytes, name: str) -> tuple[str, str]:
 
 def check_syntax(text: str, name: str, *, parse_only: bool = False) -> ast.Module:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(text)
-            if not parse_only:
-                compile(tree, name, "exec", dont_inherit=True)
+        tree = parsing.parse(text)
+        if not parse_only:
+            parsing.check_compiles(tree, name)
     except SyntaxError as error:
         where = f"{name}:{error.lineno}" if error.lineno else name
         raise AcesError(f"{where} does not compile: {error.msg}.") from None
@@ -183,6 +181,12 @@ class Source:
                     yield from visit(node, f"{prefix}{node.name}.")
 
         return list(dict.fromkeys(visit(self.tree, "")))
+
+
+@lru_cache(maxsize=8)
+def shared_source(data: bytes, name: str) -> Source:
+    """For a file of tests, which several stages read in turn. None may change the tree."""
+    return Source.from_bytes(data, name)
 
 
 def statements(parent: ast.AST) -> Iterator[ast.stmt]:

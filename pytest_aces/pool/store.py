@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import json
 import os
 import shutil
@@ -44,7 +43,7 @@ def state_path(root: Path, kind: str, target: Target) -> Path:
 
 
 def write_state(root: Path, path: Path, content: dict[str, Any]) -> None:
-    write_state_bytes(root, path, json.dumps(content).encode())
+    write_state_bytes(root, path, json.dumps(content, default=vars).encode())
 
 
 def write_state_bytes(root: Path, path: Path, data: bytes) -> None:
@@ -55,13 +54,7 @@ def write_state_bytes(root: Path, path: Path, data: bytes) -> None:
 
 def save_result(root: Path, result: TargetResult) -> None:
     path = state_path(root, "results", Target(*result.id.split("::", 1)))
-    write_state(root, path, {"format": FORMAT, "target": as_json(result)})
-
-
-def as_json(result: TargetResult) -> dict[str, Any]:
-    # The matrix is plain already, and asdict would copy each of its cells.
-    fields = dataclasses.asdict(dataclasses.replace(result, matrix={}))
-    return {**fields, "matrix": result.matrix}
+    write_state(root, path, {"format": FORMAT, "target": result})
 
 
 def load_results(root: Path) -> tuple[list[TargetResult], list[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_aces.errors import AcesError
 from pytest_aces.matrix import CURRENT, Matrix
-from pytest_aces.pool.source import Source
+from pytest_aces.pool.source import read_bytes, shared_source
 from pytest_aces.reports.text import shortened
 from pytest_aces.result import TargetResult, Verdict
 
@@ -31,11 +31,13 @@ def add_failures(result: TargetResult, matrix: Matrix, root: Path) -> None:
 def _statements(root: Path, path: str) -> dict[int, str]:
     """For each line of the file, the innermost statement there, on one line."""
     try:
-        source = Source.read(root, path)
+        source = shared_source(read_bytes(root / path, path), path)
     except AcesError:
         return {}
     found = {}
-    for node in ast.walk(source.tree):
+    nodes: list[ast.AST] = [source.tree]
+    for node in nodes:
+        nodes += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
         if isinstance(node, ast.stmt):
             body = getattr(node, "body", None)
             stop = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno or node.lineno

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import difflib
 import hashlib
 import json
@@ -14,7 +15,6 @@ from typing import Any
 
 from pytest_aces.errors import AcesError
 from pytest_aces.matrix import CURRENT, Matrix
-from pytest_aces.pool import store
 from pytest_aces.reports.grid import MARKS, short_name
 from pytest_aces.reports.text import command
 from pytest_aces.result import Result, TargetResult
@@ -45,7 +45,7 @@ def render(result: Result, gate: Sequence[str], root: Path) -> str:
 
 
 def _target(target: TargetResult, root: Path) -> dict[str, Any]:
-    data = store.as_json(target)
+    data = dataclasses.asdict(dataclasses.replace(target, matrix={}))
     del data["matrix"]
     for candidate, fields in zip(target.candidates, data["candidates"], strict=True):
         fields["marks"] = "".join(MARKS[outcome] for outcome in target.matrix[candidate.name])

@@ -9,7 +9,15 @@ from pathlib import Path
 
 from pytest_aces.errors import AcesError
 from pytest_aces.matrix import Column
-from pytest_aces.pool.source import Function, Scope, Source, digest, read_bytes, statements
+from pytest_aces.pool.source import (
+    Function,
+    Scope,
+    Source,
+    digest,
+    read_bytes,
+    shared_source,
+    statements,
+)
 
 
 def qualified_name(test_id: str) -> list[str]:
@@ -28,7 +36,7 @@ def digests(root: Path, columns: Iterable[Column]) -> dict[str, str]:
     files = {}
     for path in {column.path for column in generated}:
         try:
-            files[path] = _digests_in(read_bytes(root / path, path))
+            files[path] = _digests_in(read_bytes(root / path, path), path)
         except AcesError:
             continue
     return {
@@ -40,8 +48,8 @@ def digests(root: Path, columns: Iterable[Column]) -> dict[str, str]:
 
 # Many targets may share one file of tests.
 @functools.lru_cache(maxsize=32)
-def _digests_in(data: bytes) -> dict[str, str]:
-    return digests_of(Source.from_bytes(data, ""))
+def _digests_in(data: bytes, path: str) -> dict[str, str]:
+    return digests_of(shared_source(data, path))
 
 
 def digests_of(source: Source) -> dict[str, str]:

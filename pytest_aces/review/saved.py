@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,16 @@ FORMAT = 1
 def save_matrix(root: Path, matrix: Matrix) -> None:
     # Most cells and values are repeats, so each is stored once and referred to by its number.
     cells: dict[tuple[Any, ...], int] = {}
-    values: dict[Value | None, int] = {None: 0}
+    # Equal values are mostly one object, and its id is much quicker to look up.
+    values = {id(value): value for call in matrix.calls for value in call.values}
+    numbers = {key: index for index, key in enumerate(values)}
 
     def number(c: Cell) -> int:
         return cells.setdefault((c.outcome, c.detail, c.own_fault, c.xfailed, c.line), len(cells))
 
     rows = [{**vars(row), "cells": list(map(number, row.cells))} for row in matrix.rows]
     calls = [
-        [call.text, call.columns, [values.setdefault(value, len(values)) for value in call.values]]
+        [call.text, call.columns, [numbers[id(value)] for value in call.values]]
         for call in matrix.calls
     ]
     content = {
@@ -35,7 +36,7 @@ def save_matrix(root: Path, matrix: Matrix) -> None:
         "calls": calls,
         "notes": matrix.notes,
         "cells": list(cells),
-        "values": [value and dataclasses.astuple(value) for value in values],
+        "values": [v and (v.key, v.text, v.raised) for v in values.values()],
     }
     store.write_state(root, _path(root, matrix.target), content)
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import textwrap
-import warnings
 
 import numpy as np
 
+from pytest_aces import parsing
 from pytest_aces.errors import missing_extra
 from pytest_aces.scoring.aces import closed_form_weights
 from pytest_aces.scoring.evidence import Evidence, Floats, Scores
@@ -40,9 +39,7 @@ def static_score(code: str) -> float:
         raise missing_extra("ds3", "The method aces-ds3") from None
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(textwrap.dedent(code))
+        tree = parsing.parse(textwrap.dedent(code))
         branches = max((b.complexity for b in ComplexityVisitor.from_ast(tree).blocks), default=1)
         # A candidate may use the names of its module, which is not in view here.
         faults = sum(not isinstance(message, UndefinedName) for message in Checker(tree).messages)
