@@ -16,12 +16,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from pytest_aces.errors import AcesError
 from pytest_aces.pool import Pool
 from pytest_aces.pool.folder import find_targets
 
+#: A shared machine's speed drifts, so our runs take turns with parts of the loop.
+TURNS = 3
 #: Plain pytest would never finish with a candidate that hangs, so it gets our limit for a test.
 TIME_LIMIT = """
 import signal, pytest
@@ -54,24 +57,27 @@ def judge(root, *args, fresh=True):
     return seconds, report
 
 
-def plain_loop(root, target, timeout):
-    """Seconds for one pytest for each distinct candidate, and how many there are."""
+def plain_loop(root, target, timeout, turn):
+    """Seconds for one pytest for each of this turn's distinct candidates, and how many they are."""
     pool = Pool(root, target)
-    shutil.copytree(pool.folder / "tests", root / "loop")
-    if timeout:
-        (root / "loop/conftest.py").write_text(TIME_LIMIT.format(timeout))
+    # Kept from turn to turn, so that its assertions are rewritten only once.
+    tests = root / ".loop" / target.folder.relative_to(".aces")
+    if not turn:
+        shutil.copytree(pool.folder / "tests", tests)
+    if timeout and not turn:
+        (tests / "conftest.py").write_text(TIME_LIMIT.format(timeout))
     sources, total = set(), 0
     for candidate in pool.candidates():
         with contextlib.suppress(AcesError):
             sources.add(pool.splice(candidate).data)
-    for number, source in enumerate(sorted(sources)):
+    share = list(enumerate(sorted(sources)))[turn::TURNS]
+    for number, source in share:
         (root / target.path).write_bytes(source)
         # Bytecode is trusted by size and second, and the next candidate may match in both.
         os.utime(root / target.path, (number, number))
-        total += pytest(root, "loop")
+        total += pytest(root, str(tests))
     (root / target.path).write_bytes(pool.source.data)
-    shutil.rmtree(root / "loop")
-    return total, len(sources)
+    return total, len(share)
 
 
 def synthetic(root, candidates, tests):
@@ -91,22 +97,26 @@ def synthetic(root, candidates, tests):
 def pools(root, options):
     shutil.copytree(options.project, root)
     limit = f"--aces-timeout={options.timeout}"
-    one, first = judge(root, limit, "--aces-workers=1")
-    again, cached = judge(root, limit, "--aces-workers=1", fresh=False)
-    two, second = judge(root, limit, "--aces-workers=2")
-    hanging = {t["id"] for t in first["targets"] if "timeout" in str(t["matrix"].values())}
-    loops = {
-        target.id: plain_loop(root, target, options.timeout * (target.id in hanging))
-        for target in find_targets(root)
-    }
-    calm = sorted(loops.keys() - hanging)
-    alone, _ = judge(root, limit, "--aces-workers=1", *(f"--aces-target={name}" for name in calm))
-    same = [t["matrix"] for t in first["targets"]] == [t["matrix"] for t in second["targets"]]
-    executed = sum(target["executed"] for target in cached["targets"])
-    for title, names, ours in (("One worker", loops, one), ("With no hangs", calm, alone)):
-        loop, runs = map(sum, zip(*(loops[name] for name in names), strict=True))
-        detail = f"{ours:.1f} s, {loop:.1f} s"
-        yield f"{title}, against {runs} pytest runs", f"{loop / ours:.1f}x", detail
+    total, runs, matrices, executed = Counter(), Counter(), [], 0
+    for turn in range(TURNS):
+        one, first = judge(root, limit, "--aces-workers=1")
+        again, cached = judge(root, limit, "--aces-workers=1", fresh=False)
+        two, second = judge(root, limit, "--aces-workers=2")
+        calm = [t["id"] for t in first["targets"] if "timeout" not in str(t["matrix"].values())]
+        alone, _ = judge(root, limit, "--aces-workers=1", *(f"--aces-target={t}" for t in calm))
+        total.update(one=one / TURNS, again=again / TURNS, two=two / TURNS, alone=alone / TURNS)
+        matrices += ([t["matrix"] for t in report["targets"]] for report in (first, second))
+        executed += sum(target["executed"] for target in cached["targets"])
+        for target in find_targets(root):
+            is_calm = target.id in calm
+            seconds, count = plain_loop(root, target, 0 if is_calm else options.timeout, turn)
+            total.update(loop=seconds, calm_loop=seconds * is_calm)
+            runs.update(loop=count, calm_loop=count * is_calm)
+    for title, ours, loop in ("One worker", "one", "loop"), ("With no hangs", "alone", "calm_loop"):
+        ratio, detail = total[loop] / total[ours], f"{total[ours]:.1f} s, {total[loop]:.1f} s"
+        yield f"{title}, against {runs[loop]} pytest runs", f"{ratio:.1f}x", detail
+    one, again, two = total["one"], total["again"], total["two"]
+    same = all(matrix == matrices[0] for matrix in matrices)
     yield "Two workers against one", f"{one / two:.2f}x", f"{two:.1f} s; same matrix: {same}"
     yield "Unchanged second run", f"{again / one:.3f} of it", f"{again:.1f} s; {executed} cells run"
 
@@ -150,6 +160,8 @@ def main():
     parser.add_argument("--timeout", type=float, default=1.0)
     parser.add_argument("--only", default=",".join(parts))
     options = parser.parse_args()
+    # It would make the loop rewrite every assertion on every run, which flatters us.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for name in options.only.split(","):
         with tempfile.TemporaryDirectory() as folder:
             for measure, figure, detail in parts[name](Path(folder, "project"), options):

@@ -31,8 +31,15 @@ def prepare_folder(folder: Path) -> None:
 
 def set_sources(folder: Path, root: str, sources: dict[str, bytes]) -> None:
     resolved = {os.path.realpath(os.path.join(root, name)): data for name, data in sources.items()}
-    (folder / "boot" / "sources").write_bytes(marshal.dumps(resolved, 4))
-    (folder / "out" / "signals").write_bytes(b"")
+    write_anew(folder / "boot/sources", marshal.dumps(resolved, 4))
+    write_anew(folder / "out/signals", b"")
+
+
+def write_anew(path: Path, data: bytes) -> None:
+    """On ext4, overwriting a file starts a write to the disk, and a new file does not."""
+    path.unlink(missing_ok=True)
+    with open(path, "xb") as file:
+        file.write(data)
 
 
 def python() -> list[str]:
@@ -45,7 +52,9 @@ class Process:
     def __init__(
         self, setup: Setup, folder: Path, *, fork: bool, preload: list[str], seed: int
     ) -> None:
-        self.fork, self.preload = fork, preload
+        self.fork, self._preload = fork, preload
+        #: What it has loaded, once it is ready.
+        self.modules: set[str] = set()
         prepare_folder(folder)
         description = {
             **{f.name: getattr(setup, f.name) for f in dataclasses.fields(setup)},
@@ -72,6 +81,11 @@ class Process:
         self._replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
+
+    def can_serve(self, fork: bool, preload: list[str]) -> bool:
+        """Whether a new one would be no different."""
+        before, now = set(self._preload), set(preload)
+        return fork == self.fork and before <= now <= before | self.modules
 
     def order(self, letter: bytes) -> None:
         assert self._popen.stdin

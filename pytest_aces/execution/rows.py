@@ -24,6 +24,8 @@ R = TypeVar("R")
 _SLOWDOWN = 20
 #: and at least this long, or this share of the full limit.
 _LEAST_SECONDS, _LEAST_SHARE = 0.05, 0.02
+#: A test that ends within this share of that was nowhere near being cut short.
+_QUICK_SHARE = 0.25
 
 
 class Rows:
@@ -117,7 +119,7 @@ class _Row:
         self._run(stop_at_timeout=True)
 
     def finish_after_hang(self, usual: dict[str, float]) -> None:
-        """Hurry through the rest, then give two tests that were cut short their full time."""
+        """Hurry through the rest, then give some tests that were cut short their full time."""
         job = self._job
         own = max(_slowest_finishes([self.report]).values(), default=0.0)
         least = max(_LEAST_SECONDS, job.limit * _LEAST_SHARE, own * _SLOWDOWN)
@@ -130,7 +132,10 @@ class _Row:
         self._run(limits={**job.limits, **short}, keep=False)
         cells = self.report.cells
         cut = [test for test in short if test in cells and cells[test].outcome is Outcome.TIMEOUT]
-        samples = list(dict.fromkeys(cut[len(cut) // 2 :][:1] + cut[-1:]))
+        # One that is either quick or never done is most likely stuck. Any other may just be slow.
+        finishes = _slowest_finishes([self.report]).values()
+        looks_stuck = bool(finishes) and max(finishes) < least * _QUICK_SHARE
+        samples = list(dict.fromkeys(cut[len(cut) // 2 :][:1] + ([] if looks_stuck else cut[-1:])))
         if samples:
             self._run(again=samples, keep=False)
         if any(cells[test].outcome is not Outcome.TIMEOUT for test in samples if test in cells):

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_aces.execution.job import Job, Kind, Report, Setup
-from pytest_aces.execution.process import Process, set_sources
+from pytest_aces.execution.process import Process, set_sources, write_anew
 from pytest_aces.execution.transcript import Transcript
 from pytest_aces.execution.worker.containment import MAX_PROCESSES
 from pytest_aces.matrix import Cell, Outcome
@@ -85,7 +85,7 @@ class Slot:
             return transcript, failure
         set_sources(self._folder, self._setup.root, job.sources)
         fields = {**vars(job), "sources": None, "limits": None, "preload": None}
-        (self._folder / "job.json").write_text(json.dumps(fields))
+        write_anew(self._folder / "job.json", json.dumps(fields).encode())
         process.order(b"r")
         reply, limit = self._supervise(process, job, transcript)
         if not process.fork or "ended" in reply:
@@ -108,7 +108,7 @@ class Slot:
         while True:
             fork = job.fork and not conditions.why_not_fork
             preload = job.preload if fork and conditions.can_preload else []
-            if self._process and (self._process.fork, self._process.preload) == (fork, preload):
+            if self._process and self._process.can_serve(fork, preload):
                 return self._process, Cell(Outcome.NOT_RUN)
             self.close()
             self._process = Process(
@@ -120,7 +120,7 @@ class Slot:
                     self._discard(is_serving=False)
                     raise Interrupted
             if reply and "ready" in reply:
-                self._warm_inputs = reply["inputs"]
+                self._warm_inputs, self._process.modules = reply["inputs"], set(reply["modules"])
                 return self._process, Cell(Outcome.NOT_RUN)
             self._discard(is_serving=False)
             if preload:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_aces.execution.job import Collected, Report
+from pytest_aces.execution.process import write_anew
 from pytest_aces.matrix import Cell, Outcome
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
@@ -31,7 +32,7 @@ class Transcript:
         self._path = path
         self._position = 0
         self._is_frozen = False
-        path.write_bytes(b"")
+        write_anew(path, b"")
 
     def freeze(self) -> None:
         """Read no further: a test that ends as it is stopped must not get the next one blamed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Function = Callable[..., Any]
@@ -45,7 +45,7 @@ def replace(module_globals: dict[str, Any], qualname: str, function: Function) -
 def is_lazy(result: object) -> bool:
     """Whether it is a generator, ``map`` or the like, as opposed to a file or the user's class."""
     built_in = type(result).__module__ in ("builtins", "itertools")
-    return built_in and isinstance(result, (Iterator, AsyncIterator))
+    return built_in and (hasattr(type(result), "__next__") or hasattr(type(result), "__anext__"))
 
 
 def _locate(module_globals: Mapping[str, Any], qualname: str) -> tuple[Any, str, Any]:

@@ -1,19 +1,30 @@
-"""Tests with no fixture skip two phases on the fast path. That must change no cell."""
+"""The fast path has shortcuts for tests with no fixture and no mark. They must change no cell."""
+
+import json
 
 import pytest
 
 ODD = """
-    import os, threading, warnings, pytest
+    import logging, os, sys, threading, unittest, warnings, pytest
     from m import f
 
     class Noisy:
         def __del__(self): raise ValueError
 
+    def in_a_thread():
+        thread = threading.Thread(target=lambda: 1 / 0)
+        thread.start()
+        thread.join()
+
+    def descend(n): return n and descend(n - 1)
+
     def test_first(): assert f() == 1
     def test_passes(): assert f() == 1
     def test_fails(): assert f() == 2
+    def test_long_values(): assert "a" * 500 == "b" * 500 * f()
     def test_skips(): pytest.skip("no")
     def test_after_a_skip(): assert f() == 1
+    def test_skips_like_unittest(): raise unittest.SkipTest("no")
     def test_xfails(): pytest.xfail("no")
     def test_again(): assert f() == 1
     def test_exits(): raise SystemExit
@@ -23,39 +34,92 @@ ODD = """
     def test_is_not_affected(): warnings.warn("mine", UserWarning)
     def test_finalizer(): Noisy()
     def test_finalizer_then_failure(): Noisy(); assert f() == 2
+    def test_thread(): in_a_thread()
     def test_is_not_blamed(): assert f() == 1
+    def test_takes_away_the_output(): sys.stdout = None
+    def test_has_it_back(): sys.stdout.write("x")
+    def test_closes_a_descriptor(): os.close(1)
+    def test_has_that_back(): os.write(1, b"x")
+    def test_logs_badly(): logging.getLogger("x").error("%d", "x")
+    def test_reads_the_keyboard(): input()
+    def test_recurses_far(): descend(940)
+    def test_recurses_too_far(): descend(970)
     def test_knows_its_name(): assert "test_knows_its_name" in os.environ["PYTEST_CURRENT_TEST"]
+    def test_last(): pytest.fail("no")
+"""
+#: With these beside them, the plain tests have a file to be opened and closed for them.
+DEMANDING = """
     async def test_async(): assert f() == 1
     @pytest.mark.skip
     def test_marked(): assert f() == 2
-    def test_last(): assert f() == 1
+    @pytest.mark.parametrize("n", [1, 2])
+    def test_cases(n): assert f() == n
+    def test_after_cases(): assert f() == 1
+    def test_fixture(tmp_path): assert tmp_path.is_dir()
 """
+PLAIN = "".join(f"def test_{name}(): assert f() == 1\n" for name in ("a", "b", "c", "d"))
 
 
-def rows_on_both_paths(project):
-    project.write({"m.py": "def f(): return 1"}).pool("m/f", ODD, b="def f(): return 2")
-    fast = project.settings("audit = false").judge()
-    reference = project.settings("audit = false\nfork = false").judge()
-    assert fast.report["path"] == "fast"
-    assert fast.target["matrix"] == reference.target["matrix"]
-    return fast.row("current")
+def row_on_both_paths(project, tests, *args):
+    project.write({"m.py": "def f(): return 1"}).pool("m/f", tests, b="def f(): return 2")
+    seen = []
+    for fork in ("false", "true"):
+        run = project.settings(f"audit = false\nfork = {fork}").judge(*args)
+        (saved,) = (project.root / ".aces/.state/matrices").iterdir()
+        matrix = json.loads(saved.read_bytes())
+        cells = [[matrix["cells"][n] for n in row["cells"]] for row in matrix["rows"]]
+        seen.append((matrix["columns"], cells))
+    assert run.report["path"] == "fast"
+    assert seen[0] == seen[1]
+    return run.row("current")
 
 
+@pytest.mark.parametrize("more", ["", DEMANDING], ids=["alone", "mixed"])
 @pytest.mark.parametrize(("filters", "warned"), [("default", "passed"), ("error", "failed")])
-def test_odd_tests_end_as_on_the_reference_path(project, filters, warned):
+def test_odd_tests_end_as_on_the_reference_path(project, filters, warned, more):
     project.write({"pytest.ini": f"[pytest]\npythonpath = .\nfilterwarnings = {filters}\n"})
-    row = rows_on_both_paths(project)
-    assert row["test_warns"] == row["test_finalizer"] == warned
+    row = row_on_both_paths(project, ODD + more)
+    assert row["test_warns"] == row["test_finalizer"] == row["test_thread"] == warned
     assert row["test_is_not_blamed"] == row["test_knows_its_name"] == "passed"
-    assert row["test_skips"] == row["test_xfails"] == row["test_marked"] == "skipped"
+    assert row["test_has_it_back"] == row["test_has_that_back"] == "passed"
+    assert (row["test_recurses_far"], row["test_recurses_too_far"]) == ("passed", "failed")
+    assert row["test_skips"] == row["test_xfails"] == row["test_skips_like_unittest"] == "skipped"
 
 
 def test_a_package_that_cannot_be_set_up_stops_every_test(project):
     project.write({"tests/__init__.py": "def setup_module(): raise OSError"})
-    assert set(rows_on_both_paths(project).values()) == {"error", "skipped"}
+    assert set(row_on_both_paths(project, ODD).values()) == {"error"}
 
 
 def test_a_conftest_still_sees_every_phase(project):
     hook = "def pytest_runtest_setup(item): assert item.name != 'test_passes'"
     project.write({"tests/conftest.py": hook})
-    assert rows_on_both_paths(project)["test_passes"] == "error"
+    assert row_on_both_paths(project, ODD)["test_passes"] == "error"
+
+
+@pytest.mark.parametrize(
+    ("opening", "outcome"),
+    [
+        ("pytestmark = pytest.mark.skip", "skipped"),
+        ("def setup_function(): raise OSError", "error"),
+        ("@pytest.fixture(autouse=True)\ndef broken(): raise OSError", "error"),
+        ("def pytest_generate_tests(metafunc): metafunc.fixturenames.append('missing')", "error"),
+    ],
+)
+def test_what_the_file_says_of_all_its_tests_holds_for_each(project, opening, outcome):
+    row = row_on_both_paths(project, f"import pytest\nfrom m import f\n{opening}\n{PLAIN}")
+    assert list(row.values()) == [outcome] * 4
+
+
+@pytest.mark.parametrize(
+    ("option", "left"),
+    [
+        ("-k=not test_b", "acde"),
+        ("-m=not xfail", "abcd"),
+        ("-m=xfail", "e"),
+        ("--deselect=.aces/m/f/tests/test_generated.py::test_a", "bcde"),
+    ],
+)
+def test_options_select_among_plain_tests(project, option, left):
+    tests = f"import pytest\nfrom m import f\n{PLAIN}@pytest.mark.xfail\ndef test_e(): f()"
+    assert list(row_on_both_paths(project, tests, option)) == [f"test_{name}" for name in left]

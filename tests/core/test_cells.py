@@ -288,3 +288,15 @@ def test_one_hang_shortens_the_limit_but_not_for_a_candidate_that_is_only_slow(p
     assert matrix["slow"] == ["timeout"] + ["passed"] * 7
     saved = "".join(p.read_text() for p in (project.root / ".aces/.state/cache/pool").iterdir())
     assert saved.count("after using up the full limit") == 5
+
+
+def test_a_candidate_that_is_quick_on_some_tests_may_still_be_only_slow_on_others(project):
+    tests = "from m import f\n" + "".join(
+        f"def test_{n}(): assert f({n}) == {n}\n" for n in range(8)
+    )
+    sleeps = "import time\ndef f(n):\n    time.sleep(60 if n == 0 else {} * (n > 3))\n    return n"
+    project.write({"m.py": "def f(n): return n"}).settings("audit = false\nprobe = false")
+    run = project.pool("m/f", tests, stuck=sleeps.format(60), slow=sleeps.format(0.2))
+    matrix = run.judge("--aces-timeout=1").target["matrix"]
+    assert matrix["stuck"] == ["timeout"] + ["passed"] * 3 + ["timeout"] * 4
+    assert matrix["slow"] == ["timeout"] + ["passed"] * 7

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_aces.execution.worker import internals, thrift
+from pytest_aces.execution.worker.guests import PoolModule
 
 if TYPE_CHECKING:
     from pytest_aces.execution.worker.light import Test
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 HOOKS = ("pytest_runtest_", "pytest_exception_", "pytest_assertion_pass", "pytest_warning_")
 #: Captured output, logs and warnings pile up for this long at most.
 _STRETCH_SECONDS = 0.05
+#: About what pytest's hooks add to the stack. Without them a test could recurse deeper.
+_SKIPPED_FRAMES = 15
+_WITHOUT_SET_UP = (pytest.Session, pytest.Dir, pytest.Module, PoolModule)
 
 # Bound now, since a test may replace them.
 _clock, _fstat = time.perf_counter, os.fstat
@@ -37,14 +41,17 @@ def needs_nothing(item: pytest.Item) -> bool:
 
 
 def find_bare(config: pytest.Config, tests: Sequence[Test]) -> set[Test]:
-    """Each lies between two tests that open and close its file for it."""
+    """Unless all are bare, each lies between two tests that open and close its file for it."""
     if internals.is_watched(config, HOOKS) or not config.pluginmanager.has_plugin("warnings"):
         return set()
+    plain = {test for test in tests if not isinstance(test, pytest.Item) or needs_nothing(test)}
+    above = {node for parent in {t.parent for t in plain} if parent for node in parent.listchain()}
+    if len(plain) == len(tests) and all(type(node) in _WITHOUT_SET_UP for node in above):
+        return plain
     return {
         test
         for before, test, after in zip(tests, tests[1:], tests[2:], strict=False)
-        if before.parent is test.parent is after.parent
-        if not isinstance(test, pytest.Item) or needs_nothing(test)
+        if before.parent is test.parent is after.parent and test in plain
     }
 
 
@@ -57,7 +64,7 @@ class Stretch:
         self._surroundings: object = None
         self._deadline = 0.0
 
-    def run(self, test: Test, following: Test) -> Exception | None:
+    def run(self, test: Test, following: Test | None) -> Exception | None:
         """The exception of an ordinary failure. Any other ending goes to pytest's report hooks."""
         if self._surroundings is None:
             self._begin(self._as_item(test))
@@ -66,7 +73,7 @@ class Stretch:
             error, strays = _call(test)
             is_ordinary = isinstance(error, Exception) and type(error).__module__ == "builtins"
             if strays or (error is not None and not is_ordinary):
-                _reenact(self._as_item(test), self._as_item(following), error, strays)
+                _reenact(self._as_item(test), following and self._as_item(following), error, strays)
                 error, self._deadline = None, 0.0
         if _clock() > self._deadline or _surroundings() != self._surroundings:
             self.end()
@@ -101,7 +108,9 @@ def _surroundings() -> object:
 _Stray = tuple[object, str, object]
 
 
-def _call(test: Test) -> tuple[BaseException | None, list[_Stray]]:
+def _call(test: Test, depth: int = _SKIPPED_FRAMES) -> tuple[BaseException | None, list[_Stray]]:
+    if depth:
+        return _call(test, depth - 1)
     strays: list[_Stray] = []
     hooks = sys.unraisablehook, threading.excepthook
     sys.unraisablehook = lambda about: strays.append((sys, "unraisablehook", about))
@@ -116,7 +125,7 @@ def _call(test: Test) -> tuple[BaseException | None, list[_Stray]]:
 
 
 def _reenact(
-    item: Any, following: pytest.Item, error: BaseException | None, strays: list[_Stray]
+    item: Any, following: pytest.Item | None, error: BaseException | None, strays: list[_Stray]
 ) -> None:
     """Let pytest run a function that does nothing but end as the test did."""
 

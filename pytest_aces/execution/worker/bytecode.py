@@ -17,7 +17,7 @@ class SharedBytecode:
     def compile(
         self, source: bytes, path: str, rewrite: Callable[[], CodeType] | None = None
     ) -> CodeType:
-        key = hashlib.sha256(b"%d %b\0%b" % (rewrite is None, os.fsencode(path), source))
+        key = hashlib.blake2s(b"%d %b\0%b" % (rewrite is None, os.fsencode(path), source))
         entry = os.path.join(self._folder, key.hexdigest())
         with contextlib.suppress(OSError), open(entry, "rb") as file:
             cached: CodeType = marshal.loads(file.read())

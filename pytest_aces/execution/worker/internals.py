@@ -82,6 +82,13 @@ def skip_tracebacks() -> None:
     nodes.Node._repr_failure_py = unformatted  # type: ignore[method-assign,assignment]
 
 
+def skip_diffs(config: pytest.Config, width: int) -> None:
+    """A failed comparison shows only its two sides. A diff of long values can take minutes."""
+    if plugin := config.pluginmanager.get_plugin("assertion"):
+        config.pluginmanager.hook.pytest_assertrepr_compare._remove_plugin(plugin)
+    rewriting.DEFAULT_REPR_MAX_SIZE = width  # type: ignore[attr-defined]
+
+
 def catching_logs_of(plugin: Any) -> AbstractContextManager[Any]:
     plugin.report_handler.reset()
     return catching_logs(plugin.report_handler, level=plugin.log_level)

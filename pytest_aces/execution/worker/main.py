@@ -101,7 +101,7 @@ class Worker:
         if self.setup.fork:
             # Children would copy every page that a collection touches.
             gc.freeze()
-        self._channel.send(ready=True, inputs=sorted(self.watch.inputs))
+        self._channel.send(ready=True, inputs=sorted(self.watch.inputs), modules=list(sys.modules))
         keeper.serve(self._channel, self.folder, once=not self.setup.fork)
 
         self._state = "working"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_aces.execution.worker import bare, calls, internals, options, thrift
-from pytest_aces.execution.worker.cells import Fold, describe
+from pytest_aces.execution.worker.cells import MAX_DETAIL, Fold, describe
 from pytest_aces.execution.worker.guests import Guests, PoolModule
 from pytest_aces.execution.worker.light import Followers, LightTest, Test, as_item
 
@@ -36,7 +36,7 @@ class WorkerSession(Guests):
         self._followers = Followers()
         self._bare: set[Test] = set()
         self._stretch = bare.Stretch(as_item)
-        self._was_set_up = False
+        self._was_set_up = self._is_all_bare = False
 
     def pytest_plugin_registered(self, plugin: object) -> None:
         # No other hook gives the configuration before plugins are imported and rewritten.
@@ -136,19 +136,23 @@ class WorkerSession(Guests):
         tests = [
             t for t in collected if t.nodeid not in skip and (only is None or t.nodeid in only)
         ]
+        if job.kind == "pool" and not job.explain:
+            internals.skip_diffs(session.config, width=MAX_DETAIL // 2 - 10)
         if self._takes_shortcuts():
             self._bare = bare.find_bare(session.config, tests)
+        self._is_all_bare = len(self._bare) == len(tests)
         self._surround = thrift.prepare(session, [as_item(t) for t in tests if t not in self._bare])
         if job.trace:
-            self._survey(tests)
+            self._send("facts", self._imported())
+        if job.trace and tests:
+            self._run_traced(tests)
         else:
             self._run_all(tests)
 
     def _takes_shortcuts(self) -> bool:
         return self._worker.setup.fork and not self._worker.job.explain
 
-    def _survey(self, tests: list[Test]) -> None:
-        self._send("facts", self._imported())
+    def _run_traced(self, tests: list[Test]) -> None:
         from pytest_aces.execution.worker.tracing import Tracer
 
         tracer = Tracer(Path(self._worker.setup.root), self._worker.job.trace)
@@ -186,9 +190,12 @@ class WorkerSession(Guests):
 
     def _run_one(self, test: Test, following: Test | None, fold: Fold) -> None:
         # Unless the test before got as far as its call, the package may not have been set up.
-        if following and self._was_set_up and test in self._bare:
-            if (error := self._stretch.run(test, following)) is not None:
+        if self._is_all_bare or (self._was_set_up and test in self._bare):
+            error = self._stretch.run(test, None if self._is_all_bare else following)
+            if error is not None:
                 fold.fail(error)
+            if following is None:
+                self._stretch.end()
             return
         self._stretch.end()
         item = as_item(test)
