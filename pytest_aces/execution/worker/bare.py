@@ -73,7 +73,12 @@ class Stretch:
             error, strays = _call(test)
             is_ordinary = isinstance(error, Exception) and type(error).__module__ == "builtins"
             if strays or (error is not None and not is_ordinary):
-                _reenact(self._as_item(test), following and self._as_item(following), error, strays)
+                _reenact(
+                    self._as_item(test),
+                    self._as_item(following) if following else None,
+                    error,
+                    strays,
+                )
                 error, self._deadline = None, 0.0
         if _clock() > self._deadline or _surroundings() != self._surroundings:
             self.end()
