@@ -36,7 +36,7 @@ _WITHOUT_SET_UP = (pytest.Session, pytest.Dir, pytest.Module, PoolModule)
 _clock, _fstat = time.perf_counter, os.fstat
 
 
-def needs_nothing(item: pytest.Item) -> bool:
+def needs_nothing(item: object) -> bool:
     return type(item) is pytest.Function and not item.fixturenames and not any(item.iter_markers())
 
 

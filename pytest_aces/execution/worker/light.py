@@ -6,9 +6,10 @@ An item costs ten times what such a test does, and is built again for every cand
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import pytest
@@ -70,31 +71,47 @@ class Followers:
     """
 
     def __init__(self) -> None:
-        self._of: dict[pytest.Item, list[LightTest]] = {}
-        self._leader: pytest.Item | None = None
-        self._is_allowed: dict[PoolModule, bool] = {}
+        self._of: dict[object, list[LightTest]] = {}
 
-    def collect(self, module: PoolModule, name: str, obj: Any) -> list[pytest.Item] | None:
-        """As ``pytest_pycollect_makeitem``: None leaves it to pytest."""
-        if module not in self._is_allowed:
-            self._is_allowed[module], self._leader = _is_left_alone(module), None
-        if not (self._is_allowed[module] and _is_plain(module, name, obj)):
-            self._leader = None
-            return None
-        if self._leader:
-            self._of[self._leader].append(LightTest(module, name, obj))
-            return []
-        item = pytest.Function.from_parent(module, name=name)
-        if not bare.needs_nothing(item):
-            self._is_allowed[module] = False
-            return None
-        self._leader, self._of[item] = item, []
-        return [item]
+    def collect(self, module: PoolModule) -> Iterator[pytest.Item | pytest.Collector]:
+        """In place of the module's own ``collect``."""
+        followers = _followers_by_leader(module) if _is_left_alone(module) else {}
+        nodes = _collect_without(module, {t.name for tests in followers.values() for t in tests})
+        for name, same in itertools.groupby(nodes, lambda node: getattr(node, "originalname", "")):
+            yield from (items := list(same))
+            if name in followers and len(items) == 1 and bare.needs_nothing(items[0]):
+                self._of[items[0]] = followers[name]
+                continue
+            for test in followers.get(name, ()):
+                make = module.ihook.pytest_pycollect_makeitem
+                yield from make(collector=module, name=test.name, obj=test.obj)
 
     def among(self, items: Iterable[pytest.Item]) -> Iterator[Test]:
         for item in items:
             yield item
             yield from self._of.get(item, ())
+
+
+def _followers_by_leader(module: PoolModule) -> dict[str, list[LightTest]]:
+    followers = {}
+    members = list(vars(module.obj).items())
+    for is_plain, run in itertools.groupby(members, lambda member: _is_plain(module, *member)):
+        if is_plain:
+            leader, *rest = run
+            followers[leader[0]] = [LightTest(module, name, function) for name, function in rest]
+    return followers
+
+
+def _collect_without(module: PoolModule, hidden: set[str]) -> list[Any]:
+    """pytest sees a copy of the module, so it does not search those names for fixtures either."""
+    real = module.obj
+    if hidden:
+        module.obj = ModuleType(real.__name__)
+        vars(module.obj).update({k: v for k, v in vars(real).items() if k not in hidden})
+    try:
+        return list(PoolModule.collect(module))
+    finally:
+        module.obj = real
 
 
 def _is_left_alone(module: PoolModule) -> bool:

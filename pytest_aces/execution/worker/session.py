@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,14 +89,6 @@ class WorkerSession(Guests):
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return (self._wanted is not None and collection_path not in self._wanted) or None
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(
-        self, collector: pytest.Collector, name: str, obj: object
-    ) -> list[pytest.Item] | None:
-        if type(collector) is PoolModule and self._takes_shortcuts():
-            return self._followers.collect(collector, name, obj)
-        return None
-
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         name = thrift.relative(collector.path, collector.config.rootpath)
@@ -105,6 +98,8 @@ class WorkerSession(Guests):
             if name in self._worker.job.skip:
                 # Importing it hung or crashed an earlier attempt.
                 collector.collect = list  # type: ignore[method-assign]
+            elif type(collector) is PoolModule and self._takes_shortcuts():
+                vars(collector)["collect"] = partial(self._followers.collect, collector)
             self._send("collecting", name)
         self._worker.watch.refused = None
         report = yield
