@@ -123,3 +123,31 @@ def test_what_the_file_says_of_all_its_tests_holds_for_each(project, opening, ou
 def test_options_select_among_plain_tests(project, option, left):
     tests = f"import pytest\nfrom m import f\n{PLAIN}@pytest.mark.xfail\ndef test_e(): f()"
     assert list(row_on_both_paths(project, tests, option)) == [f"test_{name}" for name in left]
+
+
+LAYOUT = """
+    from helpers import test_imported
+    from m import f
+    def test_a(): assert f() == 1
+    def test_twice(): assert f() == 1
+    class TestBetween:
+        def test_method(self): assert f() == 1
+    def test_b(): assert f() == 2
+    def test_c(): assert ready
+    def setup_module(): global ready; ready = True
+    def test_twice(): assert f() == 2
+    test_alias = test_a
+    def test_hidden(): assert f() == 2
+    test_hidden.__test__ = False
+"""
+
+
+@pytest.mark.parametrize(
+    "setting", ["", "python_functions = test_ setup_", "collect_imported_tests = false"]
+)
+def test_the_same_tests_are_found_in_the_same_order(project, setting):
+    ini = f"[pytest]\npythonpath = .\n{setting}\n"
+    project.write({"pytest.ini": ini, "helpers.py": "def test_imported(): pass"})
+    row = row_on_both_paths(project, LAYOUT)
+    assert (row["test_c"], row["test_twice"], row["test_alias"]) == ("passed", "failed", "passed")
+    assert "test_hidden" not in row

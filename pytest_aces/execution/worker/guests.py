@@ -16,7 +16,7 @@ import pytest
 from pytest_aces.execution.worker import internals
 
 
-class PoolModule(pytest.Module):
+class PoolModule(internals.ImportedOnce):
     """A test file that behaves as if it lay in the folder that is its parent node."""
 
     @cached_property

@@ -25,6 +25,13 @@ __all__ = ["DoctestModule", "TerminalWriter", "runtestprotocol"]
 _HARMLESS = ("_pytest.", "pytest_aces.", "anyio.")
 
 
+class ImportedOnce(pytest.Module):
+    """For a module with an ``obj`` of its own. ``collect_imported_tests`` would import it anew."""
+
+    def _getobj(self) -> Any:
+        return self.obj
+
+
 def intercept_rewriting(provide: Callable[[str, Callable[[], Any]], CodeType | None]) -> None:
     """Where pytest would look for cached bytecode, give ``provide`` the path and that lookup."""
     usual = rewriting._read_pyc

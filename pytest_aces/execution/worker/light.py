@@ -134,4 +134,5 @@ def _is_plain(module: PoolModule, name: str, obj: Any) -> bool:
         and code.co_name == name
         and code.co_filename == str(module.path)
         and module.funcnamefilter(name)
+        and not name.lower().startswith(("setup", "teardown"))
     )
