@@ -1,9 +1,10 @@
 """Check rows against editing the file and running pytest, in a real package.
 
-    python benchmarks/packages/run.py NEW OLD [OLD ...] [--targets=3] [-- PYTEST ARGS]
+    python benchmarks/packages/run.py NEW OLD [OLD ...] [--targets=3] [--copies=1] [-- ARGS]
 
 NEW and OLD are unpacked source distributions. The functions that differ most between them become
 targets, and each older release's file a candidate. NEW is edited and put back, so use a copy.
+ARGS go to pytest.
 """
 
 import argparse
@@ -52,6 +53,14 @@ def older_versions(new, olds):
     return found
 
 
+def with_comment(file, target, number):
+    """The same function to Python, but another candidate to us, which has to be run."""
+    source = changes.parse(file.read_bytes(), target.path)
+    lines = source.text.split("\n")
+    lines[source.implementation(target).end_lineno - 1] += f"  # {number}"
+    return "\n".join(lines).encode()
+
+
 def pytest(root, scratch, *args):
     env = {**os.environ, "OUTCOMES": str(scratch / "outcomes.json"), "PYTHONDONTWRITEBYTECODE": "1"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(scratch), env.get("PYTHONPATH")]))
@@ -79,6 +88,7 @@ def main():
     parser.add_argument("new", type=Path)
     parser.add_argument("old", type=Path, nargs="+")
     parser.add_argument("--targets", type=int, default=3)
+    parser.add_argument("--copies", type=int, default=1, help="of each older version, to time more")
     options, args = parser.parse_args(words[:split]), words[split + 1 :]
     root = options.new.resolve()
 
@@ -96,7 +106,10 @@ def main():
     for target in targets:
         (root / target.folder / "candidates").mkdir(parents=True)
         for release, file in versions[target].items():
-            shutil.copy(file, root / target.folder / "candidates" / f"{release}.py")
+            folder = root / target.folder / "candidates"
+            shutil.copy(file, folder / f"{release}.py")
+            for number in range(1, options.copies):
+                (folder / f"{release}_{number}.py").write_bytes(with_comment(file, target, number))
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
