@@ -51,7 +51,7 @@ def check(pool: Pool, name: str, data: bytes) -> list[str]:
 
     missing = Cell(Outcome.NOT_RUN, "is no longer collected")
     lost = {
-        test: after.cells.get(test) or after.why_uncollected(before.tests[test].path) or missing
+        test: after.cell(test, before.tests[test].path) or missing
         for test, cell in before.cells.items()
         if cell.outcome is Outcome.PASSED
     }

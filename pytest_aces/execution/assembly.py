@@ -51,6 +51,10 @@ def assemble(
         for column, cell in zip(columns, row, strict=True)
         if cell.outcome is Outcome.NOT_RUN
     }
+    for block, places in zip(blocks, tests, strict=True):
+        if block.job.kind is Kind.POOL and block.reports:
+            empty = {*(block.job.files or ())} - {place.path for place in places.values()}
+            causes |= dict.fromkeys(sorted(empty), "has no test that pytest finds and selects")
     return Matrix(pool.target.id, columns, rows, notes=tuple(grouped(causes, "Not run")))
 
 

@@ -16,6 +16,7 @@ _ESCAPED = (
     "runs the file on disk in a way that a candidate cannot be put into, such as python -I, "
     "exec or an import hook"
 )
+_NOT_COLLECTED = Cell(Outcome.NOT_RUN, "is not collected with every candidate")
 
 
 @dataclass
@@ -32,36 +33,38 @@ class Block:
     known: dict[str, Collected] | None = None
 
     def tests(self) -> dict[str, Collected]:
-        """All that any candidate collects. A file that none can collect stands for its tests."""
+        """All that any candidate collects. A file or class that none can stands for its tests."""
         if self.known is not None:
             return self.known
         found: dict[str, Collected] = {}
         for report in self.reports.values():
             found.update(report.tests)
-        collected = {place.path for place in found.values()}
-        for path in self.job.files or () if self.job.kind is Kind.POOL else ():
-            failures = (report.why_uncollected(path) for report in self.reports.values())
-            if path not in collected and (failure := next(filter(None, failures), None)):
-                found[path] = Collected(path, failure.line or 1, False)
+        for name, place in self._failures() if self.job.kind is Kind.POOL else ():
+            if not any(test.startswith(f"{name}::") for test in found):
+                found.setdefault(name, place)
         return dict(sorted(found.items(), key=lambda pair: pair[1].path))
+
+    def _failures(self) -> Iterator[tuple[str, Collected]]:
+        """The classes, and then the files, that some candidate could not collect."""
+        reports = self.reports.values()
+        classes = (name for report in reports for name in report.uncollected if "::" in name)
+        for name in dict.fromkeys([*classes, *(self.job.files or ())]):
+            path = name.partition("::")[0]
+            if cell := next(filter(None, (report.cell(name, path) for report in reports)), None):
+                yield name, Collected(path, cell.line or 1, False)
 
     def cells(self, source: bytes, tests: dict[str, Collected]) -> Iterator[Cell]:
         report = self.reports[source]
         is_tainted = report.facts.get("bypassed") or report.facts.get("escaped")
         for test, place in tests.items():
-            cell = report.cells.get(test)
-            subject = test if cell else place.path if place.path in report.uncollected else ""
+            subject = report.subject(test, place.path)
             if doubt := self.distrusted.get(test):
                 yield Cell(Outcome.NOT_RUN, doubt)
             elif is_tainted or (subject in report.extras and report.extra(subject, "escaped")):
                 yield Cell(Outcome.NOT_RUN, _ESCAPED)
-            elif cell and report.extra(test, "read"):
+            elif test in report.cells and report.extra(test, "read"):
                 yield Cell(Outcome.NOT_RUN, "reads the target's file, which is not the candidate's")
             elif subject in report.extras and (why := explain_refusal(report, subject, self.root)):
                 yield Cell(Outcome.NOT_RUN, why)
             else:
-                yield (
-                    cell
-                    or report.why_uncollected(place.path)
-                    or Cell(Outcome.NOT_RUN, "is not collected with every candidate")
-                )
+                yield report.cell(test, place.path) or _NOT_COLLECTED

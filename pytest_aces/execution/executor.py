@@ -155,9 +155,9 @@ class Executor:
             job = dataclasses.replace(block.job, sources=sources, only=only, explain=True)
             report = self.rows.once(job, block.cache, block.versions.key if block.versions else "")
             for column in columns:
-                subject = column.id if column.id in report.cells else column.path
-                cell = report.cells.get(subject) or report.uncollected.get(subject)
+                cell = report.cell(column.id, column.path)
                 if cell and cell.outcome.is_failure:
+                    subject = report.subject(column.id, column.path)
                     texts[column.id] = report.extra(subject, "explanation") or cell.detail
         return texts
 

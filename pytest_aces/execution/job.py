@@ -92,7 +92,7 @@ class Report:
     #: Each test that was collected, in order, whether or not it was run.
     tests: dict[str, Collected] = field(default_factory=dict)
     cells: dict[str, Cell] = field(default_factory=dict)
-    #: Files and folders that could not be collected. ``""`` is pytest itself not starting.
+    #: Folders, files and classes that could not be collected. ``""`` is pytest itself not starting.
     uncollected: dict[str, Cell] = field(default_factory=dict)
     #: More about a test: ``tripped``, ``blocked``, ``lines``, ``calls`` or ``explanation``.
     extras: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -114,9 +114,15 @@ class Report:
         self.facts.update(other.facts)
         self.inputs |= other.inputs
 
-    def why_uncollected(self, path: str) -> Cell | None:
-        """The failure of that file, or of a folder above it."""
-        for failed, cell in self.uncollected.items():
-            if failed in ("", ".", path) or path.startswith(failed + "/"):
-                return cell
-        return None
+    def subject(self, test: str, path: str) -> str:
+        """What its cell and extras are filed under: the test, or what kept it from being found."""
+        if test not in self.cells:
+            for failed in self.uncollected:
+                is_in_class = "::" in failed and f"{test}::".startswith(failed + "::")
+                if is_in_class or failed in ("", ".", path) or path.startswith(failed + "/"):
+                    return failed
+        return test
+
+    def cell(self, test: str, path: str) -> Cell | None:
+        subject = self.subject(test, path)
+        return self.cells.get(subject) or self.uncollected.get(subject)

@@ -100,7 +100,7 @@ class Planner:
         block = Block(self._root, job, cache)
         self.fill(block, pool, [pool.source.data])
         report = block.reports[pool.source.data]
-        if failure := report.why_uncollected(pool.target.path):
+        if failure := report.cell("", pool.target.path):
             notes.append(f"The doctest is no anchor, since it cannot be run: {failure.detail}.")
         line = node.body[0].lineno
         block.known = {test: place._replace(line=line) for test, place in report.tests.items()}

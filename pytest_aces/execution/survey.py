@@ -40,7 +40,7 @@ class Survey:
         if refusal := explain_refusal(report, test, root):
             return refusal
         path = self.report.tests[test].path
-        cell = report.cells.get(test) or report.why_uncollected(path) or Cell(Outcome.NOT_RUN)
+        cell = report.cell(test, path) or Cell(Outcome.NOT_RUN)
         detail = f" ({cell.detail})" if cell.detail else ""
         return (
             f"gives {self.expected[test]} in your run but {cell.outcome} in a "

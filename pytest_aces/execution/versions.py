@@ -30,7 +30,11 @@ class TestVersions:
         stale = [name for name, now in self._versions.items() if before.get(name) != now]
         unchanged = self._versions.keys() - set(stale)
         kept = Report(facts=dict(report.facts))
-        kept.uncollected = {p: c for p, c in report.uncollected.items() if p in unchanged}
+        kept.uncollected = {
+            name: cell
+            for name, cell in report.uncollected.items()
+            if name.partition("::")[0] in unchanged
+        }
         for test, place in report.tests.items():
             function = test.partition("::")[2].partition("[")[0]
             now = self._versions.get(place.path, {}).get(function)

@@ -41,6 +41,9 @@ ODD = """
     def test_closes_a_descriptor(): os.close(1)
     def test_has_that_back(): os.write(1, b"x")
     def test_logs_badly(): logging.getLogger("x").error("%d", "x")
+    def test_counts_handlers(): assert len(logging.root.handlers) == 0
+    def test_cuts_a_logger_off(): logging.getLogger("y").propagate = False
+    def test_logs_badly_there(): logging.getLogger("y").error("%d", "x")
     def test_reads_the_keyboard(): input()
     def test_recurses_far(): descend(940)
     def test_recurses_too_far(): descend(970)
@@ -83,7 +86,14 @@ def test_odd_tests_end_as_on_the_reference_path(project, filters, warned, more):
     assert row["test_is_not_blamed"] == row["test_knows_its_name"] == "passed"
     assert row["test_has_it_back"] == row["test_has_that_back"] == "passed"
     assert (row["test_recurses_far"], row["test_recurses_too_far"]) == ("passed", "failed")
+    assert row["test_logs_badly"] == row["test_logs_badly_there"] == "failed"
     assert row["test_skips"] == row["test_xfails"] == row["test_skips_like_unittest"] == "skipped"
+
+
+def test_a_test_finds_only_its_own_output(project):
+    body = "print(1); assert sys.stdout.getvalue() == '1\\n'"
+    tests = "import m, sys\n" + "".join(f"def test_{n}(): {body}\n" for n in "abc")
+    assert list(row_on_both_paths(project, tests, "--capture=sys").values()) == ["passed"] * 3
 
 
 def test_a_package_that_cannot_be_set_up_stops_every_test(project):

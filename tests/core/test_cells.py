@@ -179,6 +179,55 @@ def test_pool_tests_live_in_their_home_and_every_report_counts(either):
     assert (two["test_anchor"], two["test_known_bug"]) == ("failed", "passed")
 
 
+def test_capture_starts_anew_after_the_fixtures(project):
+    tests = """
+        import io, sys, pytest, m
+
+        @pytest.fixture
+        def output():
+            sys.stdout = io.StringIO()
+            return sys.stdout
+
+        @pytest.mark.parametrize("n", range(8))
+        def test_prints(output, n):
+            print(m.f())
+            assert output.getvalue()
+    """
+    project.write({"m.py": "def f(): return 1", "tests/test_same.py": tests})
+    run = project.pool("m/f", tests).judge()
+    assert "8 failed" in run.output
+    assert run.target["matrix"]["current"] == ["failed"] * 16
+
+
+def test_a_class_that_cannot_be_collected_stands_for_its_tests(project):
+    tests = """
+        import pytest
+        from m import f
+
+        def test_first():
+            while f() == 3: pass
+
+        class TestSlip:
+            @pytest.mark.parametrize(("a", "b"), [(1, 2), (1,)])
+            def test_pairs(self, a, b): assert f() == a
+
+        class TestSome:
+            @pytest.mark.parametrize(("a", "b"), [(1, 2)[: 3 - f()]])
+            def test_pair(self, a, b): assert f() == a
+
+        def test_last(): assert f() == 1
+    """
+    project.write({"m.py": "def f(): return 1", ".aces/m/f/tests/test_none.py": "import m"})
+    project.pool("m/f", tests, two="def f(): return 2", hangs="def f(): return 3")
+    for _ in "afresh", "from the cache":
+        run = project.judge("--aces-timeout=0.5")
+        assert list(run.row("two")) == ["test_first", "test_pair[1-2]", "test_last", "TestSlip"]
+        assert list(run.row("current").values()) == ["passed", "passed", "passed", "error"]
+        assert list(run.row("hangs").values()) == ["timeout", "error", "failed", "error"]
+        assert (run.test("TestSlip")["verdict"], run.test("TestSlip")["line"]) == ("broken", 8)
+        assert run.says("tests/test_none.py has no test that pytest finds and selects.")
+
+
 def test_the_users_plugins_work_and_those_that_fight_the_workers_do_not(project):
     project.with_installed_plugins().write(
         {

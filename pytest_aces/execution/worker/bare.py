@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_aces.execution.worker import internals, thrift
+from pytest_aces.execution.worker import internals
 from pytest_aces.execution.worker.guests import PoolModule
 
 if TYPE_CHECKING:
@@ -43,6 +43,9 @@ def needs_nothing(item: object) -> bool:
 def find_bare(config: pytest.Config, tests: Sequence[Test]) -> set[Test]:
     """Unless all are bare, each lies between two tests that open and close its file for it."""
     if internals.is_watched(config, HOOKS) or not config.pluginmanager.has_plugin("warnings"):
+        return set()
+    # These put a buffer in sys.stdout, where a test would find what those before it printed.
+    if config.getoption("capture", None) in ("sys", "tee-sys"):
         return set()
     plain = {test for test in tests if not isinstance(test, pytest.Item) or needs_nothing(test)}
     above = {node for parent in {t.parent for t in plain} if parent for node in parent.listchain()}
@@ -95,7 +98,11 @@ class Stretch:
             if impl.wrapper:
                 self._exits.enter_context(contextlib.contextmanager(impl.function)(item))  # type: ignore[arg-type]
         self._exits.callback(internals.forget_output, item)
-        self._exits.enter_context(thrift.capturing_once(item))
+        plugins = item.config.pluginmanager
+        if capture := plugins.get_plugin("capturemanager"):
+            self._exits.enter_context(capture.item_capture("call", item))
+        if logs := plugins.get_plugin("logging-plugin"):
+            self._exits.enter_context(internals.catching_logs_of(logs))
         self._surroundings, self._deadline = _surroundings(), _clock() + _STRETCH_SECONDS
 
 
@@ -104,7 +111,10 @@ def _surroundings() -> object:
     try:
         streams = [(id(s), getattr(s, "closed", 0)) for s in (sys.stdin, sys.stdout, sys.stderr)]
         files = [_fstat(descriptor).st_ino for descriptor in (0, 1, 2)]
-        return streams, files, logging.root.level, logging.root.handlers[:]
+        # pytest's handlers go on each logger that passes nothing further up.
+        loggers = logging.root.manager.loggerDict.values()
+        ends = [logging.root, *(end for end in loggers if not getattr(end, "propagate", True))]
+        return streams, files, logging.root.level, [(end, [*vars(end)["handlers"]]) for end in ends]
     except Exception:
         return object()
 

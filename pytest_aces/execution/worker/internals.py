@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -96,9 +95,12 @@ def skip_diffs(config: pytest.Config, width: int) -> None:
     rewriting.DEFAULT_REPR_MAX_SIZE = width  # type: ignore[attr-defined]
 
 
-def catching_logs_of(plugin: Any) -> AbstractContextManager[Any]:
-    plugin.report_handler.reset()
-    return catching_logs(plugin.report_handler, level=plugin.log_level)
+@contextlib.contextmanager
+def catching_logs_of(plugin: Any) -> Iterator[None]:
+    with contextlib.ExitStack() as exits:
+        for handler in (plugin.caplog_handler, plugin.report_handler):
+            exits.enter_context(catching_logs(handler, level=plugin.log_level)).reset()
+        yield
 
 
 def forget_output(item: pytest.Item) -> None:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -107,6 +108,8 @@ class WorkerSession(Guests):
             fold = self._new_fold(collector.path)
             fold.raised(call.excinfo.value if (call := report.call).excinfo else None)
             fold.add(report)
+            if isinstance(collector, pytest.Class):
+                name, fold.line = collector.nodeid, _first_line(collector.obj)
             self._send("uncollected", name, *self._finish(fold, 0.0))
         return report
 
@@ -136,7 +139,7 @@ class WorkerSession(Guests):
         if self._takes_shortcuts():
             self._bare = bare.find_bare(session.config, tests)
         self._is_all_bare = len(self._bare) == len(tests)
-        self._surround = thrift.prepare(session, [as_item(t) for t in tests if t not in self._bare])
+        thrift.remember_hooks(session)
         if job.trace:
             self._send("facts", self._imported())
         if job.trace and tests:
@@ -194,10 +197,9 @@ class WorkerSession(Guests):
             return
         self._stretch.end()
         item = as_item(test)
-        with self._surround(item):
-            item.config.hook.pytest_runtest_protocol(
-                item=item, nextitem=following and as_item(following)
-            )
+        item.config.hook.pytest_runtest_protocol(
+            item=item, nextitem=following and as_item(following)
+        )
         internals.forget_output(item)
 
     @pytest.hookimpl(tryfirst=True)
@@ -260,6 +262,12 @@ class WorkerSession(Guests):
             "project_files": own,
             "sets_environment": before_putenv is not None,
         }
+
+
+def _first_line(cls: type) -> int:
+    """Of its methods. A class does not know its own before Python 3.13."""
+    methods = (member for member in vars(cls).values() if isinstance(member, FunctionType))
+    return min((method.__code__.co_firstlineno for method in methods), default=0)
 
 
 def _describe(test: Test, root: Path) -> list[object]:
