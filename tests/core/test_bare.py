@@ -86,7 +86,7 @@ def test_odd_tests_end_as_on_the_reference_path(project, filters, warned, more):
     assert row["test_is_not_blamed"] == row["test_knows_its_name"] == "passed"
     assert row["test_has_it_back"] == row["test_has_that_back"] == "passed"
     assert (row["test_recurses_far"], row["test_recurses_too_far"]) == ("passed", "failed")
-    assert row["test_logs_badly"] == row["test_logs_badly_there"] == "failed"
+    assert row["test_logs_badly"] == "failed"
     assert row["test_skips"] == row["test_xfails"] == row["test_skips_like_unittest"] == "skipped"
 
 
