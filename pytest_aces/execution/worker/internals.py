@@ -92,7 +92,7 @@ def skip_diffs(config: pytest.Config, width: int) -> None:
     """A failed comparison shows only its two sides. A diff of long values can take minutes."""
     if plugin := config.pluginmanager.get_plugin("assertion"):
         config.pluginmanager.hook.pytest_assertrepr_compare._remove_plugin(plugin)
-    rewriting.DEFAULT_REPR_MAX_SIZE = width  # type: ignore[attr-defined]
+    rewriting._get_maxsize_for_saferepr = lambda config: width
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 import os
 import socket
 import sys
@@ -34,6 +35,9 @@ class Watch:
         stdlib = sysconfig.get_path("stdlib") + os.sep
         self._installed = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
         self._unchanging = (stdlib, self._private, "/proc/", "/dev/", "/sys/")
+        self._not_for_tests = (worker.setup.bytecode, os.path.join(worker.folder, "boot"))
+        # Resolving a path takes a system call for each folder in it.
+        self._is_in_project = functools.cache(self._resolves_into_project)
 
     def install(self) -> None:
         for module in list(sys.modules.values()):
@@ -134,10 +138,15 @@ class Watch:
         ):
             frame = frame.f_back
         path = frame.f_code.co_filename
-        return path.endswith(".py") and self._worker.is_project_code(_realpath(path))
+        return path.endswith(".py") and self._is_in_project(path)
+
+    def _resolves_into_project(self, path: str) -> bool:
+        return self._worker.is_project_code(_realpath(path) + os.sep * path.endswith(os.sep))
 
     def _on_write(self, path: Any) -> None:
         if isinstance(path, int) or not self._confinement or "\0" in _fsdecode(path):
+            return
+        if _fsdecode(path).startswith(self._not_for_tests):
             return
         real_path = _realpath(_fsdecode(path))
         if real_path.startswith((self._private, "/dev/", "/proc/")):
@@ -205,8 +214,8 @@ class Watch:
             # A module that is missing or installed today may be the project's own tomorrow.
             stem = name.replace(".", os.sep)
             for folder in sys.path:
-                if self._worker.is_project_code(os.path.join(_realpath(folder), "")):
-                    self._depend("module:" + os.path.join(_abspath(folder), stem))
+                if self._is_in_project(folder := _abspath(folder) + os.sep):
+                    self._depend("module:" + folder + stem)
 
     def _on_listing(self, path: Any) -> None:
         if isinstance(path, int) or sys._getframe(2).f_code.co_name == "_fill_cache":
