@@ -148,9 +148,15 @@ def memory(root, options):
 def plain(root, options):
     root.mkdir()
     (root / "test_it.py").write_text("".join(f"def test_{n}(): pass\n" for n in range(100)))
-    pairs = [(pytest(root), pytest(root, "-p", "no:aces")) for _ in range(41)][1:]
-    ratio = statistics.median(ours / theirs for ours, theirs in pairs)
-    yield "Plain pytest with the plugin", f"{ratio - 1:+.1%}", "median of 40 pairs, 100 empty tests"
+    ways, costs = [(), ("-p", "no:aces")], []
+    for _ in range(200):
+        ways.reverse()
+        seconds = {args: pytest(root, *args) for args in ways}
+        costs.append(seconds[()] / seconds["-p", "no:aces"] - 1)
+    # Of 200 values, these two enclose the true median 95 times in 100.
+    low, high = sorted(costs)[85], sorted(costs)[114]
+    detail = f"{low:+.1%} to {high:+.1%}; median of 200 pairs, 100 empty tests"
+    yield "Plain pytest with the plugin", f"{statistics.median(costs):+.1%}", detail
 
 
 def main():
