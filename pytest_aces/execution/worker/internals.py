@@ -9,7 +9,6 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import pluggy
 import pytest
 from _pytest import nodes
 from _pytest._io import TerminalWriter
@@ -65,17 +64,14 @@ def share_conftests(config: pytest.Config, home: Path, guest: Path) -> None:
     known[guest] = known.get(home, [])
 
 
-def implementations(config: pytest.Config, *prefixes: str) -> list[pluggy.HookImpl]:
-    """Of the hooks whose names start so. In pytest 8, ``config.hook`` cannot be listed."""
-    hooks = vars(config.pluginmanager.hook)
-    return [i for name in hooks if name.startswith(prefixes) for i in hooks[name].get_hookimpls()]
-
-
 def is_watched(config: pytest.Config, prefixes: tuple[str, ...]) -> bool:
-    """Whether a conftest or another's plugin implements one of those hooks."""
+    """Whether a conftest or another's plugin implements a hook whose name starts so."""
+    # In pytest 8, config.hook cannot be listed.
     return any(
         not impl.function.__module__.startswith(_HARMLESS)
-        for impl in implementations(config, *prefixes)
+        for name, hook in vars(config.pluginmanager.hook).items()
+        if name.startswith(prefixes)
+        for impl in hook.get_hookimpls()
     )
 
 

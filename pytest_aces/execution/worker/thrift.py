@@ -31,15 +31,11 @@ class _Unhooked:
         setattr(self._plugin, name, value)
 
 
-def _unhook(config: pytest.Config, name: str) -> None:
-    if plugin := config.pluginmanager.get_plugin(name):
-        config.pluginmanager.unregister(plugin)
-        config.pluginmanager.register(_Unhooked(plugin), name)
-
-
 def dismiss_bystanders(config: pytest.Config) -> None:
     for name in ("terminalreporter", *_BYSTANDERS):
-        _unhook(config, name)
+        if plugin := config.pluginmanager.get_plugin(name):
+            config.pluginmanager.unregister(plugin)
+            config.pluginmanager.register(_Unhooked(plugin), name)
 
 
 @functools.cache

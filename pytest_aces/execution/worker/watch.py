@@ -35,9 +35,10 @@ class Watch:
         stdlib = sysconfig.get_path("stdlib") + os.sep
         self._installed = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
         self._unchanging = (stdlib, self._private, "/proc/", "/dev/", "/sys/")
-        self._not_for_tests = (worker.setup.bytecode, os.path.join(worker.folder, "boot"))
-        # Resolving a path takes a system call for each folder in it.
-        self._is_in_project = functools.cache(self._resolves_into_project)
+        # Asked for all of sys.path on every import, and resolving takes many system calls.
+        self._is_project_folder = functools.cache(
+            lambda folder: worker.is_project_code(os.path.join(_realpath(folder), ""))
+        )
 
     def install(self) -> None:
         for module in list(sys.modules.values()):
@@ -138,15 +139,10 @@ class Watch:
         ):
             frame = frame.f_back
         path = frame.f_code.co_filename
-        return path.endswith(".py") and self._is_in_project(path)
-
-    def _resolves_into_project(self, path: str) -> bool:
-        return self._worker.is_project_code(_realpath(path) + os.sep * path.endswith(os.sep))
+        return path.endswith(".py") and self._worker.is_project_code(_realpath(path))
 
     def _on_write(self, path: Any) -> None:
         if isinstance(path, int) or not self._confinement or "\0" in _fsdecode(path):
-            return
-        if _fsdecode(path).startswith(self._not_for_tests):
             return
         real_path = _realpath(_fsdecode(path))
         if real_path.startswith((self._private, "/dev/", "/proc/")):
@@ -213,9 +209,8 @@ class Watch:
         elif self._confinement:
             # A module that is missing or installed today may be the project's own tomorrow.
             stem = name.replace(".", os.sep)
-            for folder in sys.path:
-                if self._is_in_project(folder := _abspath(folder) + os.sep):
-                    self._depend("module:" + folder + stem)
+            for folder in filter(self._is_project_folder, map(_abspath, sys.path)):
+                self._depend("module:" + os.path.join(folder, stem))
 
     def _on_listing(self, path: Any) -> None:
         if isinstance(path, int) or sys._getframe(2).f_code.co_name == "_fill_cache":
