@@ -11,10 +11,10 @@ from lsp_server import findings
 from lsp_server.results import Judged
 from lsp_server.text import standing
 from lsp_server.workspace import Workspace
-from pytest_aces.matrix import CURRENT, Outcome
 from pytest_aces.reports.grid import short_name
-from pytest_aces.reports.text import printable, shortened, some
-from pytest_aces.result import JudgedTest, Verdict
+from pytest_aces.vocabulary.matrix import CURRENT, Outcome
+from pytest_aces.vocabulary.result import JudgedTest, Verdict
+from pytest_aces.vocabulary.wording import printable, shortened, some
 
 SOURCE = "aces"
 

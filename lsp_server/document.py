@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +12,9 @@ from lsprotocol import types
 from pygls.workspace import PositionCodec
 
 from lsp_server.changes import Change, changes_between, moved
-from pytest_aces.errors import AcesError, Refusal
-from pytest_aces.pool.source import Function, Scope, Source, split_lines, statements
-from pytest_aces.pool.target import Target
+from pytest_aces.source.python_file import Function, Source, split_lines
+from pytest_aces.vocabulary.errors import AcesError, Refusal
+from pytest_aces.vocabulary.target import Target
 
 
 class Document:
@@ -57,7 +55,7 @@ class Document:
         return next((name for name, span in self._spans if line in span), None)
 
     def definitions(self, qualname: str) -> list[Function]:
-        return self._functions.get(qualname, [])
+        return self.source.functions.get(qualname, [])
 
     def digest(self, qualname: str) -> str | None:
         """As ``Source.definition_digest``. None for a function that is gone or being typed in."""
@@ -128,24 +126,10 @@ class Document:
         return is_next and "".join(change.lines).startswith((indent + " ", indent + "\t"))
 
     @cached_property
-    def _functions(self) -> dict[str, list[Function]]:
-        found = defaultdict(list)
-
-        def visit(scope: Scope, prefix: str) -> None:
-            for node in statements(scope):
-                if isinstance(node, Function):
-                    found[prefix + node.name].append(node)
-                elif isinstance(node, ast.ClassDef):
-                    visit(node, f"{prefix}{node.name}.")
-
-        visit(self.source.tree, "")
-        return dict(found)
-
-    @cached_property
     def _spans(self) -> list[tuple[str, range]]:
         return [
             (name, range(moved(span.start, self._typing), moved(span[-1], self._typing) + 1))
-            for name, nodes in self._functions.items()
+            for name, nodes in self.source.functions.items()
             for span in map(self.source.span, nodes)
         ]
 

@@ -7,13 +7,14 @@ import functools
 from lsprotocol import types
 
 from lsp_server.document import Document
-from pytest_aces.result import JudgedTest
-from pytest_aces.review.definitions import digests_of, qualified_name
+from pytest_aces.source.test_functions import digests_of
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import JudgedTest
 
 
 def function_name(test: JudgedTest) -> str:
     """Empty for a file that could not be collected."""
-    return ".".join(qualified_name(test.id))
+    return NodeId.parse(test.id).qualname
 
 
 def has_changed(document: Document, test: JudgedTest) -> bool:

@@ -20,9 +20,10 @@ from lsp_server.results import Judged
 from lsp_server.server import Server
 from lsp_server.text import label
 from lsp_server.workspace import Workspace, path_of
-from pytest_aces.errors import AcesError
-from pytest_aces.pool import store
-from pytest_aces.pool.source import digest
+from pytest_aces.storage.files import write_atomically
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.target import STATE
 
 server = Server()
 
@@ -183,10 +184,8 @@ async def preview(path: Path, function: str, candidate: str) -> None:
     diff = propose(server.files, judged, candidate).diff(judged.target.path)
     # A name for each content, since an editor may not reload a file that it has open.
     data = "".join(line + "\n" for line in diff).encode()
-    file = (
-        judged.root / store.STATE / "previews" / digest(data)[:8] / f"{Path(candidate).name}.diff"
-    )
-    store.write_atomically(file, data)
+    file = judged.root / STATE / "previews" / digest(data)[:8] / f"{Path(candidate).name}.diff"
+    write_atomically(file, data)
     if server.client.shows_documents:
         await server.window_show_document_async(
             types.ShowDocumentParams(file.as_uri(), take_focus=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import os
 from dataclasses import dataclass
@@ -13,11 +12,14 @@ from lsp_server.changes import changes_between
 from lsp_server.document import Document
 from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
-from pytest_aces.errors import Refusal
-from pytest_aces.pool import project
-from pytest_aces.pool.folder import candidate_file
-from pytest_aces.pool.source import digest, read_bytes, split_lines
-from pytest_aces.pool.splice import splice
+from pytest_aces.candidates.pool import candidate_file
+from pytest_aces.source import project
+from pytest_aces.source.diffs import diff_lines
+from pytest_aces.source.python_file import split_lines
+from pytest_aces.source.splice import splice
+from pytest_aces.storage.files import read_bytes
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import Refusal
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,7 @@ class Proposal:
         return self.document.edits(changes_between(old, split_lines(self.text)))
 
     def diff(self, name: str) -> list[str]:
-        old, new = (
-            [line.rstrip("\r\n") for line in lines]
-            for lines in (self.document.source.lines, split_lines(self.text))
-        )
-        return list(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm=""))
+        return diff_lines(self.document.source.text, self.text, name)
 
 
 def propose(workspace: Workspace, judged: Judged, name: str) -> Proposal:

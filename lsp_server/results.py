@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_aces.errors import AcesError
-from pytest_aces.matrix import CURRENT
-from pytest_aces.pool import Target, store
-from pytest_aces.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.storage.results import read_result
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import CURRENT
+from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.vocabulary.target import STATE, Target
 
 Stamp = tuple[int, int, int]
 
@@ -36,7 +37,7 @@ class Judged:
 
     @cached_property
     def target(self) -> Target:
-        return Target(*self.result.id.split("::", 1))
+        return Target.from_id(self.result.id)
 
     @cached_property
     def path(self) -> Path:
@@ -110,7 +111,7 @@ class Results:
                     self._saved[name] = before[name]
                     continue
                 try:
-                    self._saved[name] = now, Judged(root, store.read_result(Path(name)))
+                    self._saved[name] = now, Judged(root, read_result(Path(name)))
                 except AcesError as error:
                     self._saved[name] = now, None
                     problems.append(str(error))
@@ -124,6 +125,6 @@ class Results:
 
 
 def _result_files(root: Path) -> list[str]:
-    with contextlib.suppress(OSError), os.scandir(root / store.STATE / "results") as entries:
+    with contextlib.suppress(OSError), os.scandir(root / STATE / "results") as entries:
         return [entry.path for entry in entries if entry.name.endswith(".json")]
     return []

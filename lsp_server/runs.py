@@ -16,9 +16,9 @@ from lsp_server import child, commands
 from lsp_server.server import Run, Server
 from lsp_server.settings import SECTION, Settings
 from lsp_server.text import label, summary
-from pytest_aces.errors import AcesError, Refusal
-from pytest_aces.pool import Target
-from pytest_aces.reports.text import command, printable, shortened
+from pytest_aces.vocabulary.errors import AcesError, Refusal
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.vocabulary.wording import command, printable, shortened
 
 _ACTIVITIES = {
     commands.JUDGE: "Judging",

@@ -10,9 +10,10 @@ from pygls.workspace import PositionCodec
 
 from lsp_server.document import Document
 from lsp_server.results import Judged, Results, Stamp, stamp
-from pytest_aces.errors import AcesError
-from pytest_aces.pool.source import decode, read_bytes
-from pytest_aces.settings import find_root
+from pytest_aces.source.python_file import decode
+from pytest_aces.storage.files import read_bytes
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.settings import find_root
 
 
 def path_of(uri: str) -> Path | None:

@@ -10,10 +10,10 @@ import numpy as np
 import trials
 from measures import calibration_error
 
-from pytest_aces.result import Verdict
 from pytest_aces.scoring import METHODS
-from pytest_aces.scoring.doubt import Doubt
 from pytest_aces.scoring.judge import judge
+from pytest_aces.scoring.wrong_tests import WrongTests
+from pytest_aces.vocabulary.result import Verdict
 
 FOLDS = 5
 
@@ -36,7 +36,9 @@ class Sample:
             judged = [t.p_wrong is not None and t.verdict is not Verdict.BROKEN for t in tests]
             # By function, because pools of one benchmark share problems but not their numbering.
             fold = np.full(sum(judged), zlib.crc32(trial.problem.function.encode()) % FOLDS)
-            parts.append((Doubt.of(trial.evidence()).features[judged], trial.wrong[judged], fold))
+            parts.append(
+                (WrongTests.of(trial.evidence()).features[judged], trial.wrong[judged], fold)
+            )
         return cls(pool, size, *map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -18,11 +18,11 @@ from typing import Any
 
 from pools import Problem
 
-from pytest_aces.execution.observe import MAX_INPUTS, MAX_PROBES, REPLAY_SECONDS
-from pytest_aces.matrix import Cell, Column, Matrix, Outcome, Row
-from pytest_aces.values import calls, probes
-from pytest_aces.values.record import Recorder
-from pytest_aces.values.replay import replay
+from pytest_aces.execution.recording import MAX_INPUTS, MAX_PROBES, REPLAY_SECONDS
+from pytest_aces.execution.values import calls, probes
+from pytest_aces.execution.values.record import Recorder
+from pytest_aces.execution.values.replay import replay
+from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
 
 TEST_SECONDS = 0.1
 MEMORY = 2 << 30

@@ -10,11 +10,11 @@ import trials
 from measures import calibration_error, pass_at_1, percent
 from trials import Trial
 
-from pytest_aces.matrix import CURRENT, Outcome
-from pytest_aces.result import Verdict
 from pytest_aces.scoring import METHODS, Evidence, Scores, rank
 from pytest_aces.scoring.groups import UNKNOWN, copies
 from pytest_aces.scoring.judge import judge
+from pytest_aces.vocabulary.matrix import CURRENT, Outcome
+from pytest_aces.vocabulary.result import Verdict
 
 
 def same_values(evidence: Evidence) -> Scores:

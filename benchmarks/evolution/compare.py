@@ -18,30 +18,32 @@ from pathlib import Path
 
 from problems import Problem, read_problems
 
-from pytest_aces.errors import AcesError
-from pytest_aces.evolution import selection
-from pytest_aces.evolution.loop import Loop
-from pytest_aces.evolution.operators import Planner, sample_orders
-from pytest_aces.evolution.parameters import PRESETS, Parameters, read_parameters
-from pytest_aces.evolution.prompting import PROMPTS
-from pytest_aces.evolution.protocols import Order
-from pytest_aces.evolution.run import Individual, Operator, Run
-from pytest_aces.evolution.runner import PoolRunner
-from pytest_aces.evolution.standing import Standing
-from pytest_aces.evolution.writer import Writer
-from pytest_aces.execution.executor import Executor
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
-from pytest_aces.generation import options
 from pytest_aces.generation.backend import Backend, ModelOptions, Reply, Request
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.requester import Requester
 from pytest_aces.generation.templates import Templates
-from pytest_aces.matrix import Outcome
-from pytest_aces.pool import Pool, Target
-from pytest_aces.pool.source import digest
 from pytest_aces.scoring import METHODS
 from pytest_aces.scoring.judge import judge
-from pytest_aces.settings import Settings, read_settings
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.settings import Settings, read_settings
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows import models
+from pytest_aces.workflows.evolve import selection
+from pytest_aces.workflows.evolve.loop import Loop
+from pytest_aces.workflows.evolve.operators import Planner, sample_orders
+from pytest_aces.workflows.evolve.parameters import PRESETS, Parameters, read_parameters
+from pytest_aces.workflows.evolve.population import Population
+from pytest_aces.workflows.evolve.prompting import PROMPTS
+from pytest_aces.workflows.evolve.protocols import Order
+from pytest_aces.workflows.evolve.run import Individual, Operator, Run
+from pytest_aces.workflows.evolve.runner import PoolRunner
+from pytest_aces.workflows.evolve.writer import Writer
+from pytest_aces.workflows.judge.matrices import PoolMatrices
 
 #: More samples or retries than a sensible budget pays for.
 PLENTY = 200
@@ -68,8 +70,8 @@ class Attempt:
         for number in range(1, PLENTY):
             order = Order(Operator.SAMPLE, number)
             if latest := self.run.candidates[-1:]:
-                standing = Standing(latest, [], self.runner.matrix(latest, []))
-                planner = Planner(standing, self.parameters, self.runner, self.generator)
+                population = Population(latest, [], self.runner.matrix(latest, []))
+                planner = Planner(population, self.parameters, self.runner, self.generator)
                 if not (failures := planner.failures(0)):
                     break
                 order = Order(Operator.DEBUG, number, latest, failures=failures)
@@ -141,8 +143,8 @@ def project_for(problem: Problem, anchors: list[int]) -> Iterator[tuple[Context,
         (root / "solution.py").write_text(problem.stub, "utf-8")
         (root / "test_solution.py").write_text("\n\n".join(tests), "utf-8")
         pool = Pool(root, Target("solution.py", problem.function))
-        with Executor(Invocation.whole_suite(root), Settings(workers=1), [pool]) as executor:
-            yield Context(pool), PoolRunner(pool, executor)
+        with Engine(Invocation.whole_suite(root), settings := Settings(workers=1)) as engine:
+            yield Context(pool), PoolRunner(pool, PoolMatrices(engine, [pool], settings))
 
 
 def is_correct(pick: Individual, problem: Problem, runner: PoolRunner) -> bool:
@@ -156,7 +158,7 @@ def compare(problem: Problem, anchors: int, parameters: Parameters, replies: Sha
     """For each way: its name, whether its pick is correct, and its run."""
     seed = replies.model.seed or 0
     with project_for(problem, problem.draw_anchors(anchors, seed)) as (context, runner):
-        templates = Templates(context.pool.root, None, PROMPTS)
+        templates = Templates(context.file.root, None, PROMPTS)
         for name, way in WAYS.items():
             run = Run()
             # A folder of its own, or it would get the other ways' replies for nothing.
@@ -174,7 +176,7 @@ def main() -> None:
     parser.add_argument("--anchors", type=int, default=2, metavar="N")
     parser.add_argument("--preset", choices=PRESETS)
     parser.add_argument("--replies", type=Path, help="keep them in this folder, to resume later")
-    options.add_model_arguments(parser)
+    models.add_model_arguments(parser)
     # The seed is what tells one sample of a prompt from the next.
     parser.set_defaults(seed=0)
     args = parser.parse_args()
@@ -183,7 +185,7 @@ def main() -> None:
         parser.error(f"the pool has no {', '.join(sorted(unknown))}")
     chosen = [problems[name] for name in args.problems or problems]
     settings = read_settings(Path.cwd())
-    model = options.choose_model(args, settings)
+    model = models.choose_model(args, settings)
     parameters = read_parameters(
         settings, args.preset, candidates=args.candidates, tests=args.tests
     )
@@ -192,9 +194,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.replies or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        with contextlib.closing(
-            SharedReplies(options.open_backend(model), model, folder)
-        ) as shared:
+        with contextlib.closing(SharedReplies(models.open_backend(model), model, folder)) as shared:
             for problem in chosen:
                 for name, correct, run in compare(problem, args.anchors, parameters, shared):
                     solved[name] += correct

@@ -17,9 +17,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from pytest_aces.errors import AcesError
-from pytest_aces.pool import Pool, Target, changes, project
-from pytest_aces.pool.source import Source
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.source import changes, project
+from pytest_aces.source.python_file import Source
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.target import Target
 
 # Independent of the product: outcomes straight from pytest's reports.
 RECORDER = """
@@ -48,7 +50,7 @@ def older_versions(new, olds):
                 (p for p in (old / name, old / name.removeprefix("src/")) if p.exists()), None
             )
             if file and (before := changes.parse(file.read_bytes(), name)):
-                for qualname in set(changes.new_or_changed(source, before)) & {*before.qualnames()}:
+                for qualname in set(changes.new_or_changed(source, before)) & {*before.functions}:
                     found.setdefault(Target(name, qualname), {})[old.name] = file
     return found
 

@@ -16,12 +16,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
-from pytest_aces.errors import AcesError
-from pytest_aces.pool import Pool
-from pytest_aces.pool.folder import find_targets
+from pytest_aces.candidates.pool import Pool, find_targets
+from pytest_aces.vocabulary.errors import AcesError
 
 #: A shared machine's speed drifts, so our runs take turns with parts of the loop.
 TURNS = 3
@@ -38,12 +38,22 @@ def pytest_runtest_teardown():
 """
 
 
+class Time(NamedTuple):
+    clock: float = 0.0
+    #: Of the command and of every process below it.
+    processor: float = 0.0
+
+    def __add__(self, other):
+        return Time(self.clock + other.clock, self.processor + other.processor)
+
+
 def pytest(root, *args):
-    """Seconds on the clock."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", *args]
     started = time.perf_counter()
-    subprocess.run(command, cwd=root, stdout=subprocess.DEVNULL, check=False)
-    return time.perf_counter() - started
+    process = subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL)
+    usage = os.wait4(process.pid, 0)[2]
+    process.wait()
+    return Time(time.perf_counter() - started, usage.ru_utime + usage.ru_stime)
 
 
 def judge(root, *args, fresh=True):
@@ -66,7 +76,7 @@ def plain_loop(root, target, timeout, turn):
         shutil.copytree(pool.folder / "tests", tests)
     if timeout and not turn:
         (tests / "conftest.py").write_text(TIME_LIMIT.format(timeout))
-    sources, total = set(), 0
+    sources, total = set(), Time()
     for candidate in pool.candidates():
         with contextlib.suppress(AcesError):
             sources.add(pool.splice(candidate).data)
@@ -97,25 +107,29 @@ def synthetic(root, candidates, tests):
 def pools(root, options):
     shutil.copytree(options.project, root)
     limit = f"--aces-timeout={options.timeout}"
-    total, runs, matrices, executed = Counter(), Counter(), [], 0
+    total, runs, matrices, executed = defaultdict(Time), Counter(), [], 0
     for turn in range(TURNS):
         one, first = judge(root, limit, "--aces-workers=1")
         again, cached = judge(root, limit, "--aces-workers=1", fresh=False)
         two, second = judge(root, limit, "--aces-workers=2")
         calm = [t["id"] for t in first["targets"] if "timeout" not in str(t["matrix"].values())]
         alone, _ = judge(root, limit, "--aces-workers=1", *(f"--aces-target={t}" for t in calm))
-        total.update(one=one / TURNS, again=again / TURNS, two=two / TURNS, alone=alone / TURNS)
+        for name, taken in dict(one=one, again=again, two=two, alone=alone).items():
+            total[name] += Time(taken.clock / TURNS, taken.processor / TURNS)
         matrices += ([t["matrix"] for t in report["targets"]] for report in (first, second))
         executed += sum(target["executed"] for target in cached["targets"])
         for target in find_targets(root):
             is_calm = target.id in calm
             seconds, count = plain_loop(root, target, 0 if is_calm else options.timeout, turn)
-            total.update(loop=seconds, calm_loop=seconds * is_calm)
+            total["loop"] += seconds
+            total["calm_loop"] += seconds if is_calm else Time()
             runs.update(loop=count, calm_loop=count * is_calm)
     for title, ours, loop in ("One worker", "one", "loop"), ("With no hangs", "alone", "calm_loop"):
-        ratio, detail = total[loop] / total[ours], f"{total[ours]:.1f} s, {total[loop]:.1f} s"
+        ours_s, loop_s = total[ours].processor, total[loop].processor
+        on_clock = f"{total[loop].clock / total[ours].clock:.1f}x on the clock"
+        ratio, detail = loop_s / ours_s, f"processor {ours_s:.1f} s, {loop_s:.1f} s; {on_clock}"
         yield f"{title}, against {runs[loop]} pytest runs", f"{ratio:.1f}x", detail
-    one, again, two = total["one"], total["again"], total["two"]
+    one, again, two = (total[name].clock for name in ("one", "again", "two"))
     same = all(matrix == matrices[0] for matrix in matrices)
     yield "Two workers against one", f"{one / two:.2f}x", f"{two:.1f} s; same matrix: {same}"
     yield "Unchanged second run", f"{again / one:.3f} of it", f"{again:.1f} s; {executed} cells run"
@@ -123,7 +137,7 @@ def pools(root, options):
 
 def scaling(root, options):
     base, rows, columns = (
-        judge(synthetic(root, *shape), "--aces-workers=1")[0]
+        judge(synthetic(root, *shape), "--aces-workers=1")[0].clock
         for shape in ((20, 50), (200, 50), (20, 500))
     )
     yield "Ten times the candidates", f"{rows / base:.1f}x", f"{base:.1f} s to {rows:.1f} s"
@@ -151,7 +165,7 @@ def plain(root, options):
     ways, costs = [(), ("-p", "no:aces")], []
     for _ in range(200):
         ways.reverse()
-        seconds = {args: pytest(root, *args) for args in ways}
+        seconds = {args: pytest(root, *args).clock for args in ways}
         costs.append(seconds[()] / seconds["-p", "no:aces"] - 1)
     # Of 200 values, these two enclose the true median 95 times in 100.
     low, high = sorted(costs)[85], sorted(costs)[114]

@@ -1,6 +1,9 @@
-"""Turn a pool into a matrix. Knows nothing of scores.
+"""Overlays and tests in; cells and observations out. Knows nothing of why a row exists.
 
-``executor`` is the way in. It asks ``anchors`` which of the user's tests reach a target, and has
-``rows`` run each candidate, through ``cache``, on ``workers`` or on a ``cluster``. A ``slot``
-supervises one ``process`` at a time, and the ``worker`` package is what runs in that process.
+``engine.Engine.run`` is the one door: it takes a ``job`` and returns a ``report``, from the
+``cache`` where it can. ``batches`` makes a matrix of many jobs, ``survey`` and ``anchors`` find
+the tests that matter to a target, and ``recording`` learns the values of its calls.
+
+Behind the door, ``supervisor`` starts and watches processes, ``worker`` is the pytest plugin that
+runs in them, and ``monitor`` is what they and their subprocesses load first.
 """

@@ -1,117 +1,141 @@
-"""Which of the user's tests depend on a target.
+"""Which of the user's tests depend on a target, and which others they cannot do without.
 
-Tracing finds those that run its lines. It misses a test that gets the result from a cache, a
-shared fixture, a subprocess or an import. So the other tests are run once more with a tripwire
-in the target: it raises, so nothing is ever cached, and any test that notices depends on it.
+The suite runs once with a tripwire in each target. That raises, so nothing is ever cached, and a
+test notices even if it gets the result through a cache, a fixture, an import or a subprocess.
+Only the tests that notice then run on the code on disk.
 """
 
 from __future__ import annotations
 
-import ast
 import dataclasses
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path
 
-from pytest_aces import parsing
-from pytest_aces.execution.cache import Cache
-from pytest_aces.execution.job import Job
-from pytest_aces.execution.rows import Rows
-from pytest_aces.execution.survey import Survey
-from pytest_aces.pool import Pool, Target
-from pytest_aces.pool.source import Source
-
-_TRIPWIRE = '__import__("sys").aces_tripwire()'
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The user's tests that depend on one target, in their order."""
-
-    tests: list[str]
-    #: The folder whose fixtures the pool's tests get.
-    home: str
+from pytest_aces.execution.batches import Batch, checked
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.remedies import explain_refusal, grouped
+from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.selection import expected_outcomes, job_for
+from pytest_aces.execution.survey import BEHAVES_DIFFERENTLY, survey
+from pytest_aces.execution.tripwires import with_tripwires
+from pytest_aces.source.target_file import TargetFile
+from pytest_aces.source.test_functions import TestTexts
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.target import Target
 
 
-def find_reach(
-    pools: Sequence[Pool], survey: Survey, rows: Rows, cache: Cache
-) -> dict[Target, Reach]:
-    traced = {pool.target: traced_tests(pool.source, pool.target, survey) for pool in pools}
-    reaching = set().union(*traced.values())
-
-    def tripped(wired: Sequence[Pool], tests: set[str]) -> set[str]:
-        if not (tests and wired):
-            return set()
-        sources = with_tripwires([(pool.source, pool.target) for pool in wired])
-        job = dataclasses.replace(suite_job(survey, tests), sources=sources)
-        report = rows.once(job, cache)
-        everything = report.facts.get("bypassed") or report.facts.get("escaped")
-        return {
-            test
-            for test in tests
-            if everything
-            or test not in report.cells
-            or report.cells[test].outcome is not survey.report.cells[test].outcome
-            or report.extra(test, "tripped")
-            or report.extra(test, "escaped")
-        }
-
-    # All tripwires at once clear most of the suite in one run.
-    hidden = tripped(pools, survey.report.cells.keys() - reaching)
-
-    def reach(pool: Pool) -> Reach:
-        own = traced[pool.target]
-        found = own | (hidden if len(pools) == 1 else tripped([pool], (hidden | reaching) - own))
-        tests = [test for test in survey.report.tests if test in found]
-        return Reach(tests, _home(pool, survey, tests))
-
-    return dict(zip((pool.target for pool in pools), rows.map(reach, pools), strict=True))
+@dataclass
+class Anchors:
+    #: All of the user's tests, with what each did on the code on disk where that is known.
+    suite: Report
+    #: For each target, the tests that depend on it.
+    batches: dict[Target, Batch]
+    #: About the tests that might depend on one, but cannot be run in a worker.
+    notes: list[str]
 
 
-def suite_job(survey: Survey, tests: set[str]) -> Job:
-    """A job for just these tests of the user's."""
-    collected = survey.report.tests
-    return dataclasses.replace(
-        survey.template,
-        files=sorted({collected[test].path for test in tests}),
-        only=[test for test in collected if test in tests],
-    )
+def find_anchors(engine: Engine, files: Sequence[TargetFile]) -> Anchors:
+    engine.stage("finding the tests that reach the targets")
+    raised = survey(engine, [(file.source, file.target) for file in files])
+    suite = _on_current(engine, raised)
+    expected = expected_outcomes(engine, suite)
+    noticing = _noticing(raised, suite, suite.tests)
+    # They may be upset by the tracing, or be kept from getting as far as a target.
+    unclear = {t for t, cell in suite.cells.items() if cell.outcome is not expected[t]} - noticing
+    texts = TestTexts(engine.root)
+
+    def batch(pair: tuple[TargetFile, set[str]]) -> Batch:
+        file, tests = pair
+        tests = _with_dependents(suite, tests, texts) | unclear
+        places = {test: place for test, place in suite.tests.items() if test in tests}
+        on_disk = Overlay({file.target.path: file.source.data})
+        return checked(engine, Batch(job_for(suite, tests), places, expected), on_disk)
+
+    shares = _share_out(engine, suite, files, noticing)
+    batches = dict(zip((file.target for file, _ in shares), engine.map(batch, shares), strict=True))
+    causes = {}
+    for found in batches.values():
+        if found.job.fresh:
+            engine.why_fresh = BEHAVES_DIFFERENTLY
+        for test in [test for test in found.distrusted if test in unclear]:
+            causes[test] = found.distrusted.pop(test)
+            del (found.tests or {})[test]
+    notes = grouped(causes, "May reach a target, but could not be run")
+    return Anchors(suite, batches, uncollected_notes(suite, engine.root) + notes)
 
 
-def traced_tests(source: Source, target: Target, survey: Survey) -> set[str]:
-    body = {
-        line
-        for node in source.resolve(target)
-        # The line of a one-line function also runs when it is defined, so it proves nothing.
-        for line in range(max(node.body[0].lineno, node.lineno + 1), (node.end_lineno or 0) + 1)
-    }
-    return {
-        test
-        for test in survey.report.cells
-        if body.intersection((survey.report.extra(test, "lines") or {}).get(target.path, ()))
-    }
+def uncollected_notes(suite: Report, root: Path) -> list[str]:
+    notes = []
+    for path, cell in suite.uncollected.items():
+        if cell.outcome is not Outcome.SKIPPED:
+            cause = explain_refusal(suite.seen(path).refused, root) or f"fails: {cell.detail}"
+            notes.append(f"No anchors come from {path or 'your tests'}. In a worker it {cause}.")
+    return notes
 
 
-def with_tripwires(targets: Sequence[tuple[Source, Target]]) -> dict[str, bytes]:
-    copies = {target.path: Source.from_text(source.text, source.name) for source, target in targets}
-    for _, target in targets:
-        for node in copies[target.path].resolve(target):
-            node.body.insert(ast.get_docstring(node) is not None, parsing.parse(_TRIPWIRE).body[0])
-    return {path: ast.unparse(source.tree).encode() for path, source in copies.items()}
+def _on_current(engine: Engine, raised: Report) -> Report:
+    """The survey, with each test that the tripwires may have affected run again without them."""
+    upset = {s for s, seen in raised.observations.items() if seen.tripped or seen.read}
+    upset.update(s for s, cell in raised.uncollected.items() if cell.outcome.is_failure)
+    imports = {NodeId.parse(subject).path for subject in upset - raised.tests.keys()}
+    if not imports <= set(raised.files):
+        return survey(engine)
+    plain = expected_outcomes(engine, raised, or_else=Outcome.PASSED)
+    tests = {t for t, cell in raised.cells.items() if t in upset or cell.outcome is not plain[t]}
+    suite = Report(files=raised.files, conditions=raised.conditions)
+    if tests or imports:
+        job = job_for(raised, tests, whole_files=imports)
+        again = engine.run(dataclasses.replace(job, trace=True, limits=engine.pace.patient()))
+        engine.pace.learn(again)
+        suite.extend(again)
+        suite.conditions.sets_variables |= again.conditions.sets_variables
+    suite.extend(raised.without(imports))
+    order = {file: index for index, file in enumerate(raised.files)}
+    suite.files = raised.files
+    # The second run built only the items that it needed, so the survey has the order.
+    places = raised.without(imports).tests | suite.tests
+    suite.tests = dict(sorted(places.items(), key=lambda pair: order.get(pair[1].path, 0)))
+    return suite
 
 
-def _home(pool: Pool, survey: Survey, anchors: list[str]) -> str:
-    """The folder with most of its anchors, or else with most of the project's tests."""
-    collected = survey.report.tests
-    for tests in (anchors, collected):
-        paths = [PurePosixPath(collected[test].path) for test in tests]
-        # Doctests lie among the source, away from the fixtures.
-        named = [path for path in paths if "test" in path.name and ".." not in path.parts]
-        if folders := Counter(path.parent.as_posix() for path in named):
-            return folders.most_common(1)[0][0]
-    return default_home(pool)
+def _noticing(raised: Report, suite: Report, among: Collection[str]) -> set[str]:
+    def notices(test: str) -> bool:
+        around = raised.around(test, suite.tests[test].path)
+        if test not in raised.cells or any(s.tripped or s.read or s.escaped for s in around):
+            return True
+        return test in suite.cells and raised.cells[test].outcome is not suite.cells[test].outcome
+
+    return set(filter(notices, among))
 
 
-def default_home(pool: Pool) -> str:
-    return next((name for name in ("tests", "test") if (pool.root / name).is_dir()), ".")
+def _share_out(
+    engine: Engine, suite: Report, files: Sequence[TargetFile], tests: set[str]
+) -> list[tuple[TargetFile, set[str]]]:
+    """Which of these tests depend on which target, by halving the targets that raise."""
+    if len(files) < 2 or not tests:
+        return [(file, tests) for file in files]
+
+    def share(half: Sequence[TargetFile]) -> list[tuple[TargetFile, set[str]]]:
+        overlay = with_tripwires((file.source, file.target) for file in half)
+        job = dataclasses.replace(job_for(suite, tests), overlay=overlay, exact=False)
+        return _share_out(engine, suite, half, _noticing(engine.run(job), suite, tests))
+
+    first, second = engine.map(share, [files[: len(files) // 2], files[len(files) // 2 :]])
+    return first + second
+
+
+def _with_dependents(suite: Report, tests: set[str], texts: TestTexts) -> set[str]:
+    """With each later test that names something which one of these left changed."""
+    found, changed = set(tests), set[tuple[str, str]]()
+    for test, place in suite.tests.items():
+        names = {name for name, path in changed if path in (EVERYTHING, place.path)}
+        if names and test not in found and not names.isdisjoint(re.findall(r"\w+", texts.of(test))):
+            found.add(test)
+        for name, scope in suite.seen(test).changes if test in found else ():
+            if scope != "cache":
+                changed.add((name, place.path if scope == "file" else EVERYTHING))
+    return found

@@ -1,109 +1,132 @@
-"""Reports from earlier runs, for as long as nothing that they depended on has changed."""
+"""Reports from earlier runs. Each holds for as long as its own inputs stay the same."""
 
 from __future__ import annotations
 
 import contextlib
-import json
-from collections.abc import Collection
+import functools
+import pickle
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from pytest_aces.errors import AcesError
-from pytest_aces.execution.job import Collected, Report
-from pytest_aces.execution.stamps import Stamps
-from pytest_aces.execution.transcript import cell_fields, read_cell
-from pytest_aces.pool import Target, store
+from pytest_aces.execution.inputs import ChangedMeanwhile, Inputs
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.report import Report
+from pytest_aces.storage.files import remove
+from pytest_aces.storage.fingerprints import content_digest
+from pytest_aces.storage.state import state_folder
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
 
-FORMAT = 1
-#: Entries that a run did not use are kept, up to this many, for the next run that may.
-_SPARE_ENTRIES = 50
+#: Past this size, what earlier runs used is dropped, the oldest first.
+MAX_BYTES = 200_000_000
+_TABLE = "CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value BLOB, used INTEGER)"
 
 
 class Cache:
-    """One file, replaced whole: two runs at once or a killed one lose entries at worst."""
+    """One table holds reports, their sets of inputs, and old versions of Python files.
 
-    def __init__(self, root: Path, path: Path | None, stamps: Stamps) -> None:
-        self._root, self._path, self._stamps = root, path, stamps
-        self._inputs: set[str] = set()
-        self._stored: dict[str, Any] = {}
-        self._used: dict[str, Report] = {}
-        self._is_changed = False
-        # Whatever is wrong with it, the cells can be run again.
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            saved = json.loads(path.read_bytes()) if path else {}
-            if (saved["format"], saved["context"]) == (FORMAT, stamps.context) and all(
-                stamps.of(name) == stamp for name, stamp in saved["inputs"].items()
-            ):
-                self._inputs, self._stored = set(saved["inputs"]), dict(saved["reports"])
+    Whatever goes wrong with it, the jobs can be run again. Any thread may call these.
+    """
 
-    def get(self, key: str) -> Report | None:
-        if key not in self._used and key in self._stored:
-            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
-                self._used[key] = _read_report(self._stored.pop(key))
-        return self._used.get(key)
-
-    def put(self, key: str, report: Report, ignoring: Collection[str] = ()) -> None:
-        """``ignoring`` names the files whose content the key already covers."""
-        self._inputs |= report.inputs - {f"file:{self._root / name}" for name in ignoring}
-        report.inputs = set()
-        self._used[key] = report
-        self._stored.pop(key, None)
-        self._is_changed = True
-
-    def save(self) -> None:
-        if not (self._path and self._is_changed):
-            return
-        inputs = {name: self._stamps.of(name) for name in sorted(self._inputs)}
-        if None in inputs.values():
-            return
-        spare = dict(list(self._stored.items())[-_SPARE_ENTRIES:])
-        reports = spare | {key: _report_fields(report) for key, report in dict(self._used).items()}
-        content = {"format": FORMAT, "context": self._stamps.context}
+    def __init__(self, root: Path, inputs: Inputs, *, is_kept: bool) -> None:
+        self._inputs, self._started = inputs, time.time_ns()
+        self._lock = threading.RLock()
+        self._used: set[str] = set()
+        self._holds = functools.cache(self._check)
+        self._old_source = functools.cache(self._read)
+        self._stored_once: dict[frozenset[str], str | None] = {}
+        self._path: Path | None = None
         with contextlib.suppress(AcesError):
-            store.write_state(
-                self._root, self._path, {**content, "inputs": inputs, "reports": reports}
-            )
-        self._is_changed = False
+            self._path = state_folder(root) / "cache.sqlite" if is_kept else None
+        self._db = self._connect()
 
+    def get(self, key: str, *, stale: bool = False) -> Report | None:
+        """``stale`` also takes a report whose inputs have changed."""
+        if entry := self._load(self._entry(key)):
+            input_sets, report = entry
+            if stale or all(map(self._holds, input_sets)):
+                return report  # type: ignore[no-any-return]
+        return None
 
-class Caches:
-    """A file for each target and kind of test, so that a change empties only what it affects."""
+    def put(self, key: str, report: Report, input_sets: Iterable[str | None]) -> None:
+        """``input_sets`` come from ``stamp``. Without all of them, nothing is stored."""
+        if None not in (input_sets := list(input_sets)):
+            self._write({self._entry(key): pickle.dumps((input_sets, report))})
 
-    def __init__(self, root: Path, stamps: Stamps, *, is_kept: bool) -> None:
-        self._root, self._stamps, self._is_kept = root, stamps, is_kept
-        self._open: dict[tuple[Target, str], Cache] = {}
+    def stamp(self, names: Collection[str], since_ns: int) -> str | None:
+        """Store how these inputs are now. None if one has changed since the job began."""
+        try:
+            stamps = self._inputs.stamps(sorted(names), since_ns)
+            data = pickle.dumps(stamps)
+            key = digest(ascii(stamps).encode())
+            items = {} if key in self._used else {key: data}
+            for name, path in self._inputs.sources(stamps).items():
+                if name not in self._used and content_digest(path) == name:
+                    items[name] = Path(path).read_bytes()
+        except (ChangedMeanwhile, OSError):
+            return None
+        self._write(items)
+        return key
 
-    @property
-    def suite(self) -> Cache:
-        return self.of(Target("", "suite"), "survey")
+    def stamp_once(self, names: frozenset[str]) -> str | None:
+        """For the inputs of a warm process, which many jobs share."""
+        with self._lock:
+            if names not in self._stored_once:
+                self._stored_once[names] = self.stamp(names, self._started)
+            return self._stored_once[names]
 
-    def of(self, target: Target, kind: str) -> Cache:
-        if (target, kind) not in self._open:
-            path = store.state_path(self._root, f"cache/{kind}", target) if self._is_kept else None
-            self._open[target, kind] = Cache(self._root, path, self._stamps)
-        return self._open[target, kind]
+    def close(self) -> None:
+        with self._lock, contextlib.closing(self._db), contextlib.suppress(sqlite3.Error), self._db:
+            used = [(self._started, key) for key in self._used]
+            self._db.executemany("UPDATE items SET used = ? WHERE key = ?", used)
+            total = 0
+            sizes = "SELECT used, sum(length(value)) FROM items GROUP BY used ORDER BY used DESC"
+            for when, size in self._db.execute(sizes).fetchall():
+                if (total := total + size) > MAX_BYTES and when < self._started:
+                    self._db.execute("DELETE FROM items WHERE used = ?", [when])
 
-    def save(self, target: Target | None) -> None:
-        for key in [key for key in list(self._open) if target in (None, key[0])]:
-            if cache := self._open.pop(key, None):
-                cache.save()
+    def _entry(self, key: str) -> str:
+        return digest(f"{self._inputs.context} {key}".encode(errors="backslashreplace"))
 
+    def _check(self, input_set: str) -> bool:
+        stamps = self._load(input_set)
+        return stamps is not None and all(
+            self._inputs.holds(name, stamp, self._old_source) for name, stamp in stamps.items()
+        )
 
-def _report_fields(report: Report) -> dict[str, Any]:
-    return {
-        "tests": report.tests,
-        "cells": {test: cell_fields(cell) for test, cell in report.cells.items()},
-        "uncollected": {path: cell_fields(cell) for path, cell in report.uncollected.items()},
-        "extras": report.extras,
-        "facts": report.facts,
-    }
+    def _load(self, key: str) -> Any:
+        try:
+            return (data := self._read(key)) and pickle.loads(data)
+        except Exception:  # Another version of ours may have written it.
+            return None
 
+    def _read(self, key: str) -> bytes | None:
+        with self._lock, contextlib.suppress(sqlite3.Error):
+            for (value,) in self._db.execute("SELECT value FROM items WHERE key = ?", [key]):
+                self._used.add(key)
+                return bytes(value)
+        return None
 
-def _read_report(fields: dict[str, Any]) -> Report:
-    return Report(
-        {test: Collected(*place) for test, place in fields["tests"].items()},
-        {test: read_cell(cell) for test, cell in fields["cells"].items()},
-        {path: read_cell(cell) for path, cell in fields["uncollected"].items()},
-        dict(fields["extras"]),
-        dict(fields["facts"]),
-    )
+    def _write(self, items: dict[str, bytes]) -> None:
+        rows = [(key, value, self._started) for key, value in items.items()]
+        with self._lock, contextlib.suppress(sqlite3.Error), self._db:
+            self._db.executemany("REPLACE INTO items VALUES (?, ?, ?)", rows)
+            self._used.update(items)
+
+    def _connect(self) -> sqlite3.Connection:
+        """The file, a new one if that is ruined, or else one in memory."""
+        for path in (self._path, self._path) if self._path else ():
+            with contextlib.ExitStack() as exits, contextlib.suppress(sqlite3.OperationalError):
+                db = sqlite3.connect(path, timeout=30, check_same_thread=False)
+                exits.callback(db.close)
+                with contextlib.suppress(sqlite3.DatabaseError):
+                    db.executescript(f"PRAGMA synchronous = OFF; {_TABLE}")
+                    exits.pop_all()
+                    return db
+            remove(str(path))
+        db = sqlite3.connect(":memory:", check_same_thread=False)
+        db.execute(_TABLE)
+        return db

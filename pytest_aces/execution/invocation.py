@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_aces.matrix import Cell
+from pytest_aces.vocabulary.matrix import Cell
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Invocation:
     cwd: Path
     #: Without our own flags.
     args: list[str]
+    #: These two as they were before any conftest ran.
     sys_path: list[str]
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.

@@ -1,12 +1,12 @@
-"""What we ask of a worker, and what comes back. Paths are relative to the rootdir."""
+"""What we ask of a worker. Paths are relative to the rootdir."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
-from typing import Any, NamedTuple
 
-from pytest_aces.matrix import Cell
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.target import Target
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Setup:
     #: These two as they were before any conftest ran.
     sys_path: list[str]
     environ: dict[str, str]
-    #: The targets' files.
-    targets: list[str]
+    #: PYTHONHASHSEED, if the user has set it.
+    hash_seed: str | None
     memory: int
     contain: bool
     allow_write: list[str]
@@ -29,100 +29,102 @@ class Setup:
     allow_env: list[str]
 
 
-class Kind(str, Enum):
-    #: The user's own tests.
-    SUITE = "suite"
-    POOL = "pool"
-    DOCTEST = "doctest"
-    #: No tests: call the target on given inputs.
-    REPLAY = "replay"
+@dataclass(frozen=True)
+class Assignment:
+    """What a worker is told when it starts."""
+
+    setup: Setup
+    #: Where its tests run: the project, or its private copy.
+    root: str
+    #: The variables that it does not get, and the places that it may write besides its own.
+    withheld: list[str]
+    writable: list[str]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The tests that the user's command line selects."""
+
+    #: Collect only these files. None means all.
+    files: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Test files from outside the suite. They run as if they lay in ``home``, with its fixtures."""
+
+    files: Sequence[str]
+    home: str
+
+
+@dataclass(frozen=True)
+class Doctest:
+    """The examples in this docstring, whatever docstring the overlay gives the target."""
+
+    target: Target
+    docstring: str
+
+
+@dataclass(frozen=True)
+class Replay:
+    """No tests: call the target on these inputs."""
+
+    target: Target
+    #: How the tests imported it.
+    module: str
+    sys_path: Sequence[str]
+    inputs: Sequence[str]
+    #: For all the calls together.
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Limits:
+    """In seconds."""
+
+    test: float
+    #: In place of ``test``, for particular tests.
+    by_test: Mapping[str, float] = field(default_factory=dict)
+    #: For pytest to start, and for each file to be imported.
+    start: float = 60.0
+    #: More for a test while it sets up a fixture that tests share.
+    fixture: float = 0.0
+
+    def of(self, test: str) -> float:
+        return self.by_test.get(test, self.test)
 
 
 @dataclass(frozen=True)
 class Job:
-    """Some tests on one version of the code, in one process if all goes well."""
+    """Some tests on one version of the project, in one process if all goes well."""
 
-    kind: Kind
-    #: The bytes to import in place of each file.
-    sources: dict[str, bytes] = field(default_factory=dict)
-    #: The files to collect. For the suite, None is all that the command line selects.
-    files: list[str] | None = None
+    tests: Suite | Outside | Doctest | Replay
+    overlay: Overlay = field(default_factory=Overlay)
     #: The tests to run, or None for all that are collected.
-    only: list[str] | None = None
-    skip: list[str] = field(default_factory=list)
-    #: The folder whose fixtures pool tests get.
-    home: str = "."
-    #: The id of the target, where the job needs it.
-    target: str = ""
-    docstring: str = ""
+    only: Sequence[str] | None = None
+    #: Tests not to run, and files not to import.
+    skip: Sequence[str] = ()
+    #: The ids that an earlier run gave the tests, in case they change from run to run.
+    known: Sequence[str] = ()
 
-    #: Note the lines of these files that each test runs. ``**`` is the whole project.
-    trace: list[str] = field(default_factory=list)
-    #: Note the target's calls. The outcomes of such a job are never used.
-    record: bool = False
+    #: Note the functions that each test runs, and the state that it leaves changed.
+    trace: bool = False
+    #: Note this target's calls. That can change outcomes, so they are never used.
+    record: Target | None = None
     #: Format each failure as pytest would.
     explain: bool = False
-    #: For a replay: the module's name, ``sys.path`` and the inputs.
-    replay: dict[str, Any] = field(default_factory=dict)
+    #: A word that the overlay's code can ask for, so that it is compiled once for several rows.
+    variant: str = ""
     #: Tells apart runs that are meant to be repeats, and seeds them.
     seed: int = 0
+    #: Whether its cells will be shown. A test then always has the tests before it in its process.
+    #: Otherwise it goes without them after a crash, or when it must run again in a copy.
+    exact: bool = True
 
-    #: Seconds for a test, for particular tests, and for starting up or importing a file.
-    limit: float = 10.0
-    limits: dict[str, float] = field(default_factory=dict)
-    import_limit: float = 60.0
-    #: More seconds for a test while it sets up a fixture that tests share.
-    allowance: float = 0.0
-    #: Leave the remaining tests once one has timed out.
-    stop_at_timeout: bool = False
-    fork: bool = True
-    #: Installed modules that the project's code will import.
-    preload: list[str] = field(default_factory=list)
-
-
-class Collected(NamedTuple):
-    path: str
-    line: int
-    #: Whether it has the ``aces_generated`` marker.
-    is_marked: bool
-
-
-@dataclass
-class Report:
-    #: Each test that was collected, in order, whether or not it was run.
-    tests: dict[str, Collected] = field(default_factory=dict)
-    cells: dict[str, Cell] = field(default_factory=dict)
-    #: Folders, files and classes that could not be collected. ``""`` is pytest itself not starting.
-    uncollected: dict[str, Cell] = field(default_factory=dict)
-    #: More about a test: ``tripped``, ``blocked``, ``lines``, ``calls`` or ``explanation``.
-    extras: dict[str, dict[str, Any]] = field(default_factory=dict)
-    #: More about the job: ``loaded``, ``shared``, ``modules``, ``startup`` and so on.
-    facts: dict[str, Any] = field(default_factory=dict)
-    #: What the outcomes depend on; see ``stamps``.
-    inputs: set[str] = field(default_factory=set)
-
-    def extra(self, test: str, name: str) -> Any:
-        return self.extras.get(test, {}).get(name)
-
-    def update(self, other: Report) -> None:
-        self.tests.update(other.tests)
-        self.cells.update(other.cells)
-        self.uncollected.update(other.uncollected)
-        for test in other.cells.keys() - other.extras.keys():
-            self.extras.pop(test, None)
-        self.extras.update(other.extras)
-        self.facts.update(other.facts)
-        self.inputs |= other.inputs
-
-    def subject(self, test: str, path: str) -> str:
-        """What its cell and extras are filed under: the test, or what kept it from being found."""
-        if test not in self.cells:
-            for failed in self.uncollected:
-                is_in_class = "::" in failed and f"{test}::".startswith(failed + "::")
-                if is_in_class or failed in ("", ".", path) or path.startswith(failed + "/"):
-                    return failed
-        return test
-
-    def cell(self, test: str, path: str) -> Cell | None:
-        subject = self.subject(test, path)
-        return self.cells.get(subject) or self.uncollected.get(subject)
+    #: Use the reference path: a fresh interpreter, and no fork.
+    fresh: bool = False
+    #: Run in a private copy of the project. The engine sets this wherever it is needed.
+    in_copy: bool = False
+    #: These two come from earlier runs, and the engine fills them in.
+    limits: Limits | None = field(default=None, repr=False)
+    preload: Sequence[str] = field(default=(), repr=False)

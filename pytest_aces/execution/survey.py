@@ -1,129 +1,116 @@
-"""Run the user's tests once in a worker, traced, to learn what they reach and what they need."""
+"""Run the user's suite once, traced, to learn which test reaches which function.
+
+What is learnt is kept for each test file. After an edit, only the files that it can affect run
+again: those that were edited, that read an edited file, or that ran an edited function.
+"""
 
 from __future__ import annotations
 
-import ast
 import dataclasses
-import itertools
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from pathlib import PurePosixPath
 
-from pytest_aces.execution.cache import Cache
-from pytest_aces.execution.invocation import Invocation
-from pytest_aces.execution.job import Job, Kind, Report
-from pytest_aces.execution.refusals import explain_refusal
-from pytest_aces.execution.rows import Rows
-from pytest_aces.matrix import Cell, Outcome
-from pytest_aces.pool import Pool
-from pytest_aces.settings import Settings
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.job import Job, Suite
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.tripwires import with_tripwires
+from pytest_aces.source.python_file import Source
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.target import Target
 
-DEFAULT_TIMEOUT = 10.0
-#: A test gets this many times what it took before, since tracing and other workers slow it.
-_MARGIN = 10
-_SURVEY_LIMIT = 600.0
+BEHAVES_DIFFERENTLY = "your tests behave differently after a fork"
 
 
-@dataclass(frozen=True)
-class Survey:
-    report: Report
-    #: What each of the user's tests should give on the code on disk.
-    expected: dict[str, Outcome]
-    #: Limits and the like, for every later job to start from.
-    template: Job
-    notes: list[str]
+def survey(engine: Engine, raising: Sequence[tuple[Source, Target]] = ()) -> Report:
+    """All of the user's tests on the code on disk, or with tripwires in the ``raising`` targets."""
+    report = _refreshed(engine, raising)
+    has_failed = EVERYTHING in report.uncollected and not report.seen(EVERYTHING).tripped
+    if has_failed and engine.path(report.conditions) == "fast":
+        engine.why_fresh = BEHAVES_DIFFERENTLY
+        if EVERYTHING in (report := _refreshed(engine, raising)).uncollected:
+            engine.why_fresh, report.conditions.why_fresh = None, None
+    engine.pace.learn(report)
+    return report
 
-    def agrees(self, report: Report, test: str) -> bool:
-        return test in report.cells and report.cells[test].outcome is self.expected.get(test)
 
-    def why_it_differs(self, report: Report, test: str, root: Path) -> str:
-        if refusal := explain_refusal(report, test, root):
-            return refusal
-        path = self.report.tests[test].path
-        cell = report.cell(test, path) or Cell(Outcome.NOT_RUN)
-        detail = f" ({cell.detail})" if cell.detail else ""
-        return (
-            f"gives {self.expected[test]} in your run but {cell.outcome} in a "
-            f"worker{detail}; if it is not flaky, try a longer timeout or contain = false"
+def _refreshed(engine: Engine, raising: Sequence[tuple[Source, Target]]) -> Report:
+    cache, job = engine.cache, Job(Suite(), trace=True, exact=False)
+    # Not by the overlay, which changes with any edit to a target's file.
+    key = f"{engine.key(job)} {sorted(target.id for _, target in raising)}"
+    old = cache.get(key, stale=True) or Report()
+    parts = {file: part for file in old.files if (part := cache.get(f"{key} {file}"))}
+    if len(parts) == len(old.files) and cache.get(key):
+        return _joined(old, parts)
+
+    # What other files may rely on must happen again.
+    skip = [file for file, part in parts.items() if not _prepares_others(part)]
+    started = time.time_ns()
+    report = engine.execute(
+        dataclasses.replace(
+            job, overlay=with_tripwires(raising), skip=skip, limits=engine.pace.patient()
         )
-
-
-def take_survey(
-    invocation: Invocation, settings: Settings, trace: list[str], rows: Rows, cache: Cache
-) -> Survey:
-    plain = invocation.plain
-    timeout = settings.timeout or DEFAULT_TIMEOUT
-    job = Job(
-        Kind.SUITE,
-        trace=trace,
-        fork=settings.fork,
-        limit=_SURVEY_LIMIT,
-        limits={test: timeout + 2 * _MARGIN * cell.seconds for test, cell in plain.items()},
-        import_limit=_SURVEY_LIMIT,
     )
-
-    def differing(report: Report) -> list[str]:
-        return [
-            test
-            for test, cell in report.cells.items()
-            if test in plain and cell.outcome is not plain[test].outcome
-        ]
-
-    report, notes = rows.once(job, cache), []
-    unexplained = [test for test in differing(report) if not report.extra(test, "blocked")]
-    if report.facts.get("path") == "fast" and (unexplained or "" in report.uncollected):
-        fresh = rows.once(dataclasses.replace(job, fork=False), cache)
-        if len(differing(fresh)) < len(differing(report)) or len(fresh.cells) > len(report.cells):
-            job, report = dataclasses.replace(job, fork=False), fresh
-    for path, cell in report.uncollected.items():
-        if cell.outcome is not Outcome.SKIPPED:
-            cause = explain_refusal(report, path, invocation.root) or f"fails: {cell.detail}"
-            notes.append(f"No anchors come from {path or 'your tests'}. In a worker it {cause}.")
-
-    expected = {test: plain.get(test, cell).outcome for test, cell in report.cells.items()}
-    template = Job(
-        Kind.SUITE,
-        fork=job.fork,
-        limit=timeout,
-        limits=dict(_own_limits(report, settings)),
-        import_limit=timeout + 5 + _MARGIN * report.facts.get("startup", 0),
-        allowance=_MARGIN / 2 * report.facts.get("fixtures", 0),
-        preload=report.facts.get("modules", []),
-    )
-    return Survey(report, expected, template, notes)
+    new, inputs = _split(report)
+    if skip:
+        report.imported |= old.imported
+        report.conditions.modules += set(old.conditions.modules) - set(report.conditions.modules)
+    common = [cache.stamp(inputs[EVERYTHING], started), cache.stamp_once(report.warm_inputs)]
+    for file, part in new.items():
+        if part.tests or file not in skip:
+            parts[file] = part
+            own = inputs[file] | set(_test_files_named_in(engine, file, report.files))
+            cache.put(f"{key} {file}", part, [*common, cache.stamp(own, started)])
+    listings = {name for name in report.inputs.get(EVERYTHING, ()) if name.startswith("tests:")}
+    report.inputs, report.warm_inputs = {}, frozenset()
+    cache.put(key, report, [*common, cache.stamp(listings, started)])
+    return _joined(report, parts)
 
 
-def _own_limits(report: Report, settings: Settings) -> Iterator[tuple[str, float]]:
-    """A slow test of the user's is not cut short by a limit that they did not choose."""
-    for test, cell in report.cells.items():
-        is_slow = cell.seconds * _MARGIN > DEFAULT_TIMEOUT and cell.outcome is not Outcome.TIMEOUT
-        if is_slow and settings.timeout is None:
-            yield test, cell.seconds * _MARGIN
+def _prepares_others(part: Report) -> bool:
+    changes = (change for seen in part.observations.values() for change in seen.changes)
+    return any(change.scope == "everywhere" for change in changes)
 
 
-def with_imports_of(pools: Sequence[Pool], survey: Survey) -> Survey:
-    """Also preload what the targets' files open with, in case no test of the user's loads them."""
-    if survey.report.facts.get("sets_environment", True):
-        return survey
-    names = [name for pool in pools for name in _opening_imports(pool)]
-    preload = list(dict.fromkeys([*survey.template.preload, *names]))
-    return dataclasses.replace(
-        survey, template=dataclasses.replace(survey.template, preload=preload)
-    )
+def _split(report: Report) -> tuple[dict[str, Report], dict[str, set[str]]]:
+    """Move each file's part out of the report. Return the parts, and what each depends on."""
+    parts = {file: Report() for file in report.files}
+    inputs: dict[str, set[str]] = {file: {f"file:{file}"} for file in report.files}
+    inputs[EVERYTHING] = set()
+
+    def file_of(subject: str) -> str:
+        path = place.path if (place := report.tests.get(subject)) else NodeId.parse(subject).path
+        return path if path in parts else EVERYTHING
+
+    for subject in report.inputs.keys() | report.observations.keys():
+        seen, file = report.seen(subject), file_of(subject)
+        names = {name for name in report.inputs.get(subject, ()) if not name.startswith("tests:")}
+        names.update(f"function:{function}" for function in seen.functions)
+        # Other files get the result of an import, of a cache and of shared state without a trace.
+        is_shared = any(change.scope != "file" for change in seen.changes)
+        if is_shared or subject not in report.tests:
+            own = set() if any(c.scope == "everywhere" for c in seen.changes) else {f"file:{file}"}
+            inputs[EVERYTHING] |= names - own
+        inputs[file] |= names
+    for name in ("observations", "cells", "uncollected", "tests"):
+        whole = getattr(report, name)
+        for subject, file in [(subject, file_of(subject)) for subject in whole]:
+            if file != EVERYTHING:
+                getattr(parts[file], name)[subject] = whole.pop(subject)
+    return parts, inputs
 
 
-def _opening_imports(pool: Pool) -> Iterator[str]:
-    body = pool.source.tree.body[ast.get_docstring(pool.source.tree) is not None :]
-    folders = [pool.root / folder for folder in (pool.root / pool.target.path).parents]
-    for node in itertools.takewhile(lambda n: isinstance(n, ast.Import | ast.ImportFrom), body):
-        if isinstance(node, ast.ImportFrom):
-            names = [] if node.level else [node.module or ""]
-        else:
-            names = [alias.name for alias in getattr(node, "names", ())]
-        for name in names:
-            top = name.partition(".")[0]
-            own = (folder / leaf for folder in folders for leaf in (top, f"{top}.py"))
-            if any(path.is_relative_to(pool.root) and path.exists() for path in own):
-                # The project's own code may prepare the ground for what is imported next.
-                return
-            yield name
+def _joined(common: Report, parts: dict[str, Report]) -> Report:
+    for file in list(common.files):
+        common.extend(parts[file])
+    return common
+
+
+def _test_files_named_in(engine: Engine, file: str, files: list[str]) -> Iterator[str]:
+    """A test file may import another, which leaves no trace if that one was collected first."""
+    try:
+        words = set(re.findall(rb"\w+", (engine.root / file).read_bytes()))
+    except OSError:
+        return
+    yield from (f"file:{name}" for name in files if PurePosixPath(name).stem.encode() in words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import urllib.parse
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -62,3 +63,13 @@ class Backend(Protocol):
 def estimate_tokens(text: str) -> int:
     """On the high side: code takes 3 to 4 bytes a token, and chat templates add a preamble."""
     return len(text.encode(errors="replace")) // 3 + 40
+
+
+def public_url(url: str) -> str:
+    """Without the parts that may hold a secret."""
+    try:
+        parts = urllib.parse.urlsplit(url)
+    except ValueError:
+        return "the base URL"
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="")
+    return bare.geturl().rpartition("@")[2]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation import imports
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context
@@ -17,31 +16,32 @@ from pytest_aces.generation.definitions import (
     parameters,
     take_apart,
 )
-from pytest_aces.generation.pieces import Piece, needed_pieces
+from pytest_aces.generation.reply_statements import Statement, needed_statements
 from pytest_aces.generation.salvage import Unusable, salvage
-from pytest_aces.pool import Candidate, names
-from pytest_aces.pool.needs import Import, one_name_each
-from pytest_aces.pool.source import Function, role
+from pytest_aces.source import names
+from pytest_aces.source.needs import Import, one_name_each
+from pytest_aces.source.python_file import Function, role
+from pytest_aces.vocabulary.errors import AcesError
 
 
 def read_candidate(reply: Reply, context: Context) -> str:
     """The text of a candidate file that splices. Raises ``Unusable`` if the reply has none."""
     found = salvage(reply)
     drafts = [
-        (piece, node)
-        for piece in found.pieces
-        for node in _members(piece)
+        (statement, node)
+        for statement in found.statements
+        for node in _members(statement)
         if isinstance(node, Function) and node.name == context.function.name
         if role(node) == role(context.function)
     ]
     reason = "does not compile" if context.function.name in found.broken else "no such function"
     # A model that corrects itself does so further down.
-    for piece, node in reversed(drafts):
+    for statement, node in reversed(drafts):
         try:
-            if piece.is_cut and node is _members(piece)[-1]:
+            if statement.is_cut and node is _members(statement)[-1]:
                 raise Unusable("cut off")
-            code = _build(piece, node, found.pieces, context)
-            context.pool.splice(Candidate("the reply", code.encode()))
+            code = _build(statement, node, found.statements, context)
+            context.file.with_definition(code.encode(), "the reply")
         except Unusable as error:
             reason = str(error)
         except (AcesError, RecursionError):
@@ -51,7 +51,7 @@ def read_candidate(reply: Reply, context: Context) -> str:
     raise Unusable("cut off" if reply.is_cut else reason if reply.text.strip() else "empty")
 
 
-def _members(piece: Piece) -> list[ast.stmt]:
+def _members(statement: Statement) -> list[ast.stmt]:
     """The statement itself or, for a class, what the class holds."""
 
     def unpack(node: ast.stmt) -> list[ast.stmt]:
@@ -59,10 +59,12 @@ def _members(piece: Piece) -> list[ast.stmt]:
             return [member for child in node.body for member in unpack(child)]
         return [node]
 
-    return unpack(piece.node)
+    return unpack(statement.node)
 
 
-def _build(home: Piece, function: Function, pieces: list[Piece], context: Context) -> str:
+def _build(
+    home: Statement, function: Function, statements: list[Statement], context: Context
+) -> str:
     if is_stub(function):
         raise Unusable("left as a stub")
     depth = len(context.classes)
@@ -72,29 +74,29 @@ def _build(home: Piece, function: Function, pieces: list[Piece], context: Contex
     definition = own.header + own.docstring + aliases + body
 
     # Within the block that has the function, a helper is surely the version that it goes with.
-    ordered = sorted(pieces, key=lambda piece: piece.block == home.block)
+    ordered = sorted(statements, key=lambda statement: statement.block == home.block)
     methods = _new_members(function, ordered, context) if depth else []
     for method in methods:
         definition += ["", *lines_of(method.source, method.node, depth)]
     headers = [f"{UNIT * level}class {node.name}:" for level, node in enumerate(context.classes)]
-    main = Piece.parse("\n".join(headers + definition) + "\n")
+    main = Statement.parse("\n".join(headers + definition) + "\n")
 
     in_file = context.source.tree.body
     offered = [
-        Piece(piece.source, node, piece.block)
-        for piece in ordered
-        for node in one_name_each([piece.node])
+        Statement(statement.source, node, statement.block)
+        for statement in ordered
+        for node in one_name_each([statement.node])
         if not names.bound(node) & {function.name, context.target.parts[0]}
-        if not piece.is_cut and not _echoes(node, in_file) and not _is_made_up(node, context)
+        if not statement.is_cut and not _echoes(node, in_file) and not _is_made_up(node, context)
         if function.name not in names.needed_at_once(node)
     ]
-    helpers = needed_pieces(names.needed(main.node), offered)
-    nodes = [main.node, *(piece.node for piece in helpers)]
+    helpers = needed_statements(names.needed(main.node), offered)
+    nodes = [main.node, *(statement.node for statement in helpers)]
     missing = imports.unbound(nodes) - names.bound(*in_file)
     guessed = (imports.guess_import(name, nodes) for name in missing)
-    stars = [piece for piece in offered if missing and piece.is_star_import]
+    stars = [statement for statement in offered if missing and statement.is_star_import]
     lines = [ast.unparse(p.node) for p in helpers + stars if isinstance(p.node, Import)]
-    blocks = [piece.text for piece in helpers if not isinstance(piece.node, Import)]
+    blocks = [statement.text for statement in helpers if not isinstance(statement.node, Import)]
     return join_blocks(
         imports.sort_imports([*lines, *filter(None, guessed)], context.module),
         [*blocks, main.source.text.rstrip()],
@@ -114,18 +116,20 @@ def _aliases(offered: Function, own: Function) -> list[str]:
     return [" = ".join(", ".join(side) for side in zip(*pairs, strict=True))]
 
 
-def _new_members(function: Function, pieces: list[Piece], context: Context) -> list[Piece]:
+def _new_members(
+    function: Function, statements: list[Statement], context: Context
+) -> list[Statement]:
     """The methods and class constants that it uses and that the real class lacks."""
     owners = {"self", "cls", context.classes[-1].name}
     offered = {
-        name: Piece(piece.source, node)
-        for piece in pieces
-        for node in _members(piece)
+        name: Statement(statement.source, node)
+        for statement in statements
+        for node in _members(statement)
         for name in names.bound(node)
         if not _echoes(node, context.classes[-1].body) and name != function.name
-        if node is not piece.node or _takes_self(node)
+        if node is not statement.node or _takes_self(node)
     }
-    found: list[Piece] = []
+    found: list[Statement] = []
     pending: list[ast.stmt] = [function]
     while pending:
         for use in names.member_references(pending.pop(), owners):
@@ -159,5 +163,5 @@ def _is_made_up(node: ast.stmt, context: Context) -> bool:
     return (
         isinstance(node, Import)
         and names.bound(node) <= names.bound(*context.source.tree.body)
-        and not imports.exists(node, context.pool.root, context.target.path)
+        and not imports.exists(node, context.file.root, context.target.path)
     )

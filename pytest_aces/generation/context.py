@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.definitions import UNIT, join_blocks, lines_of, take_apart
 from pytest_aces.generation.imports import module_name
-from pytest_aces.pool import Pool, names
-from pytest_aces.pool.source import Function, Scope, statements
+from pytest_aces.source import names
+from pytest_aces.source.python_file import Function, Scope, statements
+from pytest_aces.source.target_file import TargetFile
+from pytest_aces.vocabulary.errors import AcesError
 
 #: Characters of outline and spec. With a reply, that fits the 4096 tokens that Ollama starts with.
 PROMPT_SIZE = 8000
@@ -23,15 +24,15 @@ _INITIALISERS = ("__init__", "__post_init__")
 
 
 class Context:
-    def __init__(self, pool: Pool, spec: str = "", size: int | None = None) -> None:
-        self.pool, self.target, self.source = pool, pool.target, pool.source
+    def __init__(self, file: TargetFile, spec: str = "", size: int | None = None) -> None:
+        self.file, self.target, self.source = file, file.target, file.source
         self.spec, self.size = spec, size or PROMPT_SIZE
         self.function = self.source.implementation(self.target)
 
     @cached_property
     def module(self) -> str:
         """The name by which tests import the target's file."""
-        return module_name(self.pool.root, self.target.path)
+        return module_name(self.file.root, self.target.path)
 
     @cached_property
     def classes(self) -> list[ast.ClassDef]:

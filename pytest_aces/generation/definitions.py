@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from pytest_aces.pool import Target, layout
-from pytest_aces.pool.source import Function, Source
+from pytest_aces.source import layout
+from pytest_aces.source.python_file import Function, Source
+from pytest_aces.vocabulary.target import Target
 
 UNIT = "    "
 _NO_RENAMES = layout.Renames({}, {}, set())
@@ -42,10 +43,12 @@ def take_apart(source: Source, node: Function | ast.ClassDef, depth: int = 0) ->
     while lines[start - 1].strip()[:1] in ("", "#"):
         start -= 1
     stops = [source.span(child).stop - offset for child in node.body[:-1]] + [len(lines)]
-    pieces = [lines[begin:stop] for begin, stop in zip([start, *stops], stops, strict=False)]
+    statements = [lines[begin:stop] for begin, stop in zip([start, *stops], stops, strict=False)]
     if ast.get_docstring(node) is None:
-        return Parts(lines[:start], [], pieces)
-    return Parts(lines[:start], pieces[0][node.body[0].lineno - 1 - offset - start :], pieces[1:])
+        return Parts(lines[:start], [], statements)
+    return Parts(
+        lines[:start], statements[0][node.body[0].lineno - 1 - offset - start :], statements[1:]
+    )
 
 
 def code_of(node: Function | ast.ClassDef) -> list[ast.stmt]:

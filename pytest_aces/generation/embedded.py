@@ -11,8 +11,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import LOCAL, ModelOptions, Reply, Request
+from pytest_aces.vocabulary.errors import AcesError
 
 try:
     import huggingface_hub

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import queue
+import sys
 import threading
 import time
 from collections import deque
@@ -12,12 +13,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import Backend, ModelOptions, Reply, Request, estimate_tokens
-from pytest_aces.generation.progress import Progress
-from pytest_aces.pool import store
-from pytest_aces.pool.source import digest
-from pytest_aces.records import load
+from pytest_aces.storage.documents import reading
+from pytest_aces.storage.state import write_state
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.records import load
+from pytest_aces.vocabulary.target import STATE
 
 FORMAT = 1
 #: With less room than this, a reply would be paid for and then cut short.
@@ -50,7 +52,7 @@ class Requester:
         self, root: Path, backend: Backend, options: ModelOptions, progress: Progress | None = None
     ) -> None:
         self._root, self._backend, self._options = root, backend, options
-        self._progress = progress or Progress()
+        self._progress = progress or Progress(sys.stderr)
         self._flights: dict[Question, _Flight] = {}
         self._landed: queue.SimpleQueue[tuple[Question, Reply | Exception]] = queue.SimpleQueue()
         self._replies: dict[Question, Reply] = {}
@@ -65,14 +67,16 @@ class Requester:
         A failure or Ctrl-C is raised once the requests under way have had time to arrive.
         """
         waiting = deque(q for q in dict.fromkeys(questions) if self.reply_to(q) is None)
-        failure = None
+        failure, shown = None, 0
         try:
             while True:
                 while waiting and not failure and (room := self._room(waiting[0])):
                     self._send(waiting.popleft(), room)
                 done = sum(question in self._replies for question in questions)
                 written = sum(flight.written for flight in self._flights.values())
-                self._progress.update(done, len(questions), self.spent + written)
+                line = _bar(done, len(questions), self.spent + written)
+                self._progress.update(line, is_news=done != shown)
+                shown = done
                 if not self._flights:
                     break
                 error = self._receive()
@@ -81,7 +85,7 @@ class Requester:
             self._linger()
             raise
         finally:
-            self._progress.clear()
+            self._progress.update("")
         if failure:
             raise failure
         return [self._replies.get(question) for question in questions]
@@ -121,7 +125,7 @@ class Requester:
             # A refusal cost nothing, and the user may mend its cause.
             if reply.tokens or reply.text:
                 saved = {"format": FORMAT, "model": self._options.model, **vars(question)}
-                store.write_state(self._root, self._path(question), saved | {"reply": vars(reply)})
+                write_state(self._root, self._path(question), saved | {"reply": vars(reply)})
             self._landed.put((question, reply))
         except Exception as error:
             self._landed.put((question, error))
@@ -151,18 +155,16 @@ class Requester:
     def _path(self, question: Question) -> Path:
         options = self._options
         key = [options.model, options.temperature, options.seed, question.label, question.prompt]
-        return self._root / store.STATE / "replies" / f"{digest(json.dumps(key).encode())}.json"
+        return self._root / STATE / "replies" / f"{digest(json.dumps(key).encode())}.json"
 
     def _load(self, question: Question) -> Reply | None:
         path = self._path(question)
-        try:
-            saved = json.loads(path.read_bytes())
-            if saved["format"] != FORMAT:
-                raise ValueError(f"its format is {saved['format']!r}, not {FORMAT}")
-            return load(Reply, saved["reply"])
-        except FileNotFoundError:
+        if not path.exists():
             return None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise AcesError(
-                f"The saved reply {path} cannot be read: {error}. Delete it to ask again."
-            ) from None
+        with reading(path, FORMAT, "Delete it to ask again.") as saved:
+            return load(Reply, saved["reply"])
+
+
+def _bar(done: int, total: int, tokens: int) -> str:
+    bar = "#" * (20 * done // max(total, 1))
+    return f"[{bar:.<20}] {done}/{total} replies, {tokens:,} tokens"

@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import Reply
-from pytest_aces.generation.pieces import Piece
-from pytest_aces.pool.source import Source
+from pytest_aces.generation.reply_statements import Statement
+from pytest_aces.source.python_file import Source
+from pytest_aces.vocabulary.errors import AcesError
 
 #: The end of a longer reply is not read.
 MAX_CHARACTERS = 200_000
@@ -33,7 +33,7 @@ class Unusable(Exception):
 
 @dataclass
 class Salvage:
-    pieces: list[Piece] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
     #: The names of the functions that do not compile.
     broken: list[str] = field(default_factory=list)
 
@@ -57,7 +57,9 @@ def salvage(reply: Reply) -> Salvage:
         if source is None:
             source = _mend(_dedent(lines[index:stop]), is_last, found.broken)
         if source:
-            found.pieces += [Piece(source, node, block, is_last) for node in source.tree.body]
+            found.statements += [
+                Statement(source, node, block, is_last) for node in source.tree.body
+            ]
         index = stop
     return found
 

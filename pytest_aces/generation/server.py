@@ -15,9 +15,8 @@ import urllib.parse
 from threading import Event
 from typing import Any
 
-from pytest_aces.errors import AcesError, missing_extra
-from pytest_aces.generation.backend import LOCAL, ModelOptions, Reply, Request
-from pytest_aces.generation.options import public_url
+from pytest_aces.generation.backend import LOCAL, ModelOptions, Reply, Request, public_url
+from pytest_aces.vocabulary.errors import AcesError, missing_extra
 
 try:
     import openai

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation import assertions, imports
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context
@@ -20,12 +19,14 @@ from pytest_aces.generation.definitions import (
     parameters,
     take_apart,
 )
-from pytest_aces.generation.pieces import Piece
+from pytest_aces.generation.reply_statements import Statement
 from pytest_aces.generation.salvage import Unusable, salvage
 from pytest_aces.generation.support import Support
-from pytest_aces.pool import names
-from pytest_aces.pool.needs import Import
-from pytest_aces.pool.source import Function, check_syntax, digest
+from pytest_aces.source import names
+from pytest_aces.source.needs import Import
+from pytest_aces.source.python_file import Function, check_syntax
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
 
 #: The rest of a reply is not read. A model that writes more is going round in circles.
 MAX_TESTS = 60
@@ -40,7 +41,7 @@ class GeneratedTest:
     owner: str
     #: The import lines and the other top-level statements that it needs.
     imports: list[str]
-    helpers: list[Piece]
+    helpers: list[Statement]
     #: Equal for tests that differ only in name, comments and layout.
     fingerprint: str
 
@@ -52,16 +53,16 @@ class Suite:
     #: A reason for each test that was left out.
     dropped: list[str] = field(default_factory=list)
     #: Every helper on offer, in the reply's order.
-    order: list[Piece] = field(default_factory=list)
+    order: list[Statement] = field(default_factory=list)
 
     def render(self, tests: Iterable[GeneratedTest] | None = None) -> str:
         """A test file with these tests, or with all, and only what they need."""
         chosen = self.tests if tests is None else list(tests)
-        # A class must come in one piece, or its second part would replace the first.
+        # A class must come in one statement, or its second part would replace the first.
         owners = [test.owner for test in chosen]
         chosen = sorted(chosen, key=lambda test: owners.index(test.owner))
-        used = {piece.node for test in chosen for piece in test.helpers}
-        blocks = [piece.text for piece in self.order if piece.node in used]
+        used = {statement.node for test in chosen for statement in test.helpers}
+        blocks = [statement.text for statement in self.order if statement.node in used]
         for owner, group in itertools.groupby(chosen, lambda test: test.owner):
             codes = [test.code for test in group]
             gap = "\n" if owner.endswith(":") else "\n\n"
@@ -74,15 +75,15 @@ def read_tests(reply: Reply, context: Context) -> Suite:
     """The suite may be empty."""
     found = salvage(reply)
     try:
-        return _Reader(found.pieces, context).read(found.broken, reply.is_cut)
+        return _Reader(found.statements, context).read(found.broken, reply.is_cut)
     except (AcesError, RecursionError):
         return Suite(context.module, dropped=["does not compile"])
 
 
 class _Reader:
-    def __init__(self, pieces: list[Piece], context: Context) -> None:
+    def __init__(self, statements: list[Statement], context: Context) -> None:
         self.context = context
-        self.support = Support(pieces, context, is_test=_is_test)
+        self.support = Support(statements, context, is_test=_is_test)
         self.suite = Suite(context.module, order=self.support.offered)
         self.taken: set[str] = set()
 
@@ -91,49 +92,55 @@ class _Reader:
         self.suite.dropped += ["does not compile"] * len(lost)
         if lost and is_cut:
             self.suite.dropped[-1] = "cut off"
-        pieces = self.support.pieces
-        for piece in [*(p for p in pieces if _is_test(p.node)), *self._scripts(pieces)]:
-            if isinstance(piece.node, ast.ClassDef):
-                self._read_class(piece, piece.node)
-            elif isinstance(piece.node, Function) and parameters(piece.node)[:1] == ["self"]:
-                self._read_stray_method(piece, piece.node)
-            elif isinstance(piece.node, Function):
-                self._read_function(piece, piece.node)
+        statements = self.support.statements
+        for statement in [*(p for p in statements if _is_test(p.node)), *self._scripts(statements)]:
+            if isinstance(statement.node, ast.ClassDef):
+                self._read_class(statement, statement.node)
+            elif isinstance(statement.node, Function) and parameters(statement.node)[:1] == [
+                "self"
+            ]:
+                self._read_stray_method(statement, statement.node)
+            elif isinstance(statement.node, Function):
+                self._read_function(statement, statement.node)
         return self.suite
 
-    def _scripts(self, pieces: list[Piece]) -> Iterator[Piece]:
+    def _scripts(self, statements: list[Statement]) -> Iterator[Statement]:
         """For each code block with assertions outside any function, a test that holds them."""
-        for _, block in itertools.groupby(pieces, lambda piece: piece.block):
+        for _, block in itertools.groupby(statements, lambda statement: statement.block):
             steps = [(p, node) for p in block for node in _loose_statements(p.node)]
             while steps and not assertions.is_check(steps[-1][1]):
                 steps.pop()
-            body = [line for piece, node in steps for line in lines_of(piece.source, node, 1)]
+            body = [
+                line for statement, node in steps for line in lines_of(statement.source, node, 1)
+            ]
             if body:
                 name = self.context.function.name.strip("_")
-                yield Piece.parse("\n".join([f"def test_{name}():", *body, ""]))
+                yield Statement.parse("\n".join([f"def test_{name}():", *body, ""]))
 
-    def _read_stray_method(self, piece: Piece, node: Function) -> None:
+    def _read_stray_method(self, statement: Statement, node: Function) -> None:
         # Only where it must be, since a TestCase takes neither fixtures nor parameters.
-        if "self.assert" in piece.text:
+        if "self.assert" in statement.text:
             name, bases = "TestStrayCases", "(unittest.TestCase)"
         else:
             name, bases = "TestStrayMethods", ""
-        self._read_function(piece, node, name, f"class {name}{bases}:")
+        self._read_function(statement, node, name, f"class {name}{bases}:")
 
-    def _read_class(self, piece: Piece, node: ast.ClassDef) -> None:
+    def _read_class(self, statement: Statement, node: ast.ClassDef) -> None:
         name = self._fresh(node.name)
-        parts = take_apart(piece.source, node)
+        parts = take_apart(statement.source, node)
         members = zip(code_of(node), parts.statements, strict=True)
         rest = [line for member, lines in members if not _is_test(member) for line in lines]
         header = _renamed(parts.header, node.name, name)
         owner = "\n".join(header + _trimmed(parts.docstring + rest))
         for method in node.body:
             if isinstance(method, Function) and _is_test(method):
-                self._read_function(piece, method, name, owner)
+                self._read_function(statement, method, name, owner)
 
-    def _read_function(self, piece: Piece, node: Function, cls: str = "", owner: str = "") -> None:
+    def _read_function(
+        self, statement: Statement, node: Function, cls: str = "", owner: str = ""
+    ) -> None:
         depth = int(bool(owner))
-        parts = take_apart(piece.source, node, depth)
+        parts = take_apart(statement.source, node, depth)
         split = assertions.split(
             node,
             parts,
@@ -153,18 +160,18 @@ class _Reader:
                 self.suite.tests.append(self._complete(name, code, owner))
             except Unusable as error:
                 self.taken.remove(name)
-                self.suite.dropped.append("cut off" if piece.is_cut else str(error))
+                self.suite.dropped.append("cut off" if statement.is_cut else str(error))
 
     def _complete(self, name: str, code: str, owner: str) -> GeneratedTest:
         try:
             [whole] = check_syntax(f"{owner}\n{code}\n", name).body
             lines, helpers = self.support.for_test(whole)
-            check_syntax("\n".join(piece.text for piece in helpers), name)
+            check_syntax("\n".join(statement.text for statement in helpers), name)
         except AcesError:
             raise Unusable("does not compile") from None
         function = whole.body[-1] if isinstance(whole, ast.ClassDef) else whole
         assert isinstance(function, Function)
-        nodes = [whole, *(piece.node for piece in helpers)]
+        nodes = [whole, *(statement.node for statement in helpers)]
         function.name = "test"
         target = self.context.function.name
         if target not in re.findall(r"\w+", "\n".join([*lines, *map(ast.unparse, nodes)])):

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pytest_aces.generation import imports
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.definitions import parameters
-from pytest_aces.generation.pieces import Piece, needed_pieces
+from pytest_aces.generation.reply_statements import Statement, needed_statements
 from pytest_aces.generation.salvage import Unusable
-from pytest_aces.pool import names
-from pytest_aces.pool.needs import Import, one_name_each
-from pytest_aces.pool.source import Function, Source
+from pytest_aces.source import names
+from pytest_aces.source.needs import Import, one_name_each
+from pytest_aces.source.python_file import Function, Source
 
 #: pytest uses these without a test naming them.
 _IMPLICIT = re.compile(r"pytestmark|(set_?up|tear_?down)_?(function|module)", re.IGNORECASE)
@@ -22,7 +22,7 @@ _IMPLICIT = re.compile(r"pytestmark|(set_?up|tear_?down)_?(function|module)", re
 
 class Support:
     def __init__(
-        self, pieces: list[Piece], context: Context, is_test: Callable[[ast.stmt], bool]
+        self, statements: list[Statement], context: Context, is_test: Callable[[ast.stmt], bool]
     ) -> None:
         self._context = context
         in_file = _module_level(context)
@@ -33,14 +33,14 @@ class Support:
             for name in names.bound(node)
         }
         self._defined = names.bound(*in_file) - self._imported.keys()
-        self._aliases = self._find_aliases(pieces)
+        self._aliases = self._find_aliases(statements)
         #: The reply, with the target's real module wherever it had a placeholder.
-        self.pieces = [self._redirect(p) for p in pieces if not self._redefines(p.node)]
+        self.statements = [self._redirect(p) for p in statements if not self._redefines(p.node)]
         #: The statements that a test may need.
         self.offered = [
-            Piece(piece.source, node, piece.block)
-            for piece in self.pieces
-            for node in one_name_each([piece.node])
+            Statement(statement.source, node, statement.block)
+            for statement in self.statements
+            for node in one_name_each([statement.node])
             if not is_test(node) and self._is_sound(node)
         ]
 
@@ -52,19 +52,24 @@ class Support:
         keeps_state = changes or any(isinstance(node, ast.Global) for node in ast.walk(function))
         variables = [
             node
-            for node in (*(piece.node for piece in self.offered), *self._context.source.tree.body)
+            for node in (
+                *(statement.node for statement in self.offered),
+                *self._context.source.tree.body,
+            )
             if isinstance(node, ast.Assign | ast.AnnAssign)
         ]
         own = {function.name} if keeps_state or not parameters(function) else set()
         return names.bound(*variables) | own
 
-    def for_test(self, test: ast.stmt) -> tuple[list[str], list[Piece]]:
+    def for_test(self, test: ast.stmt) -> tuple[list[str], list[Statement]]:
         """Its import lines and its helpers."""
-        pieces = needed_pieces(names.needed(test) | self._fixtures(test), self.offered)
-        nodes = [test, *(piece.node for piece in pieces)]
+        statements = needed_statements(names.needed(test) | self._fixtures(test), self.offered)
+        nodes = [test, *(statement.node for statement in statements)]
         lines = [ast.unparse(node) for node in nodes if isinstance(node, Import)]
         lines += [self._import_for(name, nodes) for name in sorted(imports.unbound(nodes))]
-        return lines, [piece for piece in pieces if not isinstance(piece.node, Import)]
+        return lines, [
+            statement for statement in statements if not isinstance(statement.node, Import)
+        ]
 
     def _fixtures(self, test: ast.stmt) -> set[str]:
         """Those that it names in parameters or marks, and whatever applies unasked."""
@@ -79,7 +84,7 @@ class Support:
         for name, fixture in fixtures.items():
             if any("autouse=True" in ast.unparse(mark) for mark in fixture.decorator_list):
                 wanted.add(name)
-        offered = names.bound(*(piece.node for piece in self.offered))
+        offered = names.bound(*(statement.node for statement in self.offered))
         return wanted | set(filter(_IMPLICIT.fullmatch, offered))
 
     def _import_for(self, name: str, users: list[ast.stmt]) -> str:
@@ -92,7 +97,9 @@ class Support:
             return f"import {module} as {name}"
         if line := self._imported.get(name) or imports.guess_import(name, users):
             return line
-        stars = {ast.unparse(piece.node) for piece in self.offered if piece.is_star_import}
+        stars = {
+            ast.unparse(statement.node) for statement in self.offered if statement.is_star_import
+        }
         if len(stars) == 1:
             return stars.pop()
         raise Unusable("uses an undefined name")
@@ -107,11 +114,11 @@ class Support:
         )
         return self._context.target.parts[0] in bound or bool(is_copy and bound & self._defined)
 
-    def _find_aliases(self, pieces: list[Piece]) -> set[str]:
+    def _find_aliases(self, statements: list[Statement]) -> set[str]:
         """The names by which the reply knows the target's module, such as ``your_module``."""
         top = self._context.target.parts[0]
         found = set()
-        for node in (node for piece in pieces for node in ast.walk(piece.node)):
+        for node in (node for statement in statements for node in ast.walk(statement.node)):
             match node:
                 case ast.ImportFrom(module=str(module)) if top in [a.name for a in node.names]:
                     found.add(module)
@@ -126,29 +133,33 @@ class Support:
             return module == context.module
         is_namesake = module.rpartition(".")[2] == context.module.rpartition(".")[2]
         statement = ast.Import([ast.alias(module)])
-        return is_namesake or not imports.exists(statement, context.pool.root, context.target.path)
+        return is_namesake or not imports.exists(statement, context.file.root, context.target.path)
 
-    def _redirect(self, piece: Piece) -> Piece:
+    def _redirect(self, statement: Statement) -> Statement:
         """Point imports and ``patch`` calls at the real module, and drop nested copies."""
-        lines, module = list(piece.source.lines), self._context.module
-        match piece.node:
+        lines, module = list(statement.source.lines), self._context.module
+        match statement.node:
             case ast.ImportFrom(module=typed, level=level) if level or typed in self._aliases:
-                return Piece(piece.source, ast.ImportFrom(module, piece.node.names, 0), piece.block)
+                return Statement(
+                    statement.source,
+                    ast.ImportFrom(module, statement.node.names, 0),
+                    statement.block,
+                )
             case node if not isinstance(node, Function | ast.ClassDef):
-                return piece
-        for outer in (node for node in ast.walk(piece.node) if isinstance(node, Function)):
+                return statement
+        for outer in (node for node in ast.walk(statement.node) if isinstance(node, Function)):
             for inner in outer.body[:-1]:
                 if getattr(inner, "name", None) == self._context.target.parts[0]:
-                    span = piece.source.span(inner)
+                    span = statement.source.span(inner)
                     lines[span.start : span.stop] = ["\n"] * len(span)
         text = "".join(lines)
         for alias in map(re.escape, self._aliases - {module}):
             text = re.sub(rf"\bfrom \.*{alias} import\b", f"from {module} import", text)
             text = re.sub(rf"""((?:patch|setattr)\(\s*["']){alias}\.""", rf"\1{module}.", text)
-        if text == piece.source.text or not all(map(str.isidentifier, module.split("."))):
-            return piece
-        source = Source.from_text(text, piece.source.name)
-        return Piece(source, source.tree.body[0], piece.block, piece.is_cut)
+        if text == statement.source.text or not all(map(str.isidentifier, module.split("."))):
+            return statement
+        source = Source.from_text(text, statement.source.name)
+        return Statement(source, source.tree.body[0], statement.block, statement.is_cut)
 
     def _is_sound(self, node: ast.stmt) -> bool:
         """One that fails at import would take the whole file with it."""
@@ -160,7 +171,7 @@ class Support:
                 return alias.name in self._defined
             case ast.Import() | ast.ImportFrom():
                 is_ours = names.bound(node) & (self._defined | self._aliases)
-                return not is_ours and imports.exists(node, context.pool.root, context.target.path)
+                return not is_ours and imports.exists(node, context.file.root, context.target.path)
         return isinstance(node, Function | ast.ClassDef) or not any(
             isinstance(child, ast.Assert | ast.Return) for child in ast.walk(node)
         )

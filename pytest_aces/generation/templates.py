@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import string
 from pathlib import Path
 
-from pytest_aces.errors import AcesError, did_you_mean
 from pytest_aces.generation.context import Context
-from pytest_aces.pool.source import read_bytes
+from pytest_aces.storage.files import read_bytes
+from pytest_aces.vocabulary.errors import AcesError, did_you_mean
 
 BUILT_IN = Path(__file__).with_name("prompts")
 
@@ -75,8 +74,7 @@ def read_spec(given: str | None) -> str:
 def read_text(path: Path) -> str:
     """As editors save it: with any line endings, and perhaps a byte order mark."""
     data = read_bytes(path, str(path))
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeError:
         raise AcesError(f"{path} is not in UTF-8. Save it as UTF-8.") from None

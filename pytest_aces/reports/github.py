@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_aces.errors import AcesError
-from pytest_aces.reports.findings import Finding
-from pytest_aces.reports.text import printable, shortened
-from pytest_aces.result import Result
+from pytest_aces.findings.listing import Finding
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.wording import printable, shortened
 
 
 def repository_path(root: Path, path: str) -> str:
@@ -25,7 +26,7 @@ def commands(result: Result, findings: Sequence[Finding], root: Path) -> Iterato
     for finding in findings:
         test = finding.test
         if test.accepted is None:
-            title = f"{finding.verdict}: {test.id.rpartition('::')[2]}"
+            title = f"{finding.verdict}: {NodeId.parse(test.id).name}"
             yield (
                 f"::{'error' if finding.fails else 'warning'} "
                 f"file={_property(repository_path(root, test.path))},line={finding.line},"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pytest_aces.matrix import Outcome
-from pytest_aces.reports.text import shortened, some
-from pytest_aces.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.vocabulary.wording import shortened, some
 
 MARKS = {
     Outcome.PASSED: ".",
@@ -20,7 +21,7 @@ MARKS = {
 
 
 def short_name(test: JudgedTest) -> str:
-    return test.id.partition("::")[2] or test.id.rpartition("/")[2]
+    return NodeId.parse(test.id).local or test.id.rpartition("/")[2]
 
 
 def lines(target: TargetResult, groups: Sequence[Sequence[RankedCandidate]]) -> Iterator[str]:

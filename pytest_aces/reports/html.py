@@ -4,33 +4,30 @@ from __future__ import annotations
 
 import base64
 import dataclasses
-import difflib
 import hashlib
 import json
 from collections.abc import Sequence
 from importlib import resources
-from pathlib import Path
 from string import Template
 from typing import Any
 
-from pytest_aces.errors import AcesError
-from pytest_aces.matrix import CURRENT, Matrix
 from pytest_aces.reports.grid import MARKS, short_name
-from pytest_aces.reports.text import command
-from pytest_aces.result import Result, TargetResult
-from pytest_aces.review.saved import load_matrix
+from pytest_aces.source.diffs import diff_lines
+from pytest_aces.vocabulary.matrix import CURRENT, Matrix
+from pytest_aces.vocabulary.result import Result, TargetResult
+from pytest_aces.vocabulary.wording import command
 
 #: How many of a test's calls the page shows the values of.
 MOST_CALLS = 3
 
 
-def render(result: Result, gate: Sequence[str], root: Path) -> str:
+def render(result: Result, gate: Sequence[str]) -> str:
     data = {
         "gate": gate,
         "problems": result.problems,
         "notes": result.notes,
         "outcomes": {mark: outcome for outcome, mark in MARKS.items()},
-        "targets": [_target(target, root) for target in result.targets],
+        "targets": [_target(target, result.matrices[target.id]) for target in result.targets],
     }
     style = _asset("style.css")
     script = "\n".join(map(_asset, ("elements.js", "matrix.js", "evolution.js", "main.js")))
@@ -44,7 +41,7 @@ def render(result: Result, gate: Sequence[str], root: Path) -> str:
     )
 
 
-def _target(target: TargetResult, root: Path) -> dict[str, Any]:
+def _target(target: TargetResult, matrix: Matrix) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(target, matrix={}))
     del data["matrix"]
     for candidate, fields in zip(target.candidates, data["candidates"], strict=True):
@@ -54,10 +51,7 @@ def _target(target: TargetResult, root: Path) -> dict[str, Any]:
     for test, fields in zip(target.tests, data["tests"], strict=True):
         flags = [] if test.path.startswith(".aces/") else [f"--aces-target={target.id}"]
         fields.update(name=short_name(test), select=command(*flags, test.id), calls=[])
-    try:
-        _add_observations(data, load_matrix(root, target))
-    except AcesError:
-        data["notes"].append("The matrix was not saved, so this page lacks messages and diffs.")
+    _add_observations(data, matrix)
     return data
 
 
@@ -87,9 +81,8 @@ def _add_observations(data: dict[str, Any], matrix: Matrix) -> None:
 
 def _diff(old: str, new: str) -> list[str]:
     """The whole definition, with each line marked."""
-    before, after = (code.rstrip("\n").split("\n") if code else [] for code in (old, new))
-    lines = list(difflib.unified_diff(before, after, n=len(before) + len(after), lineterm=""))
-    return lines[3:] or [f" {line}" for line in after]
+    lines = diff_lines(old, new, context=len(old) + len(new))
+    return lines[3:] or [f" {line}" for line in new.splitlines()]
 
 
 def _asset(name: str) -> str:

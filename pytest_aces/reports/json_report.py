@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 
-from pytest_aces.result import Result
+from pytest_aces.vocabulary.result import Result
 
 FORMAT = 1
 
 
 def render(result: Result) -> str:
-    return json.dumps({"format": FORMAT, **vars(result)}, default=vars) + "\n"
+    fields = {name: value for name, value in vars(result).items() if name != "matrices"}
+    return json.dumps({"format": FORMAT, **fields}, default=vars) + "\n"

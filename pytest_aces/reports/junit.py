@@ -6,10 +6,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_aces.errors import AcesError
-from pytest_aces.pool.store import write_atomically
-from pytest_aces.reports.text import printable
-from pytest_aces.result import Result
+from pytest_aces.storage.files import write_atomically
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.wording import printable
 
 
 def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
@@ -35,10 +36,9 @@ def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
 
 def _address(test_id: str, prefix: str | None) -> tuple[str, str]:
     """The class name and the name, as pytest makes them from a node id."""
-    plain, bracket, parameters = test_id.partition("[")
-    path, *names = plain.split("::")
+    path, names, parameters = NodeId.parse(test_id)
     *classes, name = (path.removesuffix(".py").replace("/", "."), *names)
-    return ".".join([prefix, *classes] if prefix else classes), name + bracket + parameters
+    return ".".join([prefix, *classes] if prefix else classes), name + parameters
 
 
 def _add(parent: Element, name: str, value: str) -> None:

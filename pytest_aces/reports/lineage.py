@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_aces.reports.text import count, shortened
-from pytest_aces.result import Ancestry, TargetResult
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import Ancestry, TargetResult
+from pytest_aces.vocabulary.wording import count, shortened
 
 _MOST_ANCESTORS = 5
 
@@ -36,7 +37,7 @@ def lines(target: TargetResult, *, verbose: bool) -> Iterator[str]:
 
 
 def _describe(individual: Ancestry) -> tuple[str, ...]:
-    parents = " and ".join(shortened(name.rpartition("::")[2], 30) for name in individual.parents)
+    parents = " and ".join(shortened(NodeId.parse(name).name, 30) for name in individual.parents)
     origin = "there at the start" if individual.operator == "pool" else individual.operator
     belief = next((b for b in reversed(individual.beliefs) if b is not None), 0.0)
     return (

@@ -9,10 +9,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_aces.matrix import CURRENT
-from pytest_aces.reports.findings import Finding
-from pytest_aces.reports.text import count, printable, shortened
-from pytest_aces.result import Result, TargetResult, Verdict
+from pytest_aces.findings.listing import Finding
+from pytest_aces.vocabulary.matrix import CURRENT
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import Result, TargetResult, Verdict
+from pytest_aces.vocabulary.wording import count, printable, shortened
 
 #: With these, a summary stays below the 1 MiB that GitHub accepts.
 MOST_ITEMS, LONGEST_LINE = 50, 400
@@ -55,7 +56,7 @@ def _accepted(finding: Finding) -> str:
 
 
 def _title(finding: Finding) -> str:
-    name, place = finding.test.id.partition("::")[2], f"{finding.test.path}:{finding.line}"
+    name, place = NodeId.parse(finding.test.id).local, f"{finding.test.path}:{finding.line}"
     return f"- **{finding.verdict}** " + " at ".join(map(_code, filter(None, (name, place))))
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.errors import AcesError
-from pytest_aces.pool.store import write_atomically
-from pytest_aces.reports.findings import findings_of
-from pytest_aces.result import Result
-from pytest_aces.settings import Settings
+from pytest_aces.findings.listing import findings_of
+from pytest_aces.storage.files import write_atomically
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.settings import Settings
 
 
 def publish(
@@ -41,7 +41,7 @@ def publish(
     if settings.html:
         from pytest_aces.reports import html
 
-        save(settings.html, html.render(result, gate, root))
+        save(settings.html, html.render(result, gate))
     if settings.sarif:
         from pytest_aces.reports import sarif
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pytest_aces.pool.source import digest
-from pytest_aces.reports.findings import MEANINGS, Finding
+from pytest_aces.findings.listing import MEANINGS, Finding
 from pytest_aces.reports.github import repository_path
-from pytest_aces.reports.text import printable
-from pytest_aces.result import Result
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.wording import printable
 
 
 def render(result: Result, findings: Sequence[Finding], root: Path) -> str:
@@ -46,7 +47,7 @@ def _result(finding: Finding, root: Path) -> dict[str, Any]:
         "ruleId": finding.verdict.value,
         "ruleIndex": list(MEANINGS).index(finding.verdict),
         "level": "error" if finding.fails else "warning",
-        "message": _message([f"{test.id.rpartition('::')[2]}: {test.reason}", *finding.evidence]),
+        "message": _message([f"{NodeId.parse(test.id).name}: {test.reason}", *finding.evidence]),
         "locations": [{"physicalLocation": place}],
         "partialFingerprints": {"test/v1": digest(ascii(test.id).encode())},
         "suppressions": [] if test.accepted is None else [accepted],

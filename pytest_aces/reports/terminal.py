@@ -11,10 +11,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_aces.matrix import CURRENT, Outcome
 from pytest_aces.reports import grid, lineage
-from pytest_aces.reports.text import command, count, printable, shortened, some
-from pytest_aces.result import (
+from pytest_aces.vocabulary.matrix import CURRENT, Outcome
+from pytest_aces.vocabulary.result import (
     Difference,
     JudgedTest,
     RankedCandidate,
@@ -22,6 +21,7 @@ from pytest_aces.result import (
     TargetResult,
     Verdict,
 )
+from pytest_aces.vocabulary.wording import command, count, printable, shortened, some
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
 _MOST_AUDITED = 10

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pytest_aces.scoring.evidence import Bools, Evidence, Floats, Scores
+from pytest_aces.scoring.arrays import Bools, Floats
+from pytest_aces.scoring.evidence import Evidence, Scores
 from pytest_aces.scoring.groups import firsts, label_rows
 
 # The paper's settings for ACES-O.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_aces.scoring.evidence import Bools, Evidence, Floats, Ints
+from pytest_aces.scoring.arrays import Bools, Floats, Ints
+from pytest_aces.scoring.evidence import Evidence
 from pytest_aces.scoring.groups import UNKNOWN, firsts, label, label_rows
 from pytest_aces.scoring.support import distinct_tests, voices
 

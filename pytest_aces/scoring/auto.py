@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_aces.scoring.agreement import agreement_on_values
-from pytest_aces.scoring.evidence import Evidence, Floats, Scores
+from pytest_aces.scoring.arrays import Floats
+from pytest_aces.scoring.evidence import Evidence, Scores
 from pytest_aces.scoring.groups import label_rows
 from pytest_aces.scoring.support import support, voices
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_aces.scoring.evidence import Evidence, Floats, Scores
+from pytest_aces.scoring.arrays import Floats
+from pytest_aces.scoring.evidence import Evidence, Scores
 
 
 class Noise(NamedTuple):

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from pytest_aces.scoring.evidence import Bools, Evidence, Scores
+from pytest_aces.scoring.arrays import Bools
+from pytest_aces.scoring.evidence import Evidence, Scores
 from pytest_aces.scoring.groups import copies, firsts, label_rows
 
 

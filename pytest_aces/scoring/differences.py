@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from pytest_aces.result import Answer, Difference
 from pytest_aces.scoring.groups import UNKNOWN
-from pytest_aces.scoring.panel import Panel
+from pytest_aces.scoring.ranked_matrix import RankedMatrix
+from pytest_aces.vocabulary.result import Answer, Difference
 
 #: More than this would not be read.
 LIMIT = 10
 
 
-def differences(panel: Panel) -> list[Difference]:
+def differences(ranked: RankedMatrix) -> list[Difference]:
     """For ``current`` and then each group, the plainest input that tells it from the first."""
-    calls, values = panel.matrix.calls, panel.evidence.values
-    if not calls or not panel.order:
+    calls, values = ranked.matrix.calls, ranked.evidence.values
+    if not calls or not ranked.order:
         return []
-    first, *others = panel.order
-    others.sort(key=lambda i: i != panel.current)
+    first, *others = ranked.order
+    others.sort(key=lambda i: i != ranked.current)
     chosen: list[int] = []
     for other in others:
         known = (values[first] != UNKNOWN) & (values[other] != UNKNOWN)
@@ -32,14 +32,14 @@ def differences(panel: Panel) -> list[Difference]:
             )
         if len(chosen) == LIMIT:
             break
-    return [Difference(calls[k].text, not calls[k].columns, answers(panel, k)) for k in chosen]
+    return [Difference(calls[k].text, not calls[k].columns, answers(ranked, k)) for k in chosen]
 
 
-def answers(panel: Panel, call: int) -> list[Answer]:
+def answers(ranked: RankedMatrix, call: int) -> list[Answer]:
     """Who gives which value for that call, the best-ranked candidate's first."""
     by_key: dict[str, Answer] = {}
-    for i in panel.order:
-        if value := panel.value(i, call):
+    for i in ranked.order:
+        if value := ranked.value(i, call):
             answer = by_key.setdefault(value.key, Answer(value.text, value.raised, []))
-            answer.candidates.append(panel.rows[i].name)
+            answer.candidates.append(ranked.rows[i].name)
     return list(by_key.values())

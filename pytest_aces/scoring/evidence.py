@@ -8,16 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from pytest_aces.scoring.arrays import Bools, Floats, Ints
 from pytest_aces.scoring.groups import UNKNOWN, group_rows
-
-Bools = NDArray[np.bool_]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
 
 
 @dataclass(frozen=True, eq=False)

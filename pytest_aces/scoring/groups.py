@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from pytest_aces.scoring.evidence import Bools, Ints
+from pytest_aces.scoring.arrays import Bools, Ints
 
 #: Stands for a value that was not observed.
 UNKNOWN = -1

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_aces.errors import AcesError
 from pytest_aces.scoring.aces import closed_form_weights, loo_auc
+from pytest_aces.scoring.arrays import Bools, Floats, Ints
 from pytest_aces.scoring.auto import auto
-from pytest_aces.scoring.doubt import Doubt
-from pytest_aces.scoring.evidence import Bools, Evidence, Floats, Ints, Method
+from pytest_aces.scoring.evidence import Evidence, Method
+from pytest_aces.scoring.wrong_tests import WrongTests
+from pytest_aces.vocabulary.errors import AcesError
 
 #: Scores this close, relative to the largest, differ only by the order of a summation.
 TIE = 1e-11
@@ -42,7 +43,7 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
     if n == 0:
         nobody, zeros, unknown = np.zeros(0, np.intp), np.zeros(m), np.full(m, np.nan)
         return Ranking(nobody, np.zeros(0), zeros, unknown, unknown, unknown, zeros > 0, 0)
-    answer, doubt = method(evidence), Doubt.of(evidence)
+    answer, wrong = method(evidence), WrongTests.of(evidence)
     scores = _checked(answer.candidates, n, "score", "candidates")
     weights = closed_form_weights(evidence) if answer.weights is None else answer.weights
     ranks, scores = _places(evidence.anchors_failed, scores)
@@ -51,10 +52,10 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
         scores=scores,
         weights=_checked(weights, m, "weight", "tests"),
         loo_auc=loo_auc(evidence),
-        p_wrong=np.where(evidence.anchor, np.nan, doubt.p_wrong),
-        against=doubt.against,
-        vouched=doubt.vouched,
-        consensus=doubt.consensus,
+        p_wrong=np.where(evidence.anchor, np.nan, wrong.p_wrong),
+        against=wrong.against,
+        vouched=wrong.vouched,
+        consensus=wrong.consensus,
     )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pytest_aces.scoring.aces import closed_form_weights
-from pytest_aces.scoring.evidence import Evidence, Floats
+from pytest_aces.scoring.arrays import Floats
+from pytest_aces.scoring.evidence import Evidence
 from pytest_aces.scoring.groups import firsts, label, label_rows
 
 #: A repeated test is more often right, but any number of copies count as fewer than this many.

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_aces.matrix import CURRENT, Cell, Outcome
-from pytest_aces.result import Verdict
-from pytest_aces.scoring.panel import Panel
+from pytest_aces.scoring.ranked_matrix import RankedMatrix
+from pytest_aces.vocabulary.matrix import CURRENT, Cell, Outcome
+from pytest_aces.vocabulary.result import Verdict
 
 #: Below this consensus, the best candidate is itself more likely wrong than right.
 LOOKS_RIGHT_FROM = 0.4
@@ -31,27 +31,29 @@ class Finding:
 
 
 class Verdicts:
-    def __init__(self, panel: Panel) -> None:
-        self._panel = panel
-        self._passed, self._failed = panel.evidence.passed, panel.evidence.failed
+    def __init__(self, ranked: RankedMatrix) -> None:
+        self._ranked = ranked
+        self._passed, self._failed = ranked.evidence.passed, ranked.evidence.failed
 
     def of(self, test: int) -> Finding:
-        if self._panel.evidence.anchor[test]:
+        if self._ranked.evidence.anchor[test]:
             return Finding(None, None, self._about_anchor(test))
         if fault := self._fault(test):
             return Finding(Verdict.BROKEN, 1.0, f"It cannot run on any candidate: {fault}")
         if not (self._passed[:, test] | self._failed[:, test]).any():
             return Finding(Verdict.UNDECIDED, None, "It was skipped or not run on every candidate.")
-        p_wrong = round(float(self._panel.ranking.p_wrong[test]), 6)
+        p_wrong = round(float(self._ranked.ranking.p_wrong[test]), 6)
         verdict, conclusion = self._conclude(test, p_wrong)
         sentences = [self._tally(test), self._values(test), conclusion]
         return Finding(verdict, p_wrong, " ".join(filter(None, sentences)))
 
     @cached_property
     def unfit(self) -> str | None:
-        """Why this panel can judge no test, if it cannot."""
-        if len({row.code or row.name for row in self._panel.rows}) < 2:
+        """Why this ranked can judge no test, if it cannot."""
+        if len({row.code or row.name for row in self._ranked.rows}) < 2:
             return "One implementation is too few to tell a wrong test from a bug."
+        if not (self._passed | self._ranked.evidence.failed).any():
+            return "No test could be run on any candidate."
         if not self._passed.any():
             return "No candidate passes any test, so none looks right."
         return None
@@ -59,14 +61,14 @@ class Verdicts:
     @property
     def thin(self) -> bool:
         """Whether the candidates agree too little for the best of them to be relied on."""
-        return self._panel.ranking.consensus < LOOKS_RIGHT_FROM
+        return self._ranked.ranking.consensus < LOOKS_RIGHT_FROM
 
     def _conclude(self, test: int, p_wrong: float) -> tuple[Verdict, str]:
-        current, against = self._panel.current, self._panel.ranking.against[test]
+        current, against = self._ranked.current, self._ranked.ranking.against[test]
         if self.unfit:
             return Verdict.UNDECIDED, self.unfit
         # We cannot both recommend a candidate and accuse a test for agreeing with it.
-        is_opposed = against > 0.5 and not self._panel.ranking.vouched[test]
+        is_opposed = against > 0.5 and not self._ranked.ranking.vouched[test]
         if is_opposed and p_wrong >= (SURE_FROM if self.thin else SUSPICIOUS_FROM):
             pins = current is not None and self._passed[current, test]
             return Verdict.SUSPICIOUS, f"It may pin a bug in {CURRENT}." if pins else ""
@@ -81,7 +83,7 @@ class Verdicts:
         """What stops the test from running, if that is so whichever candidate is there."""
         if self._passed[:, test].any():
             return None
-        cells = [self._panel.rows[i].cells[test] for i in np.flatnonzero(self._failed[:, test])]
+        cells = [self._ranked.rows[i].cells[test] for i in np.flatnonzero(self._failed[:, test])]
         if not cells or not all(map(_cannot_run, cells)):
             return None
         return Counter(cell.detail for cell in cells).most_common(1)[0][0] or "it is in error."
@@ -95,14 +97,14 @@ class Verdicts:
         passes, failures = self._passed[:, test], self._failed[:, test]
         total = int(passes.sum() + failures.sum())
         if total == 1:
-            name = self._panel.rows[int(np.argmax(passes | failures))].name
+            name = self._ranked.rows[int(np.argmax(passes | failures))].name
             return f"It ran only on {name}, which {'passes' if passes.any() else 'fails'} it."
         if not passes.any() or not failures.any():
             return f"All {total} candidates {'pass' if passes.any() else 'fail'} it."
         verb, few = ("fails", failures) if failures.sum() <= passes.sum() else ("passes", passes)
-        names = [self._panel.rows[i].name for i in np.flatnonzero(few)[:NAMED]]
+        names = [self._ranked.rows[i].name for i in np.flatnonzero(few)[:NAMED]]
         tally = f"It {verb} on {few.sum()} of {total} candidates ({_some(names, int(few.sum()))})."
-        trusted = self._panel.evidence.trusted
+        trusted = self._ranked.evidence.trusted
         for side, word in ((passes, "passes"), (failures, "fails")):
             if not (side & trusted).any():
                 return f"{tally} Each that {word} it misses an anchor."
@@ -110,9 +112,9 @@ class Verdicts:
 
     def _values(self, test: int) -> str:
         """What the best candidate makes of the test's input, and what the other side does."""
-        evidence = self._panel.evidence
+        evidence = self._ranked.evidence
         calls, passes, failures = evidence.calls[test], self._passed[:, test], self._failed[:, test]
-        order = np.array(self._panel.order)
+        order = np.array(self._ranked.order)
         order = order[(passes | failures)[order]]
         if not calls or not failures.any():
             return ""
@@ -120,21 +122,21 @@ class Verdicts:
         if not len(rivals):
             # With several calls, nothing says which one the test objects to.
             return self._answers(calls[0], [best]) if len(calls) == 1 else ""
-        rival = min(rivals, key=lambda i: i != self._panel.current)
+        rival = min(rivals, key=lambda i: i != self._ranked.current)
         apart = (k for k in calls if evidence.values[best, k] != evidence.values[rival, k])
         return next(filter(None, (self._answers(k, [best, rival]) for k in apart)), "")
 
     def _answers(self, call: int, candidates: Sequence[int]) -> str:
         """Such as ``median([1, 2]) gives 1.5 in 7 candidates, but gives 2 in current.``"""
-        values = self._panel.evidence.values[:, call]
+        values = self._ranked.evidence.values[:, call]
         parts = []
         for i in candidates:
-            if (value := self._panel.value(i, call)) is None:
+            if (value := self._ranked.value(i, call)) is None:
                 return ""
             count = (values == values[i]).sum()
-            who = self._panel.rows[i].name if count == 1 else f"{count} candidates"
+            who = self._ranked.rows[i].name if count == 1 else f"{count} candidates"
             parts.append(f"{'raises' if value.raised else 'gives'} {value.text} in {who}")
-        return f"{self._panel.matrix.calls[call].text} {', but '.join(parts)}."
+        return f"{self._ranked.matrix.calls[call].text} {', but '.join(parts)}."
 
 
 def _cannot_run(cell: Cell) -> bool:

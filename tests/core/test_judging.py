@@ -206,10 +206,10 @@ class TestApply:
         (path,) = (clamp.root / ".aces/.state/results").iterdir()
         saved = json.loads(path.read_bytes())
         for content, message in [
-            ("{", "is corrupt"),
-            (json.dumps({**saved, "format": 99}), "has format 99"),
-            (json.dumps({**saved, "target": {**saved["target"], "matrix": {}}}), "is corrupt"),
-            (json.dumps({**saved, "target": {**saved["target"], "tests": 3}}), "is corrupt"),
+            ("{", "cannot be read"),
+            (json.dumps({**saved, "format": 99}), "its format is 99"),
+            (json.dumps({**saved, "target": {**saved["target"], "matrix": {}}}), "cannot be read"),
+            (json.dumps({**saved, "target": {**saved["target"], "tests": 3}}), "cannot be read"),
         ]:
             path.write_text(content)
             run = clamp.aces("show")

@@ -11,16 +11,16 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from pytest_aces.errors import AcesError
-from pytest_aces.evolution import selection
-from pytest_aces.evolution.loop import Loop, begin
-from pytest_aces.evolution.operators import Planner
-from pytest_aces.evolution.parameters import PRESETS, Parameters, read_parameters
-from pytest_aces.evolution.run import Operator, Run, Stop, living
-from pytest_aces.evolution.standing import Standing
-from pytest_aces.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
-from pytest_aces.records import load
-from pytest_aces.settings import Settings
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.vocabulary.records import load
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.workflows.evolve import selection
+from pytest_aces.workflows.evolve.loop import Loop, begin
+from pytest_aces.workflows.evolve.operators import Planner
+from pytest_aces.workflows.evolve.parameters import PRESETS, Parameters, read_parameters
+from pytest_aces.workflows.evolve.population import Population
+from pytest_aces.workflows.evolve.run import Operator, Run, Stop, living
 
 PRIOR = math.log(0.2 / 0.8)
 #: Nothing is sampled, so a test starts from just the population that it names.
@@ -78,7 +78,7 @@ class Script:
         return [reply] * order.count if reply else []
 
 
-def population(candidates, tests=()):
+def run_of(candidates, tests=()):
     if not isinstance(candidates, dict):
         candidates = {f"c{i}": code for i, code in enumerate(candidates)}
     return begin(1, candidates, {f"t{j}": code for j, code in enumerate(tests)}, PRIOR)
@@ -90,14 +90,16 @@ def evolve(run, model=None, anchors=(), probes=(), seed=0, **changes):
     return last
 
 
-def standing_of(run, anchors=(), beliefs=()):
+def population_of(run, anchors=(), beliefs=()):
     for individual, belief in zip([*run.candidates, *run.tests], beliefs, strict=False):
         individual.belief = belief
-    return Standing(run.candidates, run.tests, Evaluator(anchors).matrix(run.candidates, run.tests))
+    return Population(
+        run.candidates, run.tests, Evaluator(anchors).matrix(run.candidates, run.tests)
+    )
 
 
-def best(standing):
-    return standing.candidates[selection.winner(standing)]
+def best(population):
+    return population.candidates[selection.winner(population)]
 
 
 def gains(individuals):
@@ -111,13 +113,13 @@ class TestBeliefs:
     )
     @pytest.mark.parametrize("rate", [1, 0.1])
     def test_one_cell(self, test, on_candidate, on_test, rate):
-        run = population(["x"], [test])
+        run = run_of(["x"], [test])
         evolve(run, generations=1, learning_rate=rate)
         assert gains(run.candidates) == pytest.approx([rate * on_candidate], abs=1e-5)
         assert gains(run.tests) == pytest.approx([rate * on_test], abs=1e-5)
 
     def test_an_anchor_gains_1_6_or_disqualifies(self):
-        run = population(["x", "-x"])
+        run = run_of(["x", "-x"])
         evolve(run, anchors=["f(1) == 1"], generations=1, learning_rate=1)
         assert gains(run.candidates)[0] == pytest.approx(1.60944, abs=1e-5)
         assert run.candidates[1].trail == [0]
@@ -125,14 +127,14 @@ class TestBeliefs:
     @pytest.mark.parametrize(("side", "threshold"), [("candidates", 0.0526), ("tests", 0.158)])
     def test_a_pass_counts_against_below_the_threshold(self, side, threshold):
         for chance, sign in ((threshold - 0.001, -1), (threshold + 0.001, 1)):
-            run = population(["x"], ["f(1) == 1"])
+            run = run_of(["x"], ["f(1) == 1"])
             getattr(run, side)[0].belief = math.log(chance / (1 - chance))
             evolve(run, generations=1)
             [gain] = gains(run.tests if side == "candidates" else run.candidates)
             assert gain * sign > 0
 
     def test_tests_hear_the_anchors_but_candidates_hear_the_tests_as_they_were(self):
-        run = population(["x"], ["f(2) == 2"])
+        run = run_of(["x"], ["f(2) == 2"])
         evolve(run, anchors=["f(1) == 1"], generations=1, learning_rate=1)
         anchored = 5 / 9
         on_test = (anchored + 0.2 * (1 - anchored)) / (0.1 * anchored + 0.25 * (1 - anchored))
@@ -140,26 +142,26 @@ class TestBeliefs:
         assert gains(run.candidates) == pytest.approx([1.60944 + 0.15415], abs=1e-5)
 
     def test_without_anchors_one_update_ranks_as_the_vote_does(self):
-        run = population(["x", "abs(x)", "1", "0"], ["f(1) == 1", "f(2) == 2", "f(-1) == 1"])
+        run = run_of(["x", "abs(x)", "1", "0"], ["f(1) == 1", "f(2) == 2", "f(-1) == 1"])
         assert selection.ranked_candidates(evolve(run, generations=1)) == [1, 2, 0, 3]
 
     def test_no_cell_counts_twice(self):
-        run = population(["x"], ["f(1) == 1"])
+        run = run_of(["x"], ["f(1) == 1"])
         evolve(run, anchors=["f(0) == 0"], generations=5)
         assert gains(run.candidates) == pytest.approx([0.160944 + 0.015415], abs=1e-5)
         assert len(set(run.tests[0].trail)) == 1
 
     def test_an_old_candidate_hears_a_new_test(self):
-        run = population(["x"], ["f(1) == 1"])
+        run = run_of(["x"], ["f(1) == 1"])
         evolve(run, Script(test="f(1) == 7"), generations=2)
         assert run.candidates[0].trail[1] < run.candidates[0].trail[0]
 
     def test_beliefs_near_one_do_not_tie(self):
-        standing = standing_of(population(["x", "-x"]), beliefs=[51, 50])
-        assert best(standing).name == "c0"
+        population = population_of(run_of(["x", "-x"]), beliefs=[51, 50])
+        assert best(population).name == "c0"
 
     def test_the_noise_is_a_setting(self):
-        run = population(["x"])
+        run = run_of(["x"])
         evolve(run, anchors=["f(1) == 1"], generations=1, learning_rate=1, beta=0.5)
         assert gains(run.candidates) == pytest.approx([math.log(2)])
 
@@ -168,7 +170,7 @@ class TestDrift:
     """The target is abs. Most candidates and most tests take it for the identity."""
 
     def drift(self, anchors, seed):
-        run = population(
+        run = run_of(
             ["x", "+x", "x + 0", "x * 1", "abs(x)"],
             ["f(-1) == -1", "f(-2) == -2", "f(-3) == -3", "f(-4) == -4", "f(-5) == 5"],
         )
@@ -193,7 +195,7 @@ class TestDrift:
 
 class TestSelection:
     def test_the_child_of_a_disqualified_parent_can_win(self):
-        run = population({"current": "x"})
+        run = run_of({"current": "x"})
         model = Script(candidate="abs(x)")
         last = evolve(run, model, ["f(-1) == 1"], generations=3, reimplement=0)
         assert (best(last).code, best(last).operator) == ("abs(x)", Operator.DEBUG)
@@ -201,49 +203,49 @@ class TestSelection:
 
     def test_while_all_fail_an_anchor_the_nearest_is_favoured(self):
         anchors = ["f(1) == 1", "f(2) == 2", "f(3) == 0"]
-        standing = standing_of(population(["9", "x", "1"]), anchors, beliefs=[0, -1, 0])
+        population = population_of(run_of(["9", "x", "1"]), anchors, beliefs=[0, -1, 0])
         generator = random.Random(0)
         drawn = Counter(
-            selection.draw_candidates(standing, range(3), 1, generator)[0] for _ in range(500)
+            selection.draw_candidates(population, range(3), 1, generator)[0] for _ in range(500)
         )
         assert drawn[1] > drawn[2] > drawn[0] > 0
-        assert best(standing).code == "x"
+        assert best(population).code == "x"
 
     def test_roulette_follows_belief_and_passes_over_the_disqualified(self):
         beliefs = [math.log(0.6 / 0.4), PRIOR, 9]
-        standing = standing_of(population(["x", "1", "0"]), ["f(1) == 1"], beliefs)
+        population = population_of(run_of(["x", "1", "0"]), ["f(1) == 1"], beliefs)
         generator = random.Random(0)
         drawn = Counter(
-            selection.draw_candidates(standing, range(3), 1, generator)[0] for _ in range(1000)
+            selection.draw_candidates(population, range(3), 1, generator)[0] for _ in range(1000)
         )
         assert drawn == pytest.approx({0: 750, 1: 250}, abs=45)
 
     def test_elites_are_the_best_few_and_the_best_of_each_behaviour(self):
-        run = population(["x", "x", "x", "0", "0", "-x"], ["f(1) == 1", "f(1) == 0"])
-        standing = standing_of(run, beliefs=[5, 4, 3, 1, 2, 0])
-        assert selection.candidate_elites(standing, 0.3, room=9) == [0, 1, 4, 5]
-        assert selection.candidate_elites(standing, 0.3, room=3) == [0, 1, 4]
+        run = run_of(["x", "x", "x", "0", "0", "-x"], ["f(1) == 1", "f(1) == 0"])
+        population = population_of(run, beliefs=[5, 4, 3, 1, 2, 0])
+        assert selection.candidate_elites(population, 0.3, room=9) == [0, 1, 4, 5]
+        assert selection.candidate_elites(population, 0.3, room=3) == [0, 1, 4]
 
     def test_each_column_keeps_its_most_probable_test(self):
-        run = population(["x", "1"], ["f(1) == 1", "f(1) > 0", "f(2) == 2"])
-        assert selection.test_elites(standing_of(run, beliefs=[0, 0, 1, 2, -1]), range(3), 9) == [
+        run = run_of(["x", "1"], ["f(1) == 1", "f(1) > 0", "f(2) == 2"])
+        assert selection.test_elites(population_of(run, beliefs=[0, 0, 1, 2, -1]), range(3), 9) == [
             1,
             2,
         ]
 
     def test_a_child_starts_with_the_least_belief_of_its_parents(self):
-        run = population(["x", "-x"])
+        run = run_of(["x", "-x"])
         run.candidates[0].belief, run.candidates[1].belief = 2.0, 1.0
         only = {"debug": 0, "reimplement": 0, "max_tests": 0}
         evolve(run, Script(candidate="0"), generations=2, **only)
         assert (run.candidates[2].belief, sorted(run.candidates[2].parents)) == (1.0, ["c0", "c1"])
 
     def test_a_tie_goes_to_the_newest_unless_current_is_in_it(self):
-        assert best(standing_of(population(["x", "-x", "0"]))).name == "c2"
-        assert best(standing_of(population({"current": "x", "new": "-x"}))).name == "current"
+        assert best(population_of(run_of(["x", "-x", "0"]))).name == "c2"
+        assert best(population_of(run_of({"current": "x", "new": "-x"}))).name == "current"
 
     def test_current_is_not_replaced_by_a_child_that_does_the_same(self):
-        run = population({"current": "x"}, ["f(1) == 1"])
+        run = run_of({"current": "x"}, ["f(1) == 1"])
         last = evolve(run, Script(candidate="+x"), generations=3)
         assert run.candidates[1].belief > run.candidates[0].belief
         assert best(last).name == "current"
@@ -251,18 +253,18 @@ class TestSelection:
 
 class TestOperators:
     def planner(self, run, anchors=(), beliefs=(), **changes):
-        standing = standing_of(run, anchors, beliefs)
-        return Planner(standing, replace(QUIET, **changes), Evaluator(), random.Random(0))
+        population = population_of(run, anchors, beliefs)
+        return Planner(population, replace(QUIET, **changes), Evaluator(), random.Random(0))
 
     def test_operators_are_drawn_at_the_papers_rates(self):
-        planner = self.planner(population(["x", "0"], ["f(1) == 1", "f(1) == 0"]))
+        planner = self.planner(run_of(["x", "0"], ["f(1) == 1", "f(1) == 0"]))
         orders = [plan(0) for plan in (planner.order_candidate, planner.order_test) * 1000]
         expected = {"debug": 600, "reimplement": 200, "semantic-crossover": 200}
         expected |= {"discriminate": 500, "edge-case": 300, "complementary-crossover": 200}
         assert Counter(order.operator.value for order in orders) == pytest.approx(expected, abs=50)
 
     def test_debug_sees_anchors_first_and_then_tests_by_rank_of_belief(self):
-        run = population(["0"], ["f(1) == 1", "f(2) == 2", "f(3) == 3", "f(0) == 0"])
+        run = run_of(["0"], ["f(1) == 1", "f(2) == 2", "f(3) == 3", "f(0) == 0"])
         planner = self.planner(run, ["f(9) == 9"], [0, 1, 300, 2], failures_shown=2)
         shown = [planner.failures(0) for _ in range(600)]
         assert {(first.is_anchor, first.output) for first, _ in shown} == {(True, "f(9) == 9")}
@@ -270,11 +272,11 @@ class TestOperators:
         assert Counter(second.output for _, second in shown) == pytest.approx(expected, abs=35)
 
     def test_what_fails_nothing_is_not_debugged(self):
-        planner = self.planner(population(["x"], ["f(1) == 1"]), reimplement=0)
+        planner = self.planner(run_of(["x"], ["f(1) == 1"]), reimplement=0)
         assert planner.order_candidate(0).operator is Operator.REIMPLEMENT
 
     def test_discriminate_is_told_how_the_pair_did(self):
-        run = population(["x", "1"], ["f(1) == 1", "f(2) == 2", "f(2) == 3"])
+        run = run_of(["x", "1"], ["f(1) == 1", "f(2) == 2", "f(2) == 3"])
         planner = self.planner(run, beliefs=[0, 1], edge_case=0, complementary_crossover=0)
         orders = [planner.order_test(0) for _ in range(50)]
         assert {(o.parents[0].name, o.pair[0].name, *o.passes) for o in orders} == {
@@ -284,7 +286,7 @@ class TestOperators:
         }
 
     def diverge(self, model, probes=(), **changes):
-        run = population(["x", "abs(x)"], ["f(1) == 1"])
+        run = run_of(["x", "abs(x)"], ["f(1) == 1"])
         evolve(run, model, probes=probes, **{"generations": 2, "max_differential": 100} | changes)
         paid = [order for order in model.orders if order.operator is Operator.DIVERGENCE]
         return [test.code for test in run.tests if test.operator is Operator.DIVERGENCE], paid
@@ -316,9 +318,9 @@ class TestGenerations:
     def test_they_alternate_and_keep_to_the_papers_sizes(self):
         run, sizes = Run(), []
         loop = Loop(run, Parameters(patience=0), inventive(), Evaluator(), random.Random(0))
-        for standing in loop.generations():
-            units = [test for test in standing.tests if test.operator is not Operator.DIVERGENCE]
-            sizes.append((len(standing.candidates), len(units)))
+        for population in loop.generations():
+            units = [test for test in population.tests if test.operator is not Operator.DIVERGENCE]
+            sizes.append((len(population.candidates), len(units)))
         assert sizes[0] == (10, 20)
         assert all(candidates <= 15 and tests <= 20 for candidates, tests in sizes)
         assert {c.generation for c in run.candidates} == {1, 3, 5, 7, 9}
@@ -328,12 +330,12 @@ class TestGenerations:
 
     def test_only_what_is_missing_is_sampled(self):
         model = inventive()
-        evolve(population(["x"], ["f(1)"]), model, generations=1, candidates=3, tests=7)
+        evolve(run_of(["x"], ["f(1)"]), model, generations=1, candidates=3, tests=7)
         asked = [(order.operator.value, order.count) for order in model.orders]
         assert asked == [("sample", 1), ("sample-tests", 3)] * 2
 
     def test_current_outlives_any_cull(self):
-        run = population({"current": "9", "a": "x", "b": "1"})
+        run = run_of({"current": "9", "a": "x", "b": "1"})
         evolve(run, Script(candidate="x"), ["f(1) == 1"], generations=3, max_candidates=2)
         assert [c.name for c in living(run.candidates)] == ["current", "b", "evo1_01"]
 
@@ -344,12 +346,12 @@ class TestGenerations:
         assert [candidate.trail[-1] > 0.2 for candidate in last.candidates] == [True, True]
 
     def test_it_stops_when_nothing_is_left_to_learn(self):
-        run = population(["x"], ["f(1) == 1"])
+        run = run_of(["x"], ["f(1) == 1"])
         evolve(run, Script("+x", "f(2) == 2"), ["f(0) == 0"], patience=2)
         assert (run.stop, run.generation) == (Stop.SETTLED, 3)
 
     def test_it_never_settles_for_a_failing_anchor(self):
-        run = population(["x"], ["f(1) == 1"])
+        run = run_of(["x"], ["f(1) == 1"])
         evolve(run, Script("+x", "f(2) == 2"), ["f(0) == 1"], patience=2)
         assert (run.stop, run.generation) == (Stop.GENERATIONS, 10)
 
@@ -359,7 +361,7 @@ class TestGenerations:
         assert (run.stop, run.generation) == (Stop.NO_CANDIDATE, 1)
 
     def test_an_unusable_reply_is_asked_for_again(self):
-        run = population(["x"])
+        run = run_of(["x"])
         model = Script(candidate=lambda order: "-x" * (order.number == 1))
         evolve(run, model, generations=2, max_tests=0, attempts=3)
         assert (len(model.orders), run.candidates[-1].code) == (2, "-x")

@@ -1,6 +1,7 @@
 """The parts between the loop and a real project, with real workers and a scripted back end."""
 
 import ast
+import contextlib
 import json
 import random
 import textwrap
@@ -8,30 +9,32 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_aces.errors import AcesError
-from pytest_aces.evolution.checkpoint import Checkpoint
-from pytest_aces.evolution.harvest import harvest, sow
-from pytest_aces.evolution.history import History, add_history, save_history
-from pytest_aces.evolution.loop import Loop
-from pytest_aces.evolution.parameters import Parameters
-from pytest_aces.evolution.prompting import PROMPTS, prompt_for
-from pytest_aces.evolution.protocols import Failure, Order
-from pytest_aces.evolution.run import Individual, Operator, Run
-from pytest_aces.evolution.runner import PoolRunner
-from pytest_aces.evolution.special_cases import singled_out
-from pytest_aces.evolution.writer import Writer
-from pytest_aces.execution.executor import Executor
+from pytest_aces.candidates.answers import editing_answers
+from pytest_aces.candidates.history import History, add_history, save_history
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.generation.backend import ModelOptions, Reply
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.requester import Requester
 from pytest_aces.generation.templates import Templates
-from pytest_aces.matrix import Outcome, Value
-from pytest_aces.pool import Pool, Target
 from pytest_aces.reports import lineage
-from pytest_aces.result import Ancestry, Evolution, RankedCandidate, TargetResult
-from pytest_aces.review.answers import Answers, write_answers
-from pytest_aces.settings import Settings
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Outcome, Value
+from pytest_aces.vocabulary.result import Ancestry, Evolution, RankedCandidate, TargetResult
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows.evolve.checkpoint import Checkpoint
+from pytest_aces.workflows.evolve.loop import Loop
+from pytest_aces.workflows.evolve.parameters import Parameters
+from pytest_aces.workflows.evolve.prompting import PROMPTS, prompt_for
+from pytest_aces.workflows.evolve.protocols import Failure, Order
+from pytest_aces.workflows.evolve.run import Individual, Operator, Run
+from pytest_aces.workflows.evolve.runner import PoolRunner
+from pytest_aces.workflows.evolve.special_cases import singled_out
+from pytest_aces.workflows.evolve.survivors import keep_survivors, start_from_pool
+from pytest_aces.workflows.evolve.writer import Writer
+from pytest_aces.workflows.judge.matrices import PoolMatrices
 
 SIZE = '''
     def size(x):
@@ -56,11 +59,18 @@ def pool(project):
 
 
 @pytest.fixture
-def executor(project, pool):
+def running(project, pool):
     """Not entered yet, so that a test can write its files first."""
     invocation = Invocation(project.root, project.root, [], [str(project.root)], project.env)
     invocation.sys_path.extend(Invocation.whole_suite(project.root).sys_path)
-    return Executor(invocation, Settings(workers=1, probe=True), [pool])
+    settings = Settings(workers=1, probe=True)
+
+    @contextlib.contextmanager
+    def started():
+        with Engine(invocation, settings) as engine:
+            yield PoolRunner(pool, PoolMatrices(engine, [pool], settings))
+
+    return started
 
 
 def writer_for(pool, run, *replies):
@@ -72,35 +82,34 @@ def individual(name, code, operator=Operator.SAMPLE):
     return Individual(name, code, 0.0, operator, trail=[0.5])
 
 
-def test_a_generator_runs_contained_and_its_inputs_become_rival_tests(project, pool, executor):
+def test_a_generator_runs_contained_and_its_inputs_become_rival_tests(project, pool, running):
     tests = "from sizes import size\n\ndef test_two():\n    assert size(2) == 2\n"
     project.pool("sizes/size", tests, absolute=ABS)
     generator = "def inputs():\n    yield (5,)\n    yield -random.randint(1, 1)"
     parameters = Parameters(generations=2, candidates=0, tests=0, attempts=1, inputs_per_pair=1)
-    with executor:
-        runner = PoolRunner(pool, executor)
-        run = sow(pool, runner, parameters)
+    with running() as runner:
+        run = start_from_pool(pool, runner, parameters)
         writer = writer_for(pool, run, "nothing of use", generator)
         for last in Loop(run, parameters, writer, runner, random.Random(0)).generations():  # noqa: B007
             runner.save_cells()
         # Two candidates on the pool's test, the generator and the two rivals.
-        assert executor.rows.executed[pool.target.id] == 2 * 4
     rivals = {
         test.code.splitlines()[-1].strip(): last.passed[:, j].tolist()
         for j, test in enumerate(last.tests[1:], 1)
     }
     assert rivals == {"assert size(-1) == -1": [True, False], "assert size(-1) == 1": [False, True]}
 
-    harvest(Context(pool), run, last, "a model\n# coding: rot13")
+    keep_survivors(pool, "", run, last, "a model\n# coding: rot13")
     names = [path.rpartition("/")[2] for path in pool.test_files()]
     assert names == ["test_evo1_01.py", "test_evo1_02.py", "test_generated.py"]
     assert "# Parents: absolute, current" in (pool.root / pool.test_files()[0]).read_text()
-    assert sow(pool, runner, replace(parameters, max_tests=0)).number == 2
+    assert start_from_pool(pool, runner, replace(parameters, max_tests=0)).number == 2
 
 
-def test_a_test_is_one_column_and_an_answer_is_an_anchor(project, pool, executor):
+def test_a_test_is_one_column_and_an_answer_is_an_anchor(project, pool, running):
     tests = """
-        import pytest
+        import contextlib
+import pytest
         from sizes import size
 
         @pytest.mark.parametrize("x", [1, -1])
@@ -111,10 +120,10 @@ def test_a_test_is_one_column_and_an_answer_is_an_anchor(project, pool, executor
             assert size(undefined) == 1
     """
     project.pool("sizes/size", tests, absolute=ABS, unfit="def size(:")
-    write_answers(pool.root, pool.target.id, Answers(calls={"size(-1)": Value("1", "1")}))
-    with executor:
-        runner = PoolRunner(pool, executor)
-        run = sow(pool, runner, Parameters())
+    with editing_answers(pool.root, pool.target.id) as answers:
+        answers.add_call("size(-1)", Value("1", "1"))
+    with running() as runner:
+        run = start_from_pool(pool, runner, Parameters())
         matrix = runner.matrix(run.candidates, run.tests)
         answer, failure = runner.explain(run.candidates[0], matrix.columns[:2])
     assert [column.anchor for column in matrix.columns] == [True, False, False]

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pytest_aces.candidates.pool import Candidate
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.candidates import read_candidate
 from pytest_aces.generation.salvage import Unusable
 from pytest_aces.generation.suites import read_tests
-from pytest_aces.pool import Candidate
 
 GOOD = "def clamp(x, lo, hi):\n    return max(lo, min(x, hi))\n"
 DRAFT = "def clamp(x, lo, hi):\n    return x\n"
@@ -26,7 +26,7 @@ def read(text, context):
 def module_with(text, context):
     """The globals of the target's file, with the reply's candidate in it."""
     namespace = {}
-    exec(context.pool.splice(Candidate("c", read(text, context).encode())).data, namespace)
+    exec(context.file.splice(Candidate("c", read(text, context).encode())).data, namespace)
     return namespace
 
 
@@ -180,7 +180,7 @@ def test_applying_changes_only_the_body(context_of):
     )
     context = context_of(before, "A.f")
     code = read("def f(x):\n  return 1", context)
-    assert context.pool.splice(Candidate("c", code.encode())).data == before.replace(b"0", b"1")
+    assert context.file.splice(Candidate("c", code.encode())).data == before.replace(b"0", b"1")
 
 
 FRAGMENTS = [

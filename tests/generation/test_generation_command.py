@@ -13,8 +13,9 @@ from loopback import completion, refusal
 
 from pytest_aces import cli
 from pytest_aces.generation.backend import Reply
-from pytest_aces.hooks import installed_plugins
-from pytest_aces.pool import Target, store
+from pytest_aces.storage.results import load_result
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows.hooks import installed_plugins
 
 CANDIDATE = "```python\ndef clamp(x, lo, hi):\n    return max(lo, min(x, hi))  # CANDIDATE\n```"
 TESTS = "def test_ends():\n    assert clamp(-1) == 0\n    assert clamp(10) == 9"
@@ -61,7 +62,7 @@ def test_it_fills_the_pool_and_finds_the_bug(generate, server, project):
     assert len(files) == 5
     assert all(text.startswith("# Written by tiny for aces generate.\n") for text in files.values())
     assert not any("the bug" in call.prompt or "CANDIDATE" in call.prompt for call in server.calls)
-    result = store.load_result(project, Target("limits.py", "clamp"))
+    result = load_result(project, Target("limits.py", "clamp"))
     assert [outcome.value for outcome in result.matrix["current"]] == ["failed", "passed"]
     assert [outcome.value for outcome in result.matrix["gen_01"]] == ["passed", "passed"]
 
@@ -278,4 +279,4 @@ def test_the_functions_that_changed(generate, project, monkeypatch):
         "new.py::added",
         "é a.py::edited",
     ]
-    assert "--changed=nope names no commit" in generate("--changed=nope").err
+    assert "git has no ref 'nope'" in generate("--changed=nope").err

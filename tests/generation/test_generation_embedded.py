@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_aces import cli
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import ModelOptions, Request
-from pytest_aces.generation.options import open_backend
-from pytest_aces.pool import Target, store
+from pytest_aces.storage.results import load_result
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows.models import open_backend
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -44,7 +45,7 @@ def test_a_real_model_fills_a_pool_that_is_then_judged(model, project, capfd):
     words = f"sums.py::add --model={model} --candidates=2 --tests=1 --reply-tokens=64"
     assert cli.main(["generate", *words.split(), "--temperature=0"]) == 0
     assert "3/3 replies" in capfd.readouterr().err
-    result = store.load_result(project, Target("sums.py", "add"))
+    result = load_result(project, Target("sums.py", "add"))
     ranks = {candidate.name: candidate.rank for candidate in result.candidates}
     assert ranks.pop("current") > min(ranks.values())
 

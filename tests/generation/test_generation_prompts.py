@@ -3,10 +3,10 @@ import codecs
 
 import pytest
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation import templates
 from pytest_aces.generation.imports import module_name
 from pytest_aces.generation.templates import Templates, candidate_prompt, read_spec
+from pytest_aces.vocabulary.errors import AcesError
 
 SHOP = '''
     import math
@@ -97,7 +97,7 @@ def test_prompts_vary(context_of, tmp_path):
         assert f"Cover {word}" in templates.tests_prompt(found, context, number, 5)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_template_can_be_overridden(context_of, tmp_path, encoding):
     (tmp_path / "mine").mkdir()
     text = "Écris $name.\r\n\r\n$spec\r\n\r\n$approach $$1\r\n"
@@ -108,7 +108,11 @@ def test_a_template_can_be_overridden(context_of, tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"$nme", r"Did you mean \$name"), (b"5 $", r"Write \$\$"), (b"\xe9", "Save it as UTF-8")],
+    [
+        (b"$nme", r"Did you mean \$name"),
+        (b"5 $", r"Write \$\$"),
+        ("a".encode("utf-16"), "Save it as UTF-8"),
+    ],
 )
 def test_a_mistake_in_a_template_is_named(context_of, tmp_path, data, message):
     (tmp_path / "candidate.txt").write_bytes(data)

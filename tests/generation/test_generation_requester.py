@@ -1,16 +1,13 @@
 import contextlib
-import io
-import sys
 import threading
 
 import pytest
 from loopback import completion, refusal
 
-from pytest_aces.errors import AcesError
 from pytest_aces.generation.backend import ModelOptions
-from pytest_aces.generation.progress import Progress
 from pytest_aces.generation.requester import Question, Requester
 from pytest_aces.generation.server import ServerBackend
+from pytest_aces.vocabulary.errors import AcesError
 
 
 def questions(count):
@@ -110,19 +107,3 @@ def test_a_damaged_reply_is_named(serve, requester_for, tmp_path, content):
     path.write_text(content)
     with pytest.raises(AcesError, match=f"{path.name} cannot be read"):
         requester_for(server).ask(questions(1))
-
-
-def test_a_terminal_gets_one_line_that_is_redrawn_and_then_wiped(monkeypatch):
-    class Terminal(io.StringIO):
-        def isatty(self):
-            return True
-
-    monkeypatch.setattr(sys, "stderr", Terminal())
-    progress = Progress()
-    progress.update(1, 4, 1200)
-    progress.update(1, 4, 1201)
-    progress.clear()
-    first, second, wipe = filter(None, sys.stderr.getvalue().split("\r"))
-    assert first == "[#####...............] 1/4 replies, 1,200 tokens"
-    assert second.endswith("1,201 tokens")
-    assert wipe == " " * len(second)

@@ -30,7 +30,7 @@ def run(context_of, pytester):
     def run(text, name="clamp", is_cut=False):
         context = context_of(RIGHT, name, "shop/limits.py")
         suite = read_tests(Reply(textwrap.dedent(text), is_cut=is_cut), context)
-        pytester.syspathinsert(context.pool.root)
+        pytester.syspathinsert(context.file.root)
         pytester.makepyfile(test_salvaged=suite.render())
         pytester._monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
         recorder = pytester.inline_run("--tb=line")

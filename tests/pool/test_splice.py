@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.errors import AcesError
-from pytest_aces.pool import Target
-from pytest_aces.pool.source import Source
-from pytest_aces.pool.splice import splice
+from pytest_aces.source.python_file import Source
+from pytest_aces.source.splice import splice
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.target import Target
 
 
 def code(text):
@@ -35,7 +35,7 @@ def test_a_function_spliced_into_its_own_file_changes_no_byte(module):
     lines = [line + rng.choice([b"\n", b"\r\n"]) for line in data.splitlines()]
     for form in (data, b"\xef\xbb\xbf" + b"".join(lines).rstrip()):
         source = Source.from_bytes(form, "m.py")
-        for name in rng.choices(source.qualnames() or [None], k=4):
+        for name in rng.choices(list(source.functions) or [None], k=4):
             if name:
                 assert splice(source, Target("m.py", name), form, "c.py").data == form
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from pytest_aces import result
-from pytest_aces.matrix import Outcome
+from pytest_aces.vocabulary import result
+from pytest_aces.vocabulary.matrix import Outcome
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLE = REPOSITORY / "examples" / "gate"

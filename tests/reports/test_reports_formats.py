@@ -4,13 +4,13 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from pytest_aces.errors import AcesError
-from pytest_aces.gate import reasons_to_fail
-from pytest_aces.matrix import Outcome
+from pytest_aces.findings.baseline import Baseline, Entry, read_baseline
+from pytest_aces.findings.gate import reasons_to_fail
+from pytest_aces.findings.listing import findings_of
 from pytest_aces.reports import github, junit, markdown, sarif
-from pytest_aces.reports.findings import findings_of
-from pytest_aces.result import JudgedTest, RankedCandidate, Result, TargetResult, Verdict
-from pytest_aces.review.baseline import Baseline, Entry, read_baseline
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, Result, TargetResult, Verdict
 
 HOSTILE = "`` ``` <b>x</b> [a](b) {0} *y* @me 5%0A,\n::error::z\r\x1b[2J\ud800\n```\n# h`"
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pytest_aces.conclusion import score
-from pytest_aces.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
 from pytest_aces.reports import html
-from pytest_aces.result import Ancestry, Evolution, Result
-from pytest_aces.review.saved import save_matrix
 from pytest_aces.scoring import METHODS
+from pytest_aces.storage.matrices import save_matrix
+from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.vocabulary.result import Ancestry, Evolution, Result
+from pytest_aces.workflows.judge.conclusion import score
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUICKSTART = Path(__file__).parents[2] / "examples" / "quickstart"
@@ -67,17 +67,17 @@ def test_the_quickstart(project, page):
     shutil.copytree(QUICKSTART, project.root, dirs_exist_ok=True)
     project.judge("--aces-html=aces.html")
     page.goto((project.root / "aces.html").as_uri())
-    panel, line = page.locator("aside"), cells(page, "test_fractions")
+    ranked, line = page.locator("aside"), cells(page, "test_fractions")
     expect(line).to_have_text(["·", "·", "·", "·", "×", "×"])  # noqa: RUF001
-    expect(panel).to_contain_text("test_even_count on current: failed")
+    expect(ranked).to_contain_text("test_even_count on current: failed")
 
     line.nth(4).click()
-    expect(panel).to_contain_text("E assert 1.0 == 1.5")
-    expect(panel).to_contain_text("pytest --aces-candidate=floor_mean .aces/")
+    expect(ranked).to_contain_text("E assert 1.0 == 1.5")
+    expect(ranked).to_contain_text("pytest --aces-candidate=floor_mean .aces/")
     page.keyboard.press("ArrowLeft")
-    expect(panel).to_contain_text("test_fractions on current: passed")
+    expect(ranked).to_contain_text("test_fractions on current: passed")
     page.get_by_role("button", name="by_parity").click()
-    expect(panel.locator("del")).to_have_text("-    return ordered[len(ordered) // 2]")
+    expect(ranked.locator("del")).to_have_text("-    return ordered[len(ordered) // 2]")
 
     papers = []
     for scheme in ("light", "dark"):

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from pytest_aces import cli
-from pytest_aces.gate import reasons_to_fail
-from pytest_aces.pool import Target, store
-from pytest_aces.result import Result
-from pytest_aces.review.baseline import read_baseline
-from pytest_aces.review.rescoring import rescore
+from pytest_aces.findings.baseline import read_baseline
+from pytest_aces.findings.gate import reasons_to_fail
+from pytest_aces.storage.results import load_result
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows.review.rescoring import rescore
 
 QUICKSTART = Path(__file__).parents[2] / "examples" / "quickstart"
 POOL = Path(".aces/latency/median")
@@ -42,7 +43,7 @@ def review(project, judged_once, monkeypatch, capsys):
 
 
 def saved():
-    return store.load_result(Path.cwd(), Target("latency.py", "median"))
+    return load_result(Path.cwd(), Target("latency.py", "median"))
 
 
 def test_a_whole_review(review, project):
@@ -164,4 +165,4 @@ def test_a_matrix_from_another_run_is_not_used(review):
     del content["rows"][0]
     path.write_text(json.dumps(content))
     status, output = review()
-    assert status == 2 and "Run: pytest --aces" in output
+    assert status == 2 and "Judge again with: pytest --aces" in output

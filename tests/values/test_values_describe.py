@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from pytest_aces.values.describe import key_of, raised, returned, text_of
+from pytest_aces.execution.values.describe import key_of, raised, returned, text_of
 
 
 class Point:

@@ -3,9 +3,9 @@ from fractions import Fraction
 
 import pytest
 
-from pytest_aces.values.calls import gather
-from pytest_aces.values.inputs import dump, load
-from pytest_aces.values.probes import vary
+from pytest_aces.execution.values.calls import gather
+from pytest_aces.execution.values.inputs import dump, load
+from pytest_aces.execution.values.probes import vary
 
 INPUTS = [
     dump([[3, 1, 2], "to be", (1, "a")], {"scale": 0.5, "tags": {"x", "y"}}),

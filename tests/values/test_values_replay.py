@@ -10,11 +10,11 @@ import types
 
 import pytest
 
-from pytest_aces.matrix import Call, Value
-from pytest_aces.values import calls
-from pytest_aces.values.inputs import dump, load
-from pytest_aces.values.record import CALLS_PER_TEST, Recorder
-from pytest_aces.values.replay import UNSTABLE, replay
+from pytest_aces.execution.values import calls
+from pytest_aces.execution.values.inputs import dump, load
+from pytest_aces.execution.values.record import CALLS_PER_TEST, Recorder
+from pytest_aces.execution.values.replay import UNSTABLE, replay
+from pytest_aces.vocabulary.matrix import Call, Value
 
 needs_alarm = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="replay needs SIGALRM")
 
@@ -186,7 +186,7 @@ def test_gather_links_calls_to_tests_and_drops_rubbish():
 
 def test_workers_import_nothing_heavy():
     code = (
-        "import sys, pytest_aces.values.record, pytest_aces.values.replay\n"
+        "import sys, pytest_aces.execution.values.record, pytest_aces.execution.values.replay\n"
         "print({'numpy', 'pytest', 'asyncio'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,11 +1,11 @@
-"""What runs beside the user's code. It imports little, and sends back plain data.
+"""The process that runs a job's tests. It sends back plain data. Start reading at ``main``.
 
 A worker has a folder of its own::
 
-    setup.json, job.json     what to do
-    boot/                    on PYTHONPATH, so that subprocesses get the candidate too
-    out/events               one JSON list a line, which survives a crash
-    out/signals              one word a line, from any process that the tests start
-    out/log                  its standard error
-    tmp/                     its temporary folder
+    setup, job       what to do, pickled
+    boot/            on PYTHONPATH, so that subprocesses get the monitor too
+    out/events       the monitor's account, which survives a crash
+    out/log          its standard error
+    tmp/             its temporary folder
+    copy/            a private copy of the project, for the jobs that need one
 """

@@ -3,68 +3,74 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
-from dataclasses import dataclass, field
-from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-if TYPE_CHECKING:
-    from landlockpy import AccessFS, Ruleset
+from pytest_aces.execution.job import Setup
+from pytest_aces.execution.monitor.plan import Plan
+from pytest_aces.execution.monitor.unpatched import os, read_bytes
+from pytest_aces.execution.worker.landlock import Ruleset
+
+try:
+    import resource
+except ImportError:  # Windows.
+    resource = None  # type: ignore[assignment]
 
 #: Captured output is kept in a file, so this caps that too.
 MAX_FILE_BYTES = 256 * 2**20
-MAX_PROCESSES = 256
 #: For the kernel's limit, which counts threads too. Pools of them are sized by the core count.
 _MAX_TASKS = 4096
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts")
 
 
-@dataclass
-class Confinement:
-    #: Resolved folders and files that may be written.
-    writable: list[str] = field(default_factory=list)
-    #: What is in force, in the report's words.
-    protections: list[str] = field(default_factory=list)
-
-
 class Containment:
     """Prepared once, in the warm process, and entered by each job."""
 
-    def __init__(self, setup: SimpleNamespace, folder: str) -> None:
-        self._setup = setup
-        own = [os.path.join(folder, "tmp"), os.path.join(folder, "out"), setup.bytecode, *_DEVICES]
-        self._usual = _Rules([*own, *setup.writable], setup.allow_network, setup.contain)
-        self._strict = _Rules(own, False, setup.contain)
-        if sys.platform != "win32":
-            import resource  # noqa: F401
+    def __init__(self, setup: Setup, plan: Plan, allowed: list[str]) -> None:
+        self._setup, self._plan = setup, plan
+        own = [os.path.join(plan.folder, name) for name in ("tmp", "out", "copy")]
+        own += [plan.bytecode, *_DEVICES]
+        self._usual = _Rules(setup, own, allowed, allow_network=setup.allow_network)
+        self._strict = _Rules(setup, own, [], allow_network=False)
 
-    def enter(self, *, strict: bool) -> Confinement:
-        rules = self._strict if strict else self._usual
-        limits = _set_limits(self._setup) if sys.platform != "win32" else []
-        if rules.ruleset:
-            rules.ruleset.restrict()
+    def enter(self, *, strict: bool, before: Callable[[], None]) -> list[str]:
+        """Return the protections in force. ``before`` is called once the plan knows them."""
+        rules, plan = self._strict if strict else self._usual, self._plan
+        plan.writable = rules.writable if rules.landlock else None
+        plan.can_share = rules.can_share
+        plan.blocks_network = rules.blocks_network
+        before()
+        protections = ["credentials"] * self._setup.contain
+        if rules.landlock:
+            # A seccomp profile may forbid this call alone.
+            try:
+                rules.landlock.enforce()
+                protections += rules.landlock.protections
+            except OSError:
+                plan.writable = None
         for either in (self._usual, self._strict):
-            if either.ruleset:
-                either.ruleset.close()
-        return Confinement(rules.writable, limits + rules.protections)
+            if either.landlock:
+                either.landlock.close()
+        if rules.blocks_network and "network" not in protections:
+            protections.append("python-network")
+        return (_set_limits(self._setup) if resource else []) + protections
 
 
 class _Rules:
-    def __init__(self, writable: list[str], allow_network: bool, is_wanted: bool) -> None:
-        self.writable = writable
-        self.protections = ["credentials"] if is_wanted else []
-        self.ruleset = _landlock(writable, allow_network) if is_wanted else None
-        if self.ruleset:
-            self.protections += _protections_of(self.ruleset)
-        if is_wanted and not allow_network and "network" not in self.protections:
-            self.protections.append("python-network")
+    def __init__(
+        self, setup: Setup, own: list[str], allowed: list[str], *, allow_network: bool
+    ) -> None:
+        self.writable = own + allowed
+        self.blocks_network = setup.contain and not allow_network
+        self.landlock = None
+        if setup.contain:
+            with contextlib.suppress(OSError):
+                self.landlock = Ruleset(self.writable, allow_network=allow_network)
+        self.can_share = bool(allowed) or allow_network or not self.landlock
 
 
-def _set_limits(setup: SimpleNamespace) -> list[str]:
-    import resource
-
+def _set_limits(setup: Setup) -> list[str]:
     def lower(kind: int, value: int) -> None:
         hard = resource.getrlimit(kind)[1]
         value = value if hard == resource.RLIM_INFINITY else min(value, hard)
@@ -81,51 +87,9 @@ def _set_limits(setup: SimpleNamespace) -> list[str]:
         protections.append("file-size")
     if sys.platform == "linux":
         # The keeper counts processes ten times a second. This bounds a fork bomb in between.
-        with contextlib.suppress(OSError, ValueError), open("/proc/loadavg", "rb") as file:
-            tasks = int(file.read().split()[3].partition(b"/")[2])
+        with contextlib.suppress(OSError, ValueError):
+            tasks = int(read_bytes("/proc/loadavg").split()[3].partition(b"/")[2])
             lower(resource.RLIMIT_NPROC, tasks + _MAX_TASKS)
         if os.path.exists("/proc/thread-self/children"):
             protections.append("processes")
     return protections
-
-
-def _landlock(writable: list[str], allow_network: bool) -> Ruleset | None:
-    if sys.platform != "linux":
-        return None
-    from landlockpy import AccessFS, AccessNet, Ruleset, Scope, abi_version
-
-    # Before version 2, no file could be moved between folders, even temporary ones.
-    if abi_version() < 2:
-        return None
-    network = AccessNet(0) if allow_network else ~AccessNet(0)
-    scopes = Scope.SIGNAL if allow_network else Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET
-    sockets = AccessFS(0) if allow_network else AccessFS.RESOLVE_UNIX
-    rules = Ruleset(handled_fs=_write_rights() | sockets, handled_net=network, scoped=scopes)
-    for path in writable:
-        if os.path.isdir(path):
-            rules.allow_path(path, rules.handled_fs)
-        elif os.path.exists(path):
-            rules.allow_path(path, rules.handled_fs & (AccessFS.WRITE_FILE | AccessFS.TRUNCATE))
-    return rules
-
-
-def _protections_of(rules: Ruleset) -> list[str]:
-    """An older kernel enforces less than it was asked to."""
-    from landlockpy import AccessNet, Scope
-
-    in_force = {
-        "writes": True,
-        "network": AccessNet.CONNECT_TCP in rules.handled_net,
-        "signals": Scope.SIGNAL in rules.scoped,
-    }
-    return [name for name, is_in_force in in_force.items() if is_in_force]
-
-
-def _write_rights() -> AccessFS:
-    from landlockpy import AccessFS
-
-    rights = AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.REFER
-    for name, right in AccessFS.__members__.items():
-        if name.startswith(("MAKE_", "REMOVE_")):
-            rights |= right
-    return rights

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -14,13 +14,8 @@ from _pytest import nodes
 from _pytest._io import TerminalWriter
 from _pytest.assertion import rewrite as rewriting
 from _pytest.doctest import DoctestModule
-from _pytest.logging import catching_logs
-from _pytest.runner import runtestprotocol
 
-__all__ = ["DoctestModule", "TerminalWriter", "runtestprotocol"]
-
-#: anyio comes with openai and httpx. It acts only on coroutines and on tests with its fixture.
-_HARMLESS = ("_pytest.", "pytest_aces.", "anyio.")
+__all__ = ["DoctestModule", "TerminalWriter"]
 
 
 class ImportedOnce(pytest.Module):
@@ -30,20 +25,21 @@ class ImportedOnce(pytest.Module):
         return self.obj
 
 
-def intercept_rewriting(provide: Callable[[str, Callable[[], Any]], CodeType | None]) -> None:
-    """Where pytest would look for cached bytecode, give ``provide`` the path and that lookup."""
+def intercept_rewriting(
+    provide: Callable[..., CodeType | None], config: Callable[[], pytest.Config | None]
+) -> None:
+    """Where pytest would look for cached bytecode, ask ``provide``, which is ``Imports.code``."""
     usual = rewriting._read_pyc
 
-    def read_pyc(source: Path, *rest: Any) -> CodeType | None:
-        return provide(str(source), lambda: usual(source, *rest))
+    def rewrite(tree: ast.Module | bytes, source: bytes, path: str) -> CodeType:
+        tree = tree if isinstance(tree, ast.Module) else ast.parse(source, path)
+        rewriting.rewrite_asserts(tree, source, path, config())
+        return compile(tree, path, "exec", dont_inherit=True)
+
+    def read_pyc(source: Path, pyc: Path, *rest: Any) -> CodeType | None:
+        return provide(str(source), lambda: usual(source, pyc, *rest), str(pyc), rewrite)
 
     rewriting._read_pyc = read_pyc  # type: ignore[assignment]
-
-
-def rewrite(source: bytes, path: str, config: pytest.Config | None) -> CodeType:
-    tree = ast.parse(source, path)
-    rewriting.rewrite_asserts(tree, source, path, config)
-    return compile(tree, path, "exec", dont_inherit=True)
 
 
 def rewriting_loader(config: pytest.Config) -> Any:
@@ -58,21 +54,10 @@ def stop_rewriting_us(config: pytest.Config) -> None:
         hook._must_rewrite.discard("pytest_aces")
 
 
-def share_conftests(config: pytest.Config, home: Path, guest: Path) -> None:
-    """Let the hooks in the conftests of ``home`` apply to the files in ``guest``."""
+def share_conftests(config: pytest.Config, home: Path, outside: Path) -> None:
+    """Let the hooks in the conftests of ``home`` apply to the files in ``outside``."""
     known = config.pluginmanager._dirpath2confmods
-    known[guest] = known.get(home, [])
-
-
-def is_watched(config: pytest.Config, prefixes: tuple[str, ...]) -> bool:
-    """Whether a conftest or another's plugin implements a hook whose name starts so."""
-    # In pytest 8, config.hook cannot be listed.
-    return any(
-        not impl.function.__module__.startswith(_HARMLESS)
-        for name, hook in vars(config.pluginmanager.hook).items()
-        if name.startswith(prefixes)
-        for impl in hook.get_hookimpls()
-    )
+    known[outside] = known.get(home, [])
 
 
 def skip_tracebacks() -> None:
@@ -89,14 +74,6 @@ def skip_diffs(config: pytest.Config, width: int) -> None:
     if plugin := config.pluginmanager.get_plugin("assertion"):
         config.pluginmanager.hook.pytest_assertrepr_compare._remove_plugin(plugin)
     rewriting._get_maxsize_for_saferepr = lambda config: width
-
-
-@contextlib.contextmanager
-def catching_logs_of(plugin: Any) -> Iterator[None]:
-    with contextlib.ExitStack() as exits:
-        for handler in (plugin.caplog_handler, plugin.report_handler):
-            exits.enter_context(catching_logs(handler, level=plugin.log_level)).reset()
-        yield
 
 
 def forget_output(item: pytest.Item) -> None:

@@ -1,7 +1,7 @@
 """The parent of each job's process. It outlives the job, and leaves nothing of it running.
 
-It reads ``run`` and ``stop`` from its standard input. When that closes, for whatever reason,
-pytest is gone, and everything below the keeper goes too.
+It reads its orders from its standard input. When that closes, for whatever reason, pytest is
+gone, and everything below the keeper goes too.
 """
 
 from __future__ import annotations
@@ -9,17 +9,22 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import json
-import os
+import queue
 import select
-import shutil
 import signal
 import subprocess
 import sys
 import threading
-import time
+from collections.abc import Callable
 from typing import NoReturn
 
-from pytest_aces.execution.worker.containment import MAX_PROCESSES
+from pytest_aces.execution.monitor.unpatched import os, time
+from pytest_aces.storage.files import remove
+
+MAX_PROCESSES = 256
+RUN, WARM_UP, STOP, QUIT = b"r", b"w", b"s", b"q"
+#: What reading gives once pytest has died, and what the keeper tells itself of a fork bomb.
+_ORPHANED, _SWARMED = b"", b"!"
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else lambda *arguments: 0
@@ -36,22 +41,126 @@ class Channel:
         os.close(null)
 
     def receive(self) -> bytes:
-        """``r`` to run a job, ``s`` to stop it, ``q`` to quit, and nothing if pytest died."""
         return os.read(self.orders, 1)
 
     def send(self, **reply: object) -> None:
         data = json.dumps(reply).encode() + b"\n"
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             while data:
                 data = data[os.write(self._replies, data) :]
-
-    def refuse(self, reason: str) -> NoReturn:
-        self.send(refused=reason)
-        os._exit(0)
 
     def close(self) -> None:
         os.close(self.orders)
         os.close(self._replies)
+
+
+def fork_jobs(channel: Channel, folder: str, warm_up: Callable[[], dict[str, object]]) -> None:
+    """The fast path. Return in a new process for each job; the keeper itself never returns."""
+    keeper = _Keeper(channel, folder)
+    # A handler makes SIGCHLD wake the select below, through the pipe.
+    woken, waker = os.pipe()
+    os.set_blocking(waker, False)
+
+    def next_order() -> bytes | None:
+        readable, _, _ = select.select([channel.orders, woken], [], [], 0.1)
+        if woken in readable:
+            os.read(woken, 4096)
+        return channel.receive() if channel.orders in readable else None
+
+    def status_of(pid: int) -> int | None:
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        return os.waitstatus_to_exitcode(status) if ended else None
+
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    order = WARM_UP
+    while True:
+        keeper.end_if_told(order)
+        if order == WARM_UP:
+            channel.send(**warm_up())
+            keeper.note_own_files()
+        elif order == RUN:
+            if not (pid := os.fork()):
+                os.setsid()
+                die_with_parent()
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os.close(woken)
+                os.close(waker)
+                return channel.close()
+            keeper.watch(pid, next_order, lambda: status_of(pid))
+        order = channel.receive()
+
+
+def launch_jobs(folder: str) -> NoReturn:
+    """The reference path: a fresh interpreter for each job, and no fork."""
+    channel = Channel()
+    keeper = _Keeper(channel, folder)
+    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:  # Windows cannot select on a pipe.
+        while True:
+            orders.put(order := channel.receive())
+            if order == _ORPHANED:
+                return
+
+    def next_order() -> bytes | None:
+        with contextlib.suppress(queue.Empty):
+            return orders.get(timeout=0.01)
+        return None
+
+    threading.Thread(target=listen, daemon=True).start()
+    channel.send(inputs=[])
+    while True:
+        keeper.end_if_told(order := orders.get())
+        if order == RUN:
+            with open(os.path.join(folder, "hash-seed"), encoding="ascii") as file:
+                env = {**os.environ, "PYTHONHASHSEED": file.read()}
+            flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+            command = [sys.executable, *flags, sys.argv[0], folder, "fresh"]
+            child = subprocess.Popen(command, env=env, start_new_session=True)
+            keeper.watch(child.pid, next_order, child.poll)
+
+
+def die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, 9, 0, 0, 0)
+
+
+class _Keeper:
+    def __init__(self, channel: Channel, folder: str) -> None:
+        self._channel, self._folder = channel, folder
+        self._temp = os.path.join(folder, "tmp")
+        self._ours: set[str] = set()
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def end_if_told(self, order: bytes | None) -> None:
+        if order == _ORPHANED:
+            remove(os.path.dirname(self._folder))
+        if order in (_ORPHANED, QUIT):
+            os._exit(0)
+
+    def note_own_files(self) -> None:
+        """What lies in the temporary folder before a job is not the job's."""
+        self._ours = set(os.listdir(self._temp))
+
+    def watch(
+        self, pid: int, next_order: Callable[[], bytes | None], status_of: Callable[[], int | None]
+    ) -> None:
+        """Wait until the job ends or must be ended, clean up after it, and say how it went."""
+        self._channel.send(pid=pid)
+        order = status = None
+        while order is None and (status := status_of()) is None:
+            order = next_order()
+            if order is None and len(_descendants(os.getpid())) > MAX_PROCESSES:
+                order = _SWARMED
+        _kill_group(pid, is_alive=status is None)
+        while status is None and status_of() is None:
+            time.sleep(0.001)
+        _kill_strays()
+        for name in set(os.listdir(self._temp)) - self._ours:
+            remove(os.path.join(self._temp, name))
+        self._channel.send(status=status, swarmed=order == _SWARMED)
+        self.end_if_told(order)
 
 
 def has_threads() -> bool:
@@ -68,62 +177,10 @@ def has_threads() -> bool:
     return True
 
 
-def serve(channel: Channel, folder: str, *, once: bool) -> None:
-    """Return in a new process for each job. The keeper itself never returns."""
-    if not hasattr(os, "fork"):
-        return _serve_in_place(channel)
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    temp = os.path.join(folder, "tmp")
-    ours = set(os.listdir(temp))
-    # A handler makes SIGCHLD wake the select below, through the pipe.
-    woken, waker = os.pipe()
-    os.set_blocking(waker, False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
-
-    while (order := channel.receive()) in (b"r", b"s"):
-        if order == b"s":
-            continue
-        if not (pid := os.fork()):
-            os.setsid()
-            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            os.close(woken)
-            os.close(waker)
-            return channel.close()
-        channel.send(pid=pid)
-        status, order = _wait(pid, channel, woken)
-        _kill_all(pid, is_alive=status is None)
-        for name in set(os.listdir(temp)) - ours:
-            remove(os.path.join(temp, name))
-        channel.send(status=status, swarmed=order == b"!")
-        if once or order in (b"", b"q"):
-            break
-    if not order:
-        remove(os.path.dirname(folder))
-    os._exit(0)
-
-
-def _wait(pid: int, channel: Channel, woken: int) -> tuple[int | None, bytes]:
-    """The exit status; or None, and the order to give up."""
-    while True:
-        readable, _, _ = select.select([channel.orders, woken], [], [], 0.1)
-        if channel.orders in readable:
-            return None, channel.receive()
-        if readable:
-            os.read(woken, 4096)
-        ended, status = os.waitpid(pid, os.WNOHANG)
-        if ended:
-            return os.waitstatus_to_exitcode(status), b"r"
-        if len(_descendants(os.getpid())) > MAX_PROCESSES:
-            return None, b"!"
-
-
 def _descendants(pid: int) -> list[int]:
     """Known on Linux only. Being a subreaper, we are still above those that left the session."""
     found = [pid]
-    for parent in found:
+    for parent in found if sys.platform == "linux" else ():
         with contextlib.suppress(OSError):
             for thread in os.listdir(f"/proc/{parent}/task"):
                 with open(f"/proc/{parent}/task/{thread}/children", "rb") as file:
@@ -133,12 +190,18 @@ def _descendants(pid: int) -> list[int]:
     return found[1:]
 
 
-def _kill_all(pid: int, *, is_alive: bool) -> None:
+def _kill_group(pid: int, *, is_alive: bool) -> None:
+    if not hasattr(os, "killpg"):
+        if is_alive:
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], check=False)
+        return
     with contextlib.suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
-    if is_alive:
+    if is_alive:  # It may not have got as far as making its group.
         os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
+
+
+def _kill_strays() -> None:
     while strays := _descendants(os.getpid()):
         for stray in strays:
             with contextlib.suppress(OSError):
@@ -146,29 +209,3 @@ def _kill_all(pid: int, *, is_alive: bool) -> None:
         for stray in strays:
             with contextlib.suppress(OSError):
                 os.waitpid(stray, 0)
-
-
-def remove(path: str) -> None:
-    """A file or a tree, also where a test took away its own permissions."""
-    with contextlib.suppress(OSError):
-        if os.path.islink(path) or not os.path.isdir(path):
-            return os.unlink(path)
-        shutil.rmtree(path, ignore_errors=True)
-        if os.path.exists(path):
-            os.chmod(path, 0o700)
-            for name in os.listdir(path):
-                remove(os.path.join(path, name))
-            os.rmdir(path)
-
-
-def _serve_in_place(channel: Channel) -> None:
-    """Windows cannot fork. The job runs here, and a thread waits for the order to stop."""
-
-    def stop_on_order() -> None:
-        channel.receive()
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(os.getpid())], check=False)
-
-    if channel.receive() != b"r":
-        os._exit(0)
-    threading.Thread(target=stop_on_order, daemon=True).start()
-    channel.send(pid=os.getpid())

@@ -31,6 +31,7 @@ _NEUTRAL: dict[str, object] = {
     # Those that shuffle them.
     "randomly_reorganize": False,
     "random_order_enabled": False,
+    "reverse": False,
     # Those that write reports, or rewrite the tests' expectations.
     "no_cov": True,
     "cov_source": [],
@@ -58,6 +59,9 @@ def neutralise(options: argparse.Namespace, temp: str) -> None:
     # Every candidate meets the same random data, unless the user chose the seed.
     if getattr(options, "randomly_seed", None) in ("default", "last"):
         values["randomly_seed"] = 0
+    # pytest-random-order also switches itself on when one of these is not at its default.
+    for name in ("random_order_bucket", "random_order_seed"):
+        values[name] = "default:" + str(getattr(options, name, "")).removeprefix("default:")
     if not getattr(options, "hypothesis_seed", None):
         values["hypothesis_seed"] = "0"
     for name, value in values.items():

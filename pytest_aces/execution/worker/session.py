@@ -2,107 +2,127 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import time
-from collections.abc import Generator, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-from pytest_aces.execution.worker import bare, calls, internals, options, thrift
-from pytest_aces.execution.worker.cells import MAX_DETAIL, Fold, describe
-from pytest_aces.execution.worker.guests import Guests, PoolModule
-from pytest_aces.execution.worker.light import Followers, LightTest, Test, as_item
+from pytest_aces.execution.job import Doctest, Job, Outside, Replay, Suite
+from pytest_aces.execution.monitor.monitor import TRIPPED, Monitor, Tripwire
+from pytest_aces.execution.monitor.unpatched import os, time
+from pytest_aces.execution.values.record import Recorder
+from pytest_aces.execution.worker import internals, options, overhead, recording
+from pytest_aces.execution.worker.outcomes import MAX_DETAIL, Fold, describe
+from pytest_aces.execution.worker.outside_tests import OutsideTests
+from pytest_aces.execution.worker.surveying import Surveying
+from pytest_aces.vocabulary.node_id import NodeId, match_ids
 
-if TYPE_CHECKING:
-    from pytest_aces.execution.worker.main import Worker
 
-# Bound now, since tests freeze time.
-_clock, _read = time.perf_counter, os.read
+class WorkerSession(OutsideTests):
+    _job: Job
 
-
-class WorkerSession(Guests):
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, monitor: Monitor, gate: Callable[[], Job], *, is_contained: bool) -> None:
         super().__init__()
-        self._worker = worker
-        self._send = worker.events.send
-        self._fold: Fold | None = None
-        self._signals = -1
+        self._monitor, self._send, self._gate = monitor, monitor.send, gate
+        self._is_contained = is_contained
+        self._temp = os.path.join(monitor.plan.folder, "tmp")
+        self.config: pytest.Config | None = None
+        self.modules_at_gate: set[str] = set()
+        self._pid = 0
+        self._started = time.perf_counter()
+        self._recorder: Recorder | None = None
+        self._surveying: Surveying | None = None
         self._wanted: set[Path] | None = None
-        self._started = _clock()
-        self._fixture_seconds = 0.0
-        self._followers = Followers()
-        self._bare: set[Test] = set()
-        self._stretch = bare.Stretch(as_item)
-        self._was_set_up = self._is_all_bare = False
+        self._unwanted: set[str] = set()
+        self._can_leave_out = True
+        self._fold: Fold | None = None
+        #: Whether pytest was configured in the warm process, which then has nothing to undo.
+        self._was_configured_warm = False
+
+    def begin(self, job: Job, protections: list[str]) -> None:
+        """In the job's own process, before any of the project's code has run."""
+        self._job, self._pid, self._started = job, os.getpid(), time.perf_counter()
+        self._send("protections", protections)
+        if not self._monitor.plan.blocks_network:
+            # A database driver written in C connects without a word to Python.
+            self._send("shared")
+        if self.config:
+            internals.drop_captured_output(self.config)
+        if job.record:
+            self._recorder = recording.start_recording(job.record, self._monitor)
+        if job.trace:
+            self._surveying = Surveying(self._monitor, self.modules_at_gate)
+
+    def note_failure_to_start(self, error: BaseException) -> None:
+        print(f"{type(error).__name__}: {error}", file=sys.__stderr__, flush=True)
 
     def pytest_plugin_registered(self, plugin: object) -> None:
         # No other hook gives the configuration before plugins are imported and rewritten.
         if isinstance(plugin, pytest.Config):
-            self._worker.config = plugin
+            self.config = plugin
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        temp = os.path.join(self._worker.folder, "tmp")
-        options.neutralise(early_config.known_args_namespace, temp)
-        internals.set_ini(early_config, "cache_dir", os.path.join(temp, "cache"))
+        options.neutralise(early_config.known_args_namespace, self._temp)
+        internals.set_ini(early_config, "cache_dir", os.path.join(self._temp, "cache"))
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
-        options.neutralise(config.option, os.path.join(self._worker.folder, "tmp"))
+        options.neutralise(config.option, self._temp)
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:
-        worker = self._worker
-        startup = _clock() - self._started
-        thrift.dismiss_bystanders(session.config)
-        worker.was_configured_warm = not vars(worker.job)
-        worker.gate()
-        self._started = _clock() - startup
-        self._signals = os.open(os.path.join(worker.folder, "out", "signals"), os.O_RDONLY)
-        job = worker.job
-        if job.kind == "replay":
+        overhead.dismiss_bystanders(session.config)
+        self._was_configured_warm = not self._pid
+        job = self._gate()
+        if isinstance(job.tests, Replay):
             return True
         if not job.explain:
             internals.skip_tracebacks()
-        if job.kind == "suite" and job.files is not None:
-            files = [session.path / name for name in job.files]
+        if self._surveying:
+            session.config.pluginmanager.register(self._surveying)
+        if isinstance(job.tests, Suite) and job.tests.files is not None:
+            files = [session.path / name for name in job.tests.files]
             self._wanted = {path for file in files for path in (file, *file.parents)}
-        session.perform_collect(None if job.kind == "suite" else [])
+        # pytest would stop if it found nothing for an argument that names a test.
+        self._can_leave_out = not any("::" in arg for arg in session.config.args)
+        if job.only is not None and self._can_leave_out:
+            self._unwanted = _holders(job.known) - _holders(job.only)
+        session.perform_collect(None if isinstance(job.tests, Suite) else [])
         return True
 
     def items(self, session: pytest.Session) -> Iterator[pytest.Item]:
-        job, root = self._worker.job, session.path
-        for name in job.files or ():
-            if job.kind == "pool":
-                yield from self.pool_items(session, root / job.home, root / name)
-            elif job.kind == "doctest":
-                qualname = job.target.partition("::")[2]
-                yield from self.doctest_items(session, root / name, qualname, job.docstring)
+        match self._job.tests:
+            case Outside(files, home):
+                for name in files:
+                    yield from self.file_items(session, session.path / home, session.path / name)
+            case Doctest(target, docstring):
+                path = session.path / target.path
+                yield from self.doctest_items(session, path, target.qualname, docstring)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return (self._wanted is not None and collection_path not in self._wanted) or None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[Any] | None:
+        """Building the items of a long file can cost more than running the few that are wanted."""
+        return [] if f"{collector.nodeid}::{name}" in self._unwanted else None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
-        name = thrift.relative(collector.path, collector.config.rootpath)
+        name = overhead.relative(collector.path, collector.config.rootpath)
         if isinstance(collector, pytest.Directory):
-            self._worker.watch.read(str(collector.path / "conftest.py"))
+            self._send("collecting", "")
         elif isinstance(collector, pytest.File):
-            if name in self._worker.job.skip:
-                # Importing it hung or crashed an earlier attempt.
+            if name in self._job.skip and (self._can_leave_out or not self._job.trace):
                 collector.collect = list  # type: ignore[method-assign]
-            elif type(collector) is PoolModule and self._takes_shortcuts():
-                vars(collector)["collect"] = partial(self._followers.collect, collector)
             self._send("collecting", name)
-        self._worker.watch.refused = None
         report = yield
         if not report.passed:
             fold = self._new_fold(collector.path)
@@ -110,97 +130,57 @@ class WorkerSession(Guests):
             fold.add(report)
             if isinstance(collector, pytest.Class):
                 name, fold.line = collector.nodeid, _first_line(collector.obj)
-            self._send("uncollected", name, *self._finish(fold, 0.0))
+            self._report("uncollected", name, fold, 0.0)
         return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        if self._worker.job.kind == "replay":
+        if isinstance(self._job.tests, Replay):
             self._send("start", "")
-            self._send("facts", {"values": calls.replay(self._worker.job)})
+            self._send("values", recording.replay(self._job.tests, self._monitor.plan.root))
         else:
-            self._run_job(session)
+            self._run_tests(session)
         self._send("done")
-        if self._worker.was_configured_warm:
+        if self._was_configured_warm:
             os._exit(0)
         return True
 
-    def _run_job(self, session: pytest.Session) -> None:
-        job = self._worker.job
-        collected = list(self._followers.among(session.items))
-        self._send("tests", [_describe(test, session.path) for test in collected])
-        self._send("facts", {"startup": _clock() - self._started, **self._take_signals()})
-        only, skip = None if job.only is None else set(job.only), set(job.skip)
-        tests = [
-            t for t in collected if t.nodeid not in skip and (only is None or t.nodeid in only)
-        ]
-        if job.kind == "pool" and not job.explain:
+    def _run_tests(self, session: pytest.Session) -> None:
+        job, items = self._job, session.items
+        renamed = match_ids([item.nodeid for item in items], job.known) if job.known else {}
+        ids = [renamed.get(item.nodeid, item.nodeid) for item in items]
+        places = [(test, *_place(item)) for test, item in zip(ids, items, strict=True)]
+        self._send("tests", places, time.perf_counter() - self._started)
+        wanted = set(ids if job.only is None else job.only) - set(job.skip)
+        chosen = [pair for pair in zip(ids, items, strict=True) if pair[0] in wanted]
+        if (isinstance(job.tests, Outside) or job.variant) and not job.explain:
             internals.skip_diffs(session.config, width=MAX_DETAIL // 2 - 10)
-        if self._takes_shortcuts():
-            self._bare = bare.find_bare(session.config, tests)
-        self._is_all_bare = len(self._bare) == len(tests)
-        thrift.remember_hooks(session)
-        if job.trace:
-            self._send("facts", self._imported())
-        if job.trace and tests:
-            self._run_traced(tests)
-        else:
-            self._run_all(tests)
+        overhead.remember_hooks(session)
+        following = [item for _, item in chosen[1:]]
+        for (test, item), after in zip(chosen, [*following, None], strict=False):
+            self._run(test, item, after)
 
-    def _takes_shortcuts(self) -> bool:
-        return self._worker.setup.fork and not self._worker.job.explain
-
-    def _run_traced(self, tests: list[Test]) -> None:
-        from pytest_aces.execution.worker.tracing import Tracer
-
-        tracer = Tracer(Path(self._worker.setup.root), self._worker.job.trace)
-
-        def traced() -> Iterator[Test]:
-            for test in tests:
-                tracer.switch_to(test.nodeid)
-                yield test
-
-        self._run_all(tests, traced())
-        self._send("collecting", "")
-        self._send("lines", tracer.finish())
-        self._send("facts", {"fixtures": self._fixture_seconds})
-
-    def _run_all(self, tests: list[Test], turns: Iterable[Test] = ()) -> None:
-        if tests:
-            self._send("start", tests[0].nodeid)
-        for test, following in zip(turns or tests, [*tests[1:], None], strict=False):
-            self._worker.watch.refused = None
-            fold = self._fold = self._new_fold(test.path)
-            started = _clock()
-            try:
-                self._run_one(test, following, fold)
-            except BaseException as error:
-                # Such as KeyboardInterrupt. pytest would stop here, so the rest starts afresh.
-                self._worker.events.leave_if_forked()
-                self._send("facts", {"last_words": describe(error)})
-                os._exit(1)
-            self._worker.events.leave_if_forked()
-            self._was_set_up = fold.outcome in ("passed", "failed")
-            cell, extras = self._finish(fold, _clock() - started)
-            if self._worker.recorder:
-                extras["calls"] = self._worker.recorder.take()
-            self._send("cell", test.nodeid, cell, extras, following and following.nodeid)
-
-    def _run_one(self, test: Test, following: Test | None, fold: Fold) -> None:
-        # Unless the test before got as far as its call, the package may not have been set up.
-        if self._is_all_bare or (self._was_set_up and test in self._bare):
-            error = self._stretch.run(test, None if self._is_all_bare else following)
-            if error is not None:
-                fold.fail(error)
-            if following is None:
-                self._stretch.end()
-            return
-        self._stretch.end()
-        item = as_item(test)
-        item.config.hook.pytest_runtest_protocol(
-            item=item, nextitem=following and as_item(following)
-        )
+    def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> None:
+        self._send("start", test)
+        fold = self._fold = self._new_fold(item.path)
+        started = time.perf_counter()
+        try:
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:
+            # Such as KeyboardInterrupt. pytest would stop here, so the rest starts afresh.
+            self._leave_if_forked()
+            self._send("stopped", describe(error))
+            os._exit(1)
+        self._leave_if_forked()
         internals.forget_output(item)
+        if self._recorder:
+            self._send("calls", self._recorder.take())
+        self._report("cell", test, fold, time.perf_counter() - started, item)
+
+    def _leave_if_forked(self) -> None:
+        """A process that a test forked must not carry on with the remaining tests."""
+        if os.getpid() != self._pid:
+            os._exit(0)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -209,59 +189,42 @@ class WorkerSession(Guests):
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._fold and report.outcome != "passed":
             # Read late: for unittest, another plugin fills in the exception.
-            self._fold.raised(self._call.excinfo.value if self._call.excinfo else None)
+            error = self._call.excinfo.value if self._call.excinfo else None
+            if isinstance(error, Tripwire):  # pytest may have kept it from a shared fixture.
+                self._monitor.mark(TRIPPED)
+            self._fold.raised(error)
             self._fold.add(report)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
         if fixturedef.scope == "function":
             return (yield)
-        started = _clock()
-        self._send("fixture", True)
+        started = time.perf_counter()
+        self._send("fixture", fixturedef.argname)
         try:
             return (yield)
         finally:
-            self._send("fixture", False)
-            self._fixture_seconds += _clock() - started
+            self._send("fixture ready", time.perf_counter() - started)
 
     def _new_fold(self, path: Path) -> Fold:
-        job = self._worker.job
-        return Fold(str(path), trusted=job.kind != "pool", explain=job.explain)
+        is_trusted = not isinstance(self._job.tests, Outside)
+        return Fold(str(path), trusted=is_trusted, explain=self._job.explain)
 
-    def _finish(self, fold: Fold, seconds: float) -> tuple[list[object], dict[str, Any]]:
-        extras: dict[str, Any] = self._take_signals()
+    def _report(
+        self, kind: str, subject: str, fold: Fold, seconds: float, item: object = None
+    ) -> None:
         if fold.explanation:
-            extras["explanation"] = fold.explanation
-        is_refused = fold.was_refused and self._worker.setup.contain
-        if fold.outcome != "passed" and (self._worker.watch.refused or is_refused):
-            extras["blocked"] = self._worker.watch.refused or ("", "")
-        return fold.cell(round(seconds, 5)), extras
+            self._send("explanation", fold.explanation)
+        if fold.was_refused and self._is_contained:
+            self._send("refused", "", "", None)
+        fixtures = list(getattr(item, "fixturenames", ()))
+        self._send(kind, subject, fold.fields(round(seconds, 5)), fixtures)
 
-    def _take_signals(self) -> dict[str, bool]:
-        words = b""
-        while chunk := _read(self._signals, 65536):
-            words += chunk
-        return dict.fromkeys(words.decode(errors="replace").splitlines(), True)
 
-    def _imported(self) -> dict[str, object]:
-        """What collection imported. A warm process can have the installed modules ready."""
-        worker = self._worker
-        before_putenv = worker.watch.modules_before_putenv
-        names, own = [], []
-        for name, module in list(sys.modules.items()):
-            spec = object.__getattribute__(module, "__dict__").get("__spec__") if module else None
-            is_in_time = before_putenv is None or name in before_putenv
-            if name in worker.modules_at_gate or not (spec and spec.has_location):
-                continue
-            if worker.is_project_code(path := os.path.realpath(spec.origin)):
-                own.append(thrift.relative(Path(path), Path(worker.root)))
-            elif is_in_time and spec.name == name:
-                names.append(name)
-        return {
-            "modules": names,
-            "project_files": own,
-            "sets_environment": before_putenv is not None,
-        }
+def _holders(tests: Sequence[str]) -> set[str]:
+    """The ids of their functions, and of the classes around those."""
+    parts = {NodeId.parse(test)[:2] for test in tests}
+    return {"::".join((p, *names[: n + 1])) for p, names in parts for n in range(len(names))}
 
 
 def _first_line(cls: type) -> int:
@@ -270,9 +233,6 @@ def _first_line(cls: type) -> int:
     return min((method.__code__.co_firstlineno for method in methods), default=0)
 
 
-def _describe(test: Test, root: Path) -> list[object]:
-    path = thrift.relative(test.path, root)
-    if isinstance(test, LightTest):
-        return [test.nodeid, path, test.obj.__code__.co_firstlineno, False]
-    marked = test.get_closest_marker("aces_generated") is not None
-    return [test.nodeid, path, thrift.locate(test), marked]
+def _place(item: pytest.Item) -> tuple[str, int, bool]:
+    is_marked = item.get_closest_marker("aces_generated") is not None
+    return overhead.relative(item.path, item.config.rootpath), overhead.locate(item), is_marked

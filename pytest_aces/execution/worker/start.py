@@ -1,15 +1,24 @@
-"""The script that a worker process starts with. Its argument is the worker's folder."""
+"""The script that a worker process starts with. Its arguments are its folder and its role."""
 
-import json
 import os
 import sys
 
 if __name__ == "__main__":
-    # The user's path comes later: a module of theirs may be named like one that we import.
     sys.path[0] = os.path.dirname(os.path.dirname(os.path.dirname(sys.path[0])))
-    with open(os.path.join(sys.argv[1], "setup.json"), "rb") as file:
-        setup = json.load(file)
+    from pytest_aces.execution.monitor.own_imports import OwnImports
 
-    from pytest_aces.execution.worker.main import Worker
+    del sys.path[0]
+    folder, role = sys.argv[1:]
+    if role == "launcher":
+        with OwnImports():
+            from pytest_aces.execution.worker import keeper
+        keeper.launch_jobs(folder)
 
-    Worker(sys.argv[1], setup).main()
+    # First, so that what pytest needs stays loaded, as it does in the user's own run.
+    import pytest  # noqa: F401
+
+    with OwnImports():
+        from pytest_aces.execution.worker.main import Worker
+
+        worker = Worker(folder, is_warm=role == "warm")
+    worker.main()

@@ -1,0 +1,1 @@
+"""Where rows come from: pools, other versions of the project, and deliberately wrong code."""

@@ -1,0 +1,37 @@
+"""What the commands share: a terminal, and the target that the user means."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from pytest_aces.candidates.pool import Pool, choose_targets
+from pytest_aces.reports.terminal import Screen
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.result import TargetResult
+from pytest_aces.vocabulary.target import Target
+
+
+def open_screen() -> Screen:
+    from pytest_aces.execution.worker.internals import TerminalWriter
+
+    writer = TerminalWriter(sys.stdout)
+    return Screen(writer.line, writer.sep)
+
+
+def one_target(root: Path, typed: str) -> Target:
+    """In full, or by its name or file alone where only one pool has that."""
+    first, *others = choose_targets(root, [typed])
+    if others:
+        raise AcesError(f"{typed} has {len(others) + 1} pools. Name one, such as {first}.")
+    return first
+
+
+def is_stale(pool: Pool, result: TargetResult) -> bool:
+    return digest(pool.source.data) != result.source_digest
+
+
+def show_diff(screen: Screen, diff: str) -> None:
+    for line in diff.split("\n")[:-1]:
+        screen.line(line, green=line[:1] == "+", red=line[:1] == "-", cyan=line[:1] == "@")

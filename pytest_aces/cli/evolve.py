@@ -1,0 +1,114 @@
+"""Fix a function by evolving candidates and tests against each other."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.generation.backend import public_url
+from pytest_aces.vocabulary.matrix import CURRENT
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.settings import Settings, read_settings
+from pytest_aces.vocabulary.wording import command, printable
+from pytest_aces.workflows import models
+
+if TYPE_CHECKING:
+    from pytest_aces.vocabulary.result import TargetResult
+    from pytest_aces.workflows.evolve.session import Session
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("target", metavar="TARGET", help="path/to/file.py::name")
+    add("--preset", choices=("paper", "small"), help="small suits a laptop's model")
+    add("--generations", type=int, metavar="N", help="stop after this many at the latest")
+    models.add_model_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Exit with 1 if the best candidate still fails an anchor."""
+    from pytest_aces.execution.engine import Engine
+    from pytest_aces.execution.invocation import Invocation
+    from pytest_aces.workflows import hooks
+    from pytest_aces.workflows.evolve.runner import PoolRunner
+    from pytest_aces.workflows.judge.matrices import PoolMatrices
+    from pytest_aces.workflows.judge.pools import judge_pools
+
+    settings = read_settings(args.root)
+    method = hooks.find_method(settings.method)
+    session = _prepare(args, settings)
+    pool, model, invocation = session.pool, session.model, Invocation.whole_suite(args.root)
+    where = f" at {public_url(model.base_url)}" if model.base_url else ""
+    _say(f"Evolving {pool.target} with {model.model}{where}, within {model.max_tokens:,} tokens.")
+    with _exit_on_sigterm():
+        with (
+            contextlib.closing(models.open_backend(model)) as backend,
+            Engine(invocation, settings, None, [pool.target.path]) as engine,
+        ):
+            session.evolve(backend, PoolRunner(pool, PoolMatrices(engine, [pool], settings)))
+        # As any later run would judge it, so that what is shown is what gets applied.
+        pool = Pool(args.root, pool.target)
+        [result] = judge_pools(
+            [pool], invocation, settings, method, progress=Progress(sys.stderr)
+        ).targets
+    return _report(pool, result)
+
+
+def _prepare(args: argparse.Namespace, settings: Settings) -> Session:
+    from pytest_aces.cli.common import one_target
+    from pytest_aces.generation.context import Context
+    from pytest_aces.generation.templates import Templates, read_spec
+    from pytest_aces.workflows.evolve.parameters import read_parameters
+    from pytest_aces.workflows.evolve.prompting import PROMPTS
+    from pytest_aces.workflows.evolve.session import Session
+
+    model = models.choose_model(args, settings)
+    flags = {name: getattr(args, name) for name in ("generations", "candidates", "tests")}
+    parameters = read_parameters(settings, args.preset, **flags)
+    pool = Pool(args.root, one_target(args.root, args.target))
+    context = Context(pool, read_spec(args.spec), settings.prompt_size)
+    context.check()
+    templates = Templates(args.root, settings.prompts, PROMPTS)
+    return Session(pool, context, templates, model, parameters, _say)
+
+
+def _report(pool: Pool, result: TargetResult) -> int:
+    from pytest_aces.cli import common
+    from pytest_aces.reports.terminal import show_target
+    from pytest_aces.source.diffs import unified_diff
+    from pytest_aces.workflows import hooks
+
+    screen = common.open_screen()
+    show_target(screen, result, pool.root, verbose=False)
+    name = result.best or (result.evolution and result.evolution.best)
+    if not name or name not in result.matrix:
+        return 1
+    outcomes = zip(result.tests, result.matrix[name], strict=True)
+    failing = [test.id for test, outcome in outcomes if test.anchor and outcome.is_failure]
+    if name != CURRENT:
+        screen.line()
+        screen.line(f"What {command('aces', 'apply', result.id, name)} would change:", bold=True)
+        spliced = pool.splice(hooks.find_candidate(pool, name))
+        common.show_diff(screen, unified_diff(pool.source, spliced.data))
+    if failing:
+        screen.paragraph(f"No fix was found: {name} still fails {', '.join(failing)}.", red=True)
+    return int(bool(failing))
+
+
+@contextlib.contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """Unwind, so that the workers are stopped and the cells that they ran are saved."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _say(line: str) -> None:
+    print(printable(line), flush=True)

@@ -1,0 +1,131 @@
+"""Answer the questions that would settle most, and act on the answers."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_aces.vocabulary.errors import AcesError
+
+if TYPE_CHECKING:
+    from pytest_aces.reports.terminal import Screen
+    from pytest_aces.vocabulary.result import TargetResult
+
+_ORDERS = {
+    "--forget": ("TEST", "Withdraw the answer about a test or a call."),
+    "--right": ("TEST", "Correct code passes this test."),
+    "--wrong": ("TEST", "Correct code fails this test."),
+    "--expect": ("'CALL == VALUE'", "The right value. Or: 'CALL raises NAME'."),
+    "--correct": ("TEST", "Make a suspicious test expect the best-supported value."),
+    "--move": ("TEST", "Move a right test from its pool into your suite."),
+    "--accept-finding": ("TEST", "Put its finding in the baseline. Needs --reason."),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", nargs="?", help="path/to/file.py::name. Default: all.")
+    parser.add_argument("--questions", type=int, metavar="N", help="At most N for each target.")
+    flags = parser.add_argument_group("without prompts", "TEST is a node id, or the end of one.")
+    for flag, (metavar, text) in _ORDERS.items():
+        flags.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+    flags.add_argument("--to", metavar="FILE", help="Where --move puts it.")
+    flags.add_argument("--reason", metavar="TEXT", help="Why the finding is accepted.")
+
+
+def run(args: argparse.Namespace) -> int:
+    from pytest_aces.cli.common import open_screen
+
+    if bool(args.accept_finding) != bool((args.reason or "").strip()):
+        raise AcesError("--accept-finding and --reason go together.")
+    if args.to and not args.move:
+        raise AcesError("--to goes with --move.")
+    if args.questions is not None and args.questions < 1:
+        raise AcesError(f"--questions must be 1 or more, not {args.questions}.")
+    screen = open_screen()
+    results = _results(args.root, args.target, screen)
+    has_orders = any(getattr(args, flag[2:].replace("-", "_")) for flag in _ORDERS)
+    (_follow_orders if has_orders else _ask)(args, results, screen)
+    return 0
+
+
+def _results(root: Path, typed: str | None, screen: Screen) -> list[TargetResult]:
+    from pytest_aces.cli.common import one_target
+    from pytest_aces.storage.results import load_result, load_results
+
+    results, problems = load_results(root)
+    if typed:
+        # A target that was only audited has a result, but no pool to find it by.
+        named = [result for result in results if typed in (result.id, *result.id.split("::"))]
+        return named or [load_result(root, one_target(root, typed))]
+    if not results:
+        raise AcesError(" ".join(problems) or "Nothing has been judged here. Run: pytest --aces")
+    for problem in problems:
+        screen.paragraph(problem, yellow=True)
+    return results
+
+
+def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
+    from pytest_aces.cli.review_flags import ReviewFlags
+
+    orders = ReviewFlags(args.root, results, screen)
+    for typed in args.forget:
+        orders.forget(typed)
+    for typed in args.right:
+        orders.answer(typed, right=True)
+    for typed in args.wrong:
+        orders.answer(typed, right=False)
+    for typed in args.expect:
+        orders.expect(typed)
+    for typed in args.accept_finding:
+        orders.accept_finding(typed, args.reason.strip())
+    for typed in args.correct:
+        orders.correct(typed)
+    for typed in args.move:
+        orders.move(typed, args.to)
+    for review in orders.reviews.values():
+        _show_standing(screen, review.result)
+    if args.correct or args.move:
+        screen.line("Tests have changed. Judge again with: pytest --aces", bold=True)
+
+
+def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
+    from pytest_aces.cli.review_flags import report_move
+    from pytest_aces.cli.review_prompt import Dialogue, Quit
+    from pytest_aces.workflows.review.session import Review
+
+    has_asked = False
+    with contextlib.suppress(Quit):
+        for result in results:
+            review = Review(args.root, result)
+            dialogue = Dialogue(review, screen)
+            questions = itertools.islice(dialogue.questions(), args.questions)
+            if not (first := next(questions, None)):
+                continue
+            has_asked = True
+            screen.heading("-", result.id)
+            try:
+                for question in itertools.chain([first], questions):
+                    dialogue.ask(question)
+            finally:
+                screen.line()
+                for test in dialogue.to_move:
+                    report_move(screen, review, test)
+                _show_standing(screen, review.result)
+    if not has_asked:
+        screen.line("There is nothing to ask.")
+
+
+def _show_standing(screen: Screen, result: TargetResult) -> None:
+    from pytest_aces.vocabulary.matrix import CURRENT
+    from pytest_aces.vocabulary.wording import command, some
+
+    leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
+    if len(result.candidates) > 1 and leaders:
+        screen.line(f"First place for {result.id}: {some([c.name for c in leaders], 5)}.")
+    for note in result.notes:
+        screen.paragraph(note, yellow=True)
+    if result.best not in (None, CURRENT):
+        screen.line(f"Take it: {command('aces', 'apply', result.id, result.best or '')}", bold=True)

@@ -1,0 +1,53 @@
+"""Print the saved result, or a candidate's diff."""
+
+from __future__ import annotations
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("target", nargs="?", help="path/to/file.py::name. Default: all.")
+    parser.add_argument("candidate", nargs="?", help="Print the diff that applying this makes.")
+    parser.add_argument("-v", "--verbose", action="store_true", help="Show the matrix too.")
+
+
+def run(args: argparse.Namespace) -> int:
+    from pytest_aces.candidates.pool import Pool
+    from pytest_aces.cli import common
+    from pytest_aces.reports.terminal import is_only_audited, show_audit, show_target
+    from pytest_aces.source.diffs import unified_diff
+    from pytest_aces.storage.results import load_result, load_results
+    from pytest_aces.vocabulary.errors import AcesError
+    from pytest_aces.vocabulary.target import Target
+    from pytest_aces.workflows import hooks
+
+    root, screen = args.root, common.open_screen()
+    problems: list[str] = []
+    if args.target:
+        pool = Pool(root, common.one_target(root, args.target))
+        if args.candidate:
+            spliced = pool.splice(hooks.find_candidate(pool, args.candidate))
+            diff = unified_diff(pool.source, spliced.data)
+            common.show_diff(screen, diff or f"{args.candidate} is the code on disk.\n")
+            return 0
+        results = [load_result(root, pool.target)]
+    else:
+        results, problems = load_results(root)
+        if not results and not problems:
+            raise AcesError("Nothing has been judged here. Run: pytest --aces")
+
+    audited = [] if args.target else list(filter(is_only_audited, results))
+    for result in results:
+        if result in audited:
+            continue
+        show_target(screen, result, root, verbose=args.verbose)
+        try:
+            if common.is_stale(Pool(root, Target.from_id(result.id)), result):
+                screen.line("Stale: the source has changed. Run: pytest --aces", yellow=True)
+        except AcesError as error:
+            screen.paragraph(f"Stale: {error}", yellow=True)
+    if audited:
+        show_audit(screen, audited, root, verbose=args.verbose)
+    if problems:
+        raise AcesError(" ".join(problems))
+    return 0

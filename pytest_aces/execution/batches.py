@@ -1,0 +1,131 @@
+"""A batch is a set of tests that run in one process. Here it gives cells that can be trusted."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.job import Job, Outside, Suite
+from pytest_aces.execution.remedies import explain_difference, refusal_of
+from pytest_aces.execution.report import Place, Report
+from pytest_aces.vocabulary.matrix import Cell, Outcome
+from pytest_aces.vocabulary.node_id import NodeId, match_ids
+from pytest_aces.vocabulary.overlay import Overlay
+
+_ESCAPED = (
+    "runs the project's own files in a way that a candidate cannot be put into, such as python -I "
+    "with an editable install, or an absolute path"
+)
+NOT_COLLECTED = Cell(Outcome.NOT_RUN, "is not collected with every candidate")
+
+
+@dataclass
+class Batch:
+    #: Without an overlay. It may run more than ``tests``, for the state that those leave.
+    job: Job
+    #: The columns, or None for all that the job collects with any overlay.
+    tests: dict[str, Place] | None = None
+    #: What the tests give on the code on disk, where that is known.
+    expected: dict[str, Outcome] = field(default_factory=dict)
+    #: Why no cell of a test can be trusted, as a predicate.
+    distrusted: dict[str, str] = field(default_factory=dict)
+
+    def run(self, engine: Engine, overlay: Overlay) -> Report:
+        if self.tests == {}:
+            return Report()
+        return engine.run(dataclasses.replace(self.job, overlay=overlay))
+
+
+@dataclass
+class BatchResult:
+    batch: Batch
+    tests: dict[str, Place]
+    reports: dict[Overlay, Report]
+    #: In the order of ``tests``.
+    cells: dict[Overlay, list[Cell]]
+
+
+def checked(engine: Engine, batch: Batch, on_disk: Overlay) -> Batch:
+    """Make the code on disk give in a worker what it is expected to, or distrust the test."""
+    differing = _differences(engine, batch, batch.run(engine, on_disk))
+    # They may rely on what other tests do first, or on the order of imports.
+    whole = dataclasses.replace(batch.job, tests=Suite(), only=None)
+    for job in (dataclasses.replace(batch.job, fresh=True), whole):
+        if any("which needs allow-" not in why for why in differing.values()):
+            other = dataclasses.replace(batch, job=job)
+            if len(left := _differences(engine, other, other.run(engine, on_disk))) < len(
+                differing
+            ):
+                batch, differing = other, left
+    return dataclasses.replace(batch, distrusted=differing)
+
+
+def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> BatchResult:
+    found = engine.map(lambda overlay: batch.run(engine, overlay), overlays)
+    tests = _all_collected(batch, found) if batch.tests is None else batch.tests
+    upset_by_copy = (
+        _upset_by_copy(engine, batch) if any(r.conditions.in_copy for r in found) else {}
+    )
+
+    def cells(report: Report) -> Iterator[Cell]:
+        distrusted = (upset_by_copy if report.conditions.in_copy else {}) | batch.distrusted
+        is_clean = not any(seen.refused or seen.escaped for seen in report.observations.values())
+        for test, place in tests.items():
+            why = distrusted.get(test) or (
+                None if is_clean else _doubt(engine, report, test, place)
+            )
+            yield (
+                Cell(Outcome.NOT_RUN, why)
+                if why
+                else report.cell(test, place.path) or NOT_COLLECTED
+            )
+
+    reports = dict(zip(overlays, found, strict=True))
+    return BatchResult(batch, tests, reports, {o: list(cells(r)) for o, r in reports.items()})
+
+
+def _doubt(engine: Engine, report: Report, test: str, place: Place) -> str | None:
+    if any(seen.escaped for seen in report.around(test, place.path)):
+        return _ESCAPED
+    return refusal_of(report, test, place.path, engine.root)
+
+
+def _differences(engine: Engine, batch: Batch, report: Report) -> dict[str, str]:
+    return {
+        test: explain_difference(report, test, place.path, expected, engine.root)
+        for test, place in (batch.tests or report.tests).items()
+        if (expected := batch.expected.get(test))
+        if test not in report.cells or report.cells[test].outcome is not expected
+    }
+
+
+def _upset_by_copy(engine: Engine, batch: Batch) -> dict[str, str]:
+    """The tests that the code on disk does not get through in a copy as it does in its place."""
+    if not batch.expected:
+        in_place = engine.run(batch.job)
+        outcomes = {test: cell.outcome for test, cell in in_place.cells.items()}
+        batch = dataclasses.replace(batch, expected=outcomes)
+        if in_place.conditions.in_copy:
+            return {}
+    control = engine.run(dataclasses.replace(batch.job, in_copy=True))
+    # What the overlay adds is not in the control, and a refusal is the place's own fault.
+    return {t: why for t, why in _differences(engine, batch, control).items() if t in control.tests}
+
+
+def _all_collected(batch: Batch, reports: Sequence[Report]) -> dict[str, Place]:
+    """A file or class that no overlay can collect stands for its tests."""
+    found: dict[str, Place] = {}
+    for report in reports:
+        if report.tests.keys() - found.keys():
+            report.rename(match_ids(report.tests, found))
+            found = {**found, **report.tests}
+    classes = (name for report in reports for name in report.uncollected if "::" in name)
+    files = batch.job.tests.files if isinstance(batch.job.tests, Outside) else ()
+    for name in dict.fromkeys([*classes, *files]):
+        path = NodeId.parse(name).path
+        cell = next(filter(None, (report.cell(name, path) for report in reports)), None)
+        if cell and not any(test.startswith(f"{name}::") for test in found):
+            found[name] = Place(path, cell.line or 1)
+    return dict(sorted(found.items(), key=lambda pair: pair[1].path)) if files else found

@@ -1,0 +1,154 @@
+"""The one door: every job goes through the same cache, workers and containment."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from pytest_aces.execution.cache import Cache
+from pytest_aces.execution.inputs import Inputs
+from pytest_aces.execution.invocation import Invocation
+from pytest_aces.execution.job import Job, Setup, Suite
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.pace import Pace
+from pytest_aces.execution.report import Conditions, Report
+from pytest_aces.execution.supervisor.local import LocalWorkers, Workers, processor_count
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.vocabulary.wording import count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Engine:
+    """A context manager. Any thread may run jobs."""
+
+    def __init__(
+        self,
+        invocation: Invocation,
+        settings: Settings,
+        progress: Progress | None = None,
+        landmarks: Sequence[str] = (),
+    ) -> None:
+        """``landmarks`` are files by which a cluster's worker can tell the project."""
+        self.root, self.plain = invocation.root, invocation.plain
+        self.pace = Pace(settings.timeout, invocation.plain)
+        #: Why every job takes the reference path, once that has been decided.
+        self.why_fresh = None if settings.fork else "fork = false"
+        self._settings, self._progress = settings, progress or Progress()
+        self._landmarks = list(landmarks)
+        self._setup = Setup(
+            root=str(invocation.root),
+            cwd=str(invocation.cwd),
+            args=invocation.args,
+            sys_path=invocation.sys_path,
+            environ=invocation.environ,
+            hash_seed=invocation.environ.get("PYTHONHASHSEED"),
+            memory=settings.memory,
+            contain=settings.contain,
+            allow_write=settings.allow_write,
+            allow_network=settings.allow_network,
+            allow_env=settings.allow_env,
+        )
+        self._lock = threading.Lock()
+        self._executed: set[str] = set()
+        self._tests_run = 0
+
+    def __enter__(self) -> Engine:
+        settings = self._settings
+        outputs = [self.root / path for path in (*settings.outputs, settings.baseline) if path]
+        with contextlib.ExitStack() as exits:
+            self.cache = Cache(self.root, Inputs(self._setup, outputs), is_kept=settings.cache)
+            exits.callback(self.cache.close)
+            self._workers = exits.enter_context(contextlib.closing(self._start_workers()))
+            exits.enter_context(self._progress.showing())
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._exits.close()
+
+    def run(self, job: Job) -> Report:
+        """The job's report, from the cache if nothing that it depended on has changed."""
+        key = self.key(job)
+        if (report := self.cache.get(key)) is None:
+            started = time.time_ns()
+            report = self.execute(job)
+            names = {name for names in report.inputs.values() for name in names}
+            names.update(f"function:{f}" for s in report.observations.values() for f in s.functions)
+            stamps = self.cache.stamp(names, started), self.cache.stamp_once(report.warm_inputs)
+            report.inputs, report.warm_inputs = {}, frozenset()
+            self.cache.put(key, report, stamps)
+            self._executed.add(key)
+        report.is_new = key in self._executed
+        return report
+
+    def execute(self, job: Job) -> Report:
+        """Run it now: with the overlay put in at import where that is enough, or else in a copy."""
+        job = dataclasses.replace(
+            job,
+            fresh=job.fresh or bool(self.why_fresh),
+            in_copy=job.in_copy or not self._only_replaces_python(job),
+            limits=job.limits or self.pace.usual(),
+            preload=self.pace.preload,
+        )
+        report = self._workers.run(job, self._count)
+        # A test that reached a tripwire has nothing more to tell.
+        escaped = [
+            s for s, seen in report.observations.items() if seen.escaped and not seen.tripped
+        ]
+        if job.in_copy or not (escaped or (job.exact and report.has_escaped)):
+            return report
+        if job.exact or not report.cells.keys() >= set(escaped):
+            return self._workers.run(dataclasses.replace(job, in_copy=True), self._count)
+        files = sorted({report.tests[test].path for test in escaped})
+        tests = Suite(files) if isinstance(job.tests, Suite) else job.tests
+        again = dataclasses.replace(job, tests=tests, only=escaped, known=list(report.tests))
+        report.supersede(self._workers.run(dataclasses.replace(again, in_copy=True), self._count))
+        return report
+
+    def key(self, job: Job) -> str:
+        return ascii((job, bool(self.why_fresh), self._settings.timeout))
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """With enough threads to keep the workers busy. They only wait."""
+        pool = ThreadPoolExecutor(self._workers.size + 1)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def stage(self, text: str) -> None:
+        """Say what the jobs from now on are for."""
+        self._tests_run = 0
+        self._progress.stage(f"aces: {text}")
+
+    def path(self, conditions: Conditions) -> str:
+        """``fast``, or ``reference`` and why."""
+        why = self.why_fresh or conditions.why_fresh
+        return f"reference, since {why}" if why else "fast"
+
+    def _count(self, tests: int) -> None:
+        if tests:
+            with self._lock:
+                self._tests_run += tests
+                self._progress.update(f"{count(self._tests_run, 'test')} run")
+
+    def _only_replaces_python(self, job: Job) -> bool:
+        return all(
+            data is not None and name.endswith(".py") and Path(self.root, name).is_file()
+            for name, data in job.overlay.files.items()
+        )
+
+    def _start_workers(self) -> Workers:
+        if address := self._settings.scheduler:
+            from pytest_aces.execution.supervisor.cluster import ClusterWorkers
+
+            return ClusterWorkers(self._setup, address, self._landmarks)
+        return LocalWorkers(self._setup, self._settings.workers or processor_count())

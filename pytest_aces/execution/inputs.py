@@ -1,0 +1,169 @@
+"""Tell whether something that a job depended on has changed.
+
+An input is a kind and a subject. Paths inside the project start from the rootdir.
+
+=====================  ======================================================================
+``file:PATH``          its content
+``code:PATH``          a Python file, apart from the bodies of its functions
+``function:ID``        the body of one function
+``exists:PATH``        whether it is a file, a folder or missing
+``module:PATH``        whether something of that name can be imported
+``folder:PATH``        its entries
+``tests:PATH``         those of its entries that pytest could collect
+``variable:NAME``      one variable
+``variables:``         all of them
+``project:``           every file of the project, for a program that we cannot see into
+=====================  ======================================================================
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_aces.execution.job import Setup
+from pytest_aces.execution.supervisor import environment
+from pytest_aces.source import changes, project
+from pytest_aces.storage.fingerprints import content_digest
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.target import Target
+
+#: These differ between two terminals or two CI jobs, so they count only where they are read.
+#: Any other variable always counts, since C code may read it unseen.
+_VOLATILE = re.compile(
+    r"(_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|STY|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM)$"
+    r"|TMUX|TERM|SSH_|XDG_SESSION|VSCODE_|SYSTEMD_|PYTEST_VERSION|Image(Version|OS)"
+    r"|GITHUB_|RUNNER_|ACTIONS_|CI_|GITLAB_|BUILDKITE|CIRCLE_"
+)
+_PYTHON_KINDS = ("code", "function")
+#: git's account of which commit is checked out.
+_GIT_FILES = (".git/HEAD", ".git/logs/HEAD")
+
+
+class Stamp(NamedTuple):
+    value: str
+    #: For a file, what spares us reading it again while it has not been touched.
+    signature: tuple[int, ...] = ()
+
+
+class ChangedMeanwhile(Exception):
+    """A file changed while the job ran, so its outcomes cannot be tied to either version."""
+
+
+class Inputs:
+    def __init__(self, setup: Setup, outputs: Iterable[Path]) -> None:
+        self._root = setup.root
+        #: Our own reports, which change on every run.
+        self._outputs = set(map(str, outputs))
+        self._variables = environment.inherited(setup)
+        lasting = {name: v for name, v in self._variables.items() if not _VOLATILE.match(name)}
+        self._variables.update(dict.fromkeys(environment.withheld(setup), "\0withheld"))
+        self._digest = functools.cache(lambda path, signature: content_digest(path))
+        self._changed_functions = functools.cache(changes.changed_bodies)
+        #: What every job depends on: the interpreter, its packages, the options and the settings.
+        self.context = _key(
+            (sys.executable, sys.version, sys.flags.optimize, sys.flags.dev_mode, sys.warnoptions),
+            {**vars(setup), "environ": sorted(lasting.items())},
+            [_distributions(folder) for folder in setup.sys_path],
+        )
+
+    def stamps(self, names: Iterable[str], since_ns: int) -> dict[str, Stamp]:
+        """How these are now. Raises ``ChangedMeanwhile`` if a file is newer than ``since_ns``."""
+        stamps = {name: self._stamp(name) for name in names}
+        if "project:" in stamps:
+            files = (f"file:{name}" for name in self._project_files())
+            stamps.update({name: self._stamp(name) for name in files})
+        if any(stamp.signature and stamp.signature[0] > since_ns for stamp in stamps.values()):
+            raise ChangedMeanwhile
+        return stamps
+
+    def sources(self, stamps: dict[str, Stamp]) -> dict[str, str]:
+        """By their digests, the files whose old text ``holds`` will ask for."""
+        names = ((name.partition(":"), stamp) for name, stamp in stamps.items())
+        return {s.value: self._path(k, path) for (k, _, path), s in names if k in _PYTHON_KINDS}
+
+    def holds(self, name: str, old: Stamp, old_source: Callable[[str], bytes | None]) -> bool:
+        kind, _, subject = name.partition(":")
+        if old.signature and old.signature == _signature(self._path(kind, subject)):
+            return True
+        if self._stamp(name).value == old.value:
+            return True
+        if kind not in _PYTHON_KINDS or not os.path.isfile(path := self._path(kind, subject)):
+            return False
+        changed = self._changed_functions(old_source(old.value), Path(path).read_bytes())
+        return changed is not None and Target.from_id(subject).qualname not in changed
+
+    def _path(self, kind: str, subject: str) -> str:
+        name = Target.from_id(subject).path if kind == "function" else subject
+        return os.path.normpath(os.path.join(self._root, name))
+
+    def _stamp(self, name: str) -> Stamp:
+        kind, _, subject = name.partition(":")
+        path = self._path(kind, subject)
+        match kind:
+            case "file" | "code" | "function":
+                return Stamp(self._digest(path, signature := _signature(path)), signature)
+            case "exists":
+                return Stamp(_key(os.path.isfile(path), os.path.isdir(path), os.path.islink(path)))
+            case "module":
+                forms = (f"{path}.py", path, f"{path}/__init__.py")
+                return Stamp(_key(list(map(os.path.exists, forms))))
+            case "folder":
+                return Stamp(_key(self._entries(path)))
+            case "tests":
+                return Stamp(_key([name for name in self._entries(path) if name[0] != "."]))
+            case "variable":
+                return Stamp(_key(self._variables.get(subject)))
+            case "variables":
+                return Stamp(_key(sorted(self._variables.items())))
+        return Stamp(_key(self._project_files()))
+
+    def _entries(self, folder: str) -> list[str]:
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError:
+            return []
+        return [name for name in names if not self._is_leftover(os.path.join(folder, name))]
+
+    def _project_files(self) -> list[str]:
+        root = Path(self._root)
+        files = (p for p in project.own_files(root, hidden=True) if not self._is_leftover(str(p)))
+        of_git = (str(project.repository_of(root) / name) for name in _GIT_FILES)
+        return [*(path.relative_to(root).as_posix() for path in files), *of_git]
+
+    def _is_leftover(self, path: str) -> bool:
+        """Whether a run of pytest, with us or with coverage.py, leaves it behind."""
+        name = os.path.basename(path)
+        is_coverage = name == ".coverage" or name.startswith(".coverage.")
+        return name in project.CACHES or name == ".aces" or is_coverage or path in self._outputs
+
+
+def _signature(path: str) -> tuple[int, ...]:
+    """It starts with the time of the last change, which no program can set back."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino) * is_file
+
+
+def _key(*parts: object) -> str:
+    return digest(ascii(parts).encode())
+
+
+def _distributions(folder: str) -> list[str]:
+    """Names and versions, as the folders of their metadata give them."""
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    if folder.endswith("-packages"):
+        return sorted(set(names) - {"__pycache__"})
+    return sorted(name for name in names if name.endswith((".dist-info", ".egg-info", ".pth")))

@@ -1,0 +1,104 @@
+"""A process's account of what happens in it, and of whose doing that is."""
+
+from __future__ import annotations
+
+import marshal
+import sys
+
+from pytest_aces.execution.monitor.plan import Plan
+from pytest_aces.execution.monitor.unpatched import append_to, os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_encode = marshal.dumps
+
+
+class Journal:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        #: What has been depended on. See ``execution.inputs`` for the forms that these take.
+        self.inputs: set[str] = set()
+        self._events = -1
+        self._log = os.path.join(plan.folder, "out", "events")
+        self._log_id = 0
+        self._private = os.path.dirname(plan.folder) + os.sep
+
+    @property
+    def has_begun(self) -> bool:
+        return self._events >= 0
+
+    def send(self, *event: Any) -> None:
+        """One line for each event, which survives a crash. ``supervisor.transcript`` reads them."""
+        if not self.has_begun:
+            return
+        try:
+            is_open = os.fstat(self._events).st_ino == self._log_id
+        except OSError:
+            is_open = False
+        if not is_open:  # A daemon closes every descriptor, and then uses the numbers again.
+            self.open()
+        os.write(self._events, b"\n%b\n" % _encode(event, 4).hex().encode())
+
+    def mark(self, word: str) -> None:
+        """Put a word among the observations of the test that is running."""
+        self.send("mark", word)
+
+    def depend(self, kind: str, subject: str = "", *, is_shared: bool = False) -> None:
+        """``is_shared`` is for what later tests get too, such as an imported module."""
+        if (name := f"{kind}:{subject}") not in self.inputs:
+            self.inputs.add(name)
+            self.send("input", name, is_shared)
+
+    def escape(self) -> None:
+        """Something may have used the project on disk where it should have used the overlay."""
+        self.send("escaped", self.culprit() or "")
+
+    def refuse(self, setting: str, subject: str = "") -> None:
+        self.send("refused", setting, subject, self.culprit())
+
+    def culprit(self) -> str | None:
+        """On whose behalf this runs.
+
+        That is the project's module that is being imported, or else "" for its functions. It is
+        None for what a library does by itself, such as looking for its token as it is imported.
+        """
+        frame: Any = sys._getframe(1)
+        found = None
+        while frame:
+            path = frame.f_code.co_filename
+            is_own = not path.startswith("<") and self.is_project_code(os.path.abspath(path))
+            if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
+                if is_own:
+                    return self.relative(os.path.abspath(path))
+                if not path.startswith("<"):
+                    return found
+            found = "" if is_own or path.startswith("<doctest") else found
+            frame = frame.f_back
+        return found
+
+    def relative(self, path: str) -> str:
+        """From the rootdir if it lies in the project or its copy, and otherwise as it is."""
+        for root in (self.plan.root, self.plan.project):
+            if (path + os.sep).startswith(root + os.sep):
+                return path[len(root) + 1 :].replace(os.sep, "/") or "."
+        return path
+
+    def is_project_code(self, path: str) -> bool:
+        inside = self.relative(path) != path
+        return inside and not path.startswith(self.plan.installed + self.plan.standard)
+
+    def is_private(self, path: str) -> bool:
+        """Whether it belongs to the workers or to the kernel, so that no other run can see it."""
+        return path.startswith((self._private, "/proc/", "/dev/", "/sys/"))
+
+    def can_change(self, path: str) -> bool:
+        """Whether it may be different in another run with the same Python."""
+        if path.startswith(self.plan.installed) or self.relative(path) != path:
+            return True
+        return not (path.startswith(self.plan.standard) or self.is_private(path))
+
+    def open(self) -> None:
+        self._events = append_to(self._log)
+        self._log_id = os.fstat(self._events).st_ino

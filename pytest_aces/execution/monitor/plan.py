@@ -1,0 +1,80 @@
+"""What the monitor must know of a job. Subprocesses read it from the worker's folder."""
+
+from __future__ import annotations
+
+import marshal
+
+from pytest_aces.execution.monitor.unpatched import os, read_bytes
+
+
+class Plan:
+    """Paths are absolute and resolved."""
+
+    def __init__(self, folder: str, root: str) -> None:
+        #: The worker's folder.
+        self.folder = folder
+        #: Where the tests run: the project, or a private copy of it.
+        self.root = root
+        #: The project itself.
+        self.project = root
+        #: The folders of the standard library and of installed packages.
+        self.standard: tuple[str, ...] = ()
+        self.installed: tuple[str, ...] = ()
+        #: Where compiled files are shared between jobs.
+        self.bytecode = ""
+
+        #: The overlay's files, from the rootdir.
+        self.overlaid: set[str] = set()
+        #: Those that differ from the project's, by their path there. None is a deleted file.
+        self.changed: dict[str, bytes | None] = {}
+        self.variant = ""
+        self.trace = False
+        #: Whether it matters which test files there are.
+        self.collects_all = False
+
+        #: The variables that were taken out of the environment.
+        self.withheld: set[str] = set()
+        #: Where writing is allowed, or None if it is allowed everywhere.
+        self.writable: list[str] | None = None
+        self.blocks_network = False
+        #: Whether something that other workers can write may be written.
+        self.can_share = True
+
+    @property
+    def boot(self) -> str:
+        """The folder on PYTHONPATH that starts the monitor in a subprocess."""
+        return os.path.join(self.folder, "boot")
+
+    def overlay(self, files: dict[str, bytes | None]) -> None:
+        self.overlaid = set(files)
+        for name, data in files.items():
+            path = os.path.realpath(os.path.join(self.project, name))
+            if data != (read_bytes(path) if os.path.isfile(path) else None):
+                self.changed[path] = data
+
+    def dumps(self) -> bytes:
+        return marshal.dumps(vars(self), 4)
+
+    @classmethod
+    def load(cls, folder: str) -> Plan:
+        plan = cls(folder, "")
+        vars(plan).update(marshal.loads(read_bytes(os.path.join(plan.boot, "plan"))))
+        return plan
+
+
+def first_plan(folder: str, project: str) -> Plan:
+    """For this interpreter, with no overlay and no containment."""
+    import site
+    import sysconfig
+
+    def resolved(*paths: str) -> tuple[str, ...]:
+        both = (spelling for path in paths for spelling in (path, os.path.realpath(path)))
+        return tuple(dict.fromkeys(path + os.sep for path in both))
+
+    plan = Plan(folder, project)
+    plan.standard = resolved(sysconfig.get_path("stdlib"))
+    libraries = map(sysconfig.get_path, ("purelib", "platlib"))
+    folders = [path for path in site.getsitepackages() if path.endswith("-packages")]
+    plan.installed = resolved(*libraries, *folders, site.getusersitepackages())
+    plan.bytecode = os.path.join(os.path.dirname(folder), "bytecode")
+    return plan

@@ -1,0 +1,184 @@
+"""Notice what the tests depend on: files, folders, modules that are missing, and variables."""
+
+from __future__ import annotations
+
+import sys
+from importlib import machinery
+
+from pytest_aces.execution.monitor.callers import absolute, caller_frame, is_called_by, module_of
+from pytest_aces.execution.monitor.unpatched import os, read_bytes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from pytest_aces.execution.monitor.journal import Journal
+
+#: These look at a file's size or times. The other callers of ``stat`` only ask what it is.
+_MEASURING = ("getsize", "getmtime", "getctime", "getatime")
+
+
+class Reads:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._folders: dict[str, str | None] = {}
+
+    def install(self) -> dict[str, Callable[..., object]]:
+        """Return the handlers of audit events. The rest has no event, and is wrapped."""
+        self._wrap_stat()
+        self._wrap_finder()
+        self._wrap_environment()
+        return {
+            "open": self._on_open,
+            "sqlite3.connect": self._on_database,
+            "import": self._on_import,
+            "os.listdir": self._on_listing,
+            "os.scandir": self._on_listing,
+        }
+
+    def _on_open(self, path: Any, mode: object, flags: int) -> None:
+        caller = module_of(caller_frame(2))
+        if flags & os.O_WRONLY or caller.startswith("pytest_aces.execution."):
+            return
+        if (name := absolute(path)) is None:
+            return
+        journal, (folder, leaf) = self._journal, os.path.split(name)
+        if leaf.endswith(".pyc") and os.path.basename(folder) == "__pycache__":
+            name = os.path.join(os.path.dirname(folder), leaf.partition(".")[0] + ".py")
+        if not journal.can_change(name):
+            return
+        if not name.startswith(journal.plan.installed):
+            name = os.path.realpath(name)
+        is_import = caller.startswith(("importlib._bootstrap", "_frozen_", "_pytest.assertion"))
+        relative = journal.relative(name)
+        if not is_import or relative not in journal.plan.overlaid:
+            journal.depend("file", relative, is_shared=is_import)
+        # Hypothesis reads every module for constants to try, which is no use of the code.
+        if relative in journal.plan.overlaid and not is_called_by(
+            "hypothesis.internal.constants_ast"
+        ):
+            journal.send("used" if is_import else "read", relative)
+            if name in journal.plan.changed:
+                journal.escape()
+
+    def _on_database(self, database: Any) -> None:
+        name = os.fsdecode(database).removeprefix("file:").partition("?")[0]
+        if name and name != ":memory:":
+            self._depend("file", name)
+
+    def _on_import(self, name: str, path: str | None, *rest: object) -> None:
+        if path:  # A compiled module.
+            self._depend("file", path, is_shared=True)
+
+    def _on_listing(self, path: Any) -> None:
+        caller = module_of(caller_frame(2))
+        if caller.startswith("_pytest."):
+            if self._journal.plan.collects_all:
+                self._depend("tests", path)
+        elif not caller.startswith(("importlib.", "importlib_", "_frozen_")):
+            self._depend("folder", path or ".")
+
+    def _depend(self, kind: str, path: Any, *, is_shared: bool = False) -> None:
+        if (name := absolute(path)) and self._journal.can_change(name):
+            self._journal.depend(kind, self._journal.relative(name), is_shared=is_shared)
+
+    def _wrap_stat(self) -> None:
+        system = sys.modules["os"]
+        # Python 3.10 keeps the function in a class, where ours would be taken for a method.
+        accessor = __import__("pathlib")._NormalAccessor if sys.version_info < (3, 11) else None
+        # Those of os.path call stat, except on systems where they are written in C.
+        for owner, names in (system, "stat lstat access"), (system.path, "exists isfile isdir"):
+            for name in names.split():
+                if type(usual := getattr(owner, name)) is type(len):
+                    setattr(owner, name, watched := self._watching(usual))
+                    for features in (
+                        os.supports_fd,
+                        os.supports_dir_fd,
+                        os.supports_follow_symlinks,
+                    ):
+                        features.update([watched] if usual in features else [])
+                    if accessor and name == "stat":
+                        accessor.stat = staticmethod(watched)
+
+    def _watching(self, usual: Any) -> Any:
+        def watched(*args: Any, **options: Any) -> Any:
+            if args and options.get("dir_fd") is None:
+                self._on_stat(args[0], usual.__name__)
+            return usual(*args, **options)
+
+        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+            setattr(watched, name, getattr(usual, name))
+        return watched
+
+    def _on_stat(self, path: Any, function: str) -> None:
+        journal, name = self._journal, absolute(path)
+        if not name or name.startswith(journal.plan.installed) or not journal.can_change(name):
+            return
+        frame, callers = caller_frame(2), [function]
+        while frame and frame.f_code.co_filename.startswith(("<frozen ", *journal.plan.standard)):
+            if frame.f_code.co_filename.startswith(journal.plan.installed):
+                break
+            callers.append(frame.f_code.co_name)
+            frame = frame.f_back
+        # pytest looks at every file. Those that matter to it, it goes on to open.
+        if module_of(frame).startswith("_pytest.") and os.path.exists(name):
+            return
+        is_measured = callers[-1] in ("stat", "lstat", *_MEASURING) and os.path.isfile(name)
+        journal.depend("file" if is_measured else "exists", journal.relative(name))
+
+    def _wrap_finder(self) -> None:
+        usual = machinery.FileFinder.find_spec
+
+        def find_spec(finder: Any, name: str, target: Any = None) -> Any:
+            # A module that is missing or installed today may be the project's own tomorrow.
+            if folder := self._searched(finder.path):
+                stem = f"{folder}/{name.rpartition('.')[2]}"
+                self._journal.depend("module", stem, is_shared=True)
+            return usual(finder, name, target)
+
+        machinery.FileFinder.find_spec = find_spec  # type: ignore[method-assign,assignment]
+
+    def _searched(self, folder: str) -> str | None:
+        """The folder's name, unless it is one whose modules are known by their versions."""
+        if folder not in self._folders:
+            journal, path = self._journal, (absolute(folder) or "") + os.sep
+            is_open = journal.can_change(path) and not path.startswith(journal.plan.installed)
+            self._folders[folder] = journal.relative(path[:-1]) if is_open else None
+        return self._folders[folder]
+
+    def _wrap_environment(self) -> None:
+        journal, kind = self._journal, type(os.environ)
+        get, iterate = kind.__getitem__, kind.__iter__
+
+        def watched_get(environ: Any, key: Any) -> Any:
+            if type(key) in (str, bytes) and (name := os.fsdecode(key)) != "PYTEST_CURRENT_TEST":
+                journal.depend("variable", name)
+                if name in journal.plan.withheld and environ.encodekey(key) not in environ._data:
+                    journal.refuse("allow-env", name)
+            return get(environ, key)
+
+        def watched_iterate(environ: Any) -> Any:
+            journal.depend("variables")
+            if journal.plan.withheld:
+                refuse_variables_in(journal, _calling_code(journal))
+            return iterate(environ)
+
+        kind.__getitem__, kind.__iter__ = watched_get, watched_iterate  # type: ignore[method-assign]
+
+
+def refuse_variables_in(journal: Journal, text: bytes) -> None:
+    """For code that takes the whole environment: it misses the variables that it names."""
+    for name in sorted(journal.plan.withheld):
+        if os.fsencode(name) in text and os.environ.encodekey(name) not in os.environ._data:  # type: ignore[attr-defined]
+            journal.refuse("allow-env", name)
+
+
+def _calling_code(journal: Journal) -> bytes:
+    """The text of the project's files that are on the stack."""
+    paths, frame = set(), caller_frame(1)
+    while frame:
+        paths.add(frame.f_code.co_filename)
+        frame = frame.f_back
+    own = (path for path in paths if journal.is_project_code(path) and os.path.isfile(path))
+    return b"".join(journal.plan.changed.get(path) or read_bytes(path) for path in own)

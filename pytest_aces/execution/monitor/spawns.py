@@ -1,0 +1,158 @@
+"""Follow the programs that tests start.
+
+Our own Python gets the monitor through PYTHONPATH, and reports for itself. Nothing can be seen of
+any other program, so the tests that start one run in a private copy of the project.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from pytest_aces.execution.monitor.callers import absolute, is_called_by
+from pytest_aces.execution.monitor.reads import refuse_variables_in
+from pytest_aces.execution.monitor.unpatched import os, read_bytes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+    from pytest_aces.execution.monitor.journal import Journal
+
+_LARGEST_SCRIPT = 100_000
+#: With these in a command, a Python that it starts may not get the monitor.
+_SHEDDING = (b"PYTHONPATH", b"env -i", b" -I ", b" -E ", b" -S ")
+
+
+class Spawns:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def install(self) -> dict[str, Callable[..., object]]:
+        """Return the handlers of audit events."""
+        self._wrap_multiprocessing()
+        return {
+            "subprocess.Popen": lambda program, words, cwd, env: self._on_spawn(words, env),
+            "os.system": lambda command: self._on_spawn(["sh", command], None),
+            "os.exec": lambda program, words, env: self._on_spawn([program, *words[1:]], env),
+            "os.posix_spawn": lambda program, words, env: self._on_spawn(
+                [program, *words[1:]], env
+            ),
+        }
+
+    def follow(self, popen: Any) -> None:
+        """A test may hand Python an environment of its own, or have cleared ours."""
+        usual, boot = popen.__init__, self._journal.plan.boot
+
+        def with_boot(this: Any, args: Any, *rest: Any, **options: Any) -> None:
+            given = options.get("env")
+            env = os.environ if given is None else given
+            if len(rest) < 10 and not self._has_boot(env) and _is_our_python(_words(args), env):
+                env = {os.fsdecode(name): value for name, value in env.items()}
+                path = os.pathsep.join(filter(None, [boot, os.fsdecode(env.get("PYTHONPATH", ""))]))
+                options["env"] = {**env, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+            usual(this, args, *rest, **options)
+
+        popen.__init__ = with_boot
+
+    def _wrap_multiprocessing(self) -> None:
+        """It starts its children without an audit event."""
+        if os.name == "posix":
+            module: Any = __import__("_posixsubprocess")
+            usual = module.fork_exec
+
+            def fork_exec(words: Any, *rest: Any) -> Any:
+                if sys._getframe(1).f_code.co_name == "spawnv_passfds":
+                    self._on_spawn(words, None)
+                return usual(words, *rest)
+
+            module.fork_exec = fork_exec
+
+    def _on_spawn(self, command: Any, given: Mapping[Any, Any] | None) -> None:
+        journal, plan = self._journal, self._journal.plan
+        words, env = _words(command), os.environ if given is None else given
+        # These ask the system about itself, as with ldconfig and uname.
+        if is_called_by("ctypes.util", "platform", "uuid"):
+            return
+        if self._has_boot(env) and _is_our_python(words, env):
+            return refuse_variables_in(journal, os.fsencode(" ".join(words)))
+
+        files = [path for word in words if (path := absolute(word)) and os.path.isfile(path)]
+        text = b" ".join([*map(os.fsencode, words), *map(_script, files), b""])
+        for path in filter(journal.can_change, files):
+            journal.depend("file", journal.relative(path))
+        journal.depend("project")
+        journal.depend("variables")
+        refuse_variables_in(journal, text)
+        for name in plan.overlaid:
+            journal.send("used", name)
+        if plan.can_share:
+            journal.send("shared")
+        may_shed = not self._has_boot(env) or any(word in text for word in _SHEDDING)
+        if plan.root == plan.project or self._may_reach_project(words, text, may_shed):
+            journal.escape()
+
+    def _has_boot(self, env: Mapping[Any, Any]) -> bool:
+        path = os.fsdecode(env.get("PYTHONPATH") or "")
+        return self._journal.plan.boot in path.split(os.pathsep)
+
+    def _may_reach_project(self, words: list[str], text: bytes, may_shed: bool) -> bool:
+        """From the copy, by an absolute path or through an editable install."""
+        plan = self._journal.plan
+        if not plan.changed:
+            return False
+        # The copy's own path ends with the project's, and an environment may lie inside it.
+        for harmless in (plan.root, sys.prefix):
+            text = text.replace(os.fsencode(harmless), b"")
+        if os.fsencode(plan.project) in text:
+            return True
+        may_be_python = b"python" in text.lower() or os.path.basename(words[0]) in _scripts()
+        return may_shed and may_be_python and self._is_installed_in_place()
+
+    def _is_installed_in_place(self) -> bool:
+        plan = self._journal.plan
+        return any(
+            os.fsencode(plan.project) in read_bytes(os.path.join(folder, name))
+            for folder in filter(os.path.isdir, plan.installed)
+            for name in os.listdir(folder)
+            if name.endswith((".pth", ".egg-link")) or (name.endswith(".py") and "editable" in name)
+        )
+
+
+def _words(command: Any) -> list[str]:
+    try:
+        return [os.fsdecode(command)]
+    except TypeError:
+        return [os.fsdecode(word) for word in command] if isinstance(command, list | tuple) else []
+
+
+def _scripts() -> list[str]:
+    return os.listdir(os.path.dirname(sys.executable))
+
+
+def _script(path: str) -> bytes:
+    """Its text, if it is a script."""
+    try:
+        text = read_bytes(path) if os.stat(path).st_size <= _LARGEST_SCRIPT else b""
+    except OSError:
+        return b""
+    return text if text.startswith(b"#!") or path.endswith(".sh") else b""
+
+
+def _is_our_python(words: list[str], env: Mapping[Any, Any]) -> bool:
+    """Whether it starts this interpreter, with no flag that keeps the monitor from loading."""
+    if not words or "\0" in words[0]:
+        return False
+    folders = os.fsdecode(env.get("PATH") or os.defpath).split(os.pathsep)
+    paths = [words[0]] if os.sep in words[0] else [os.path.join(f, words[0]) for f in folders]
+    program = next(filter(os.path.isfile, paths), "")
+    if shebang := os.fsdecode(_script(program).partition(b"\n")[0][2:]).split():
+        program, words = shebang[0], shebang
+    if not program or os.path.realpath(program) != os.path.realpath(sys.executable):
+        return False
+    for word in words[1:]:
+        if word[:2] in ("-c", "-m") or word.endswith(".py"):
+            break
+        if word[:1] == "-" and word[1:2] not in "WX-" and set(word) & set("IES"):
+            return False
+    return True

@@ -1,0 +1,62 @@
+"""Say why a cell was not run, and what would let it run."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from pytest_aces.execution.report import Refused, Report
+from pytest_aces.vocabulary.matrix import Cell, Outcome
+
+
+def explain_refusal(refused: Refused | None, root: Path) -> str | None:
+    """A predicate such as "uses the network, which needs ..."."""
+    if refused is None:
+        return None
+    setting, what = refused
+    if setting == "allow-write":
+        # A right can only be given on something that exists.
+        place = next(
+            place for place in (Path(what), *Path(what).parents) if (root / place).exists()
+        )
+        deed, value = f"writes to {what}", [place.as_posix()]
+    elif setting == "allow-env":
+        deed, value = f"reads the variable {what}", [what]
+    elif setting == "allow-network":
+        return "uses the network, which needs allow-network = true in [tool.aces]"
+    else:
+        return (
+            "was refused a file, socket or signal, which may need allow-write, allow-network "
+            "or contain = false in [tool.aces]"
+        )
+    return f"{deed}, which needs {setting} = {json.dumps(value)} in [tool.aces]"
+
+
+def refusal_of(report: Report, test: str, path: str, root: Path) -> str | None:
+    refusals = (seen.refused for seen in report.around(test, path) if seen.refused)
+    return explain_refusal(next(refusals, None), root)
+
+
+def explain_difference(report: Report, test: str, path: str, expected: Outcome, root: Path) -> str:
+    """For a test that does not give in a worker what it gave in the user's run."""
+    if refusal := refusal_of(report, test, path, root):
+        return refusal
+    cell = report.cell(test, path) or Cell(Outcome.NOT_RUN)
+    detail = f" ({cell.detail})" if cell.detail else ""
+    where = "a private copy of the project" if report.conditions.in_copy else "a worker"
+    return (
+        f"gives {expected} in your run but {cell.outcome} in {where}{detail}; "
+        "if it is not flaky, try a longer timeout or contain = false"
+    )
+
+
+def grouped(causes: dict[str, str], heading: str) -> list[str]:
+    """One sentence for each cause, naming the first test that it holds for."""
+    tests = defaultdict(list)
+    for test, cause in causes.items():
+        tests[cause].append(test)
+    return [
+        f"{heading}: {first} {cause}." + (f" So do {len(rest)} more." if rest else "")
+        for cause, (first, *rest) in tests.items()
+    ]

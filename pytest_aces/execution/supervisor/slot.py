@@ -1,0 +1,247 @@
+"""Run jobs one at a time and watch the clock. A hang or a crash costs one cell."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_aces.execution.job import Job, Limits, Replay, Setup
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.supervisor.copy import Copy
+from pytest_aces.execution.supervisor.process import Process
+from pytest_aces.execution.supervisor.transcript import Transcript
+from pytest_aces.execution.worker import keeper
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Cell, Outcome
+
+_POLL_SECONDS = 0.03
+#: Time spent waiting for a processor is not held against a test, up to this many limits.
+_MOST_WAITING = 10
+#: For pytest and its plugins to load, before any of the project's code.
+_WARM_UP_SECONDS = 300
+#: After this many timeouts in one job, its other tests get only a short time:
+FULL_TIMEOUTS = 2
+#: this many times what the slowest that ended took, and at least this long or this share.
+_SLOWDOWN, _LEAST_SECONDS, _LEAST_SHARE = 20, 0.05, 0.02
+#: A test that has reached a tripwire has told us all, and gets this share of its limit to end.
+_SHARE_AFTER_TRIPWIRE = 0.1
+
+_CUT_SHORT = Cell(
+    Outcome.NOT_RUN,
+    f"was stopped early, on a candidate that had used up the time limit on {FULL_TIMEOUTS} tests",
+)
+
+
+class Interrupted(Exception):
+    """The run was called off."""
+
+
+@dataclass
+class Machine:
+    """What the slots of one machine have in common."""
+
+    stopping: threading.Event = field(default_factory=threading.Event)
+    can_preload: bool = True
+    why_not_fork: str | None = None if sys.platform == "linux" else "forking is safe only on Linux"
+
+
+class Slot:
+    def __init__(self, setup: Setup, folder: Path, number: int, machine: Machine) -> None:
+        self._setup, self._machine = setup, machine
+        self._folder, self._number = folder, number
+        #: By whether they are fresh, and whether they work in a copy.
+        self._processes: dict[tuple[bool, bool], Process] = {}
+        self._copies: dict[Path, Copy] = {}
+
+    def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
+        """Start as many processes as it takes, each without the tests that ended an earlier one."""
+        report, timeouts = None, 0
+        while True:
+            transcript, ending = self._attempt(job, on_cells)
+            if report is None:
+                report = transcript.report
+            else:
+                report.extend(transcript.report)
+            subject = transcript.subject
+            if ending is None or isinstance(job.tests, Replay):
+                return report
+            if not transcript.is_testing:
+                if not transcript.has_collected:
+                    report.uncollected[EVERYTHING if subject in job.skip else subject] = ending
+                if transcript.has_collected or EVERYTHING in report.uncollected:
+                    return report
+            elif ending.outcome is Outcome.TIMEOUT and job.exact and subject not in report.cells:
+                timeouts += 1
+                report.cells[subject] = ending if timeouts <= FULL_TIMEOUTS else _CUT_SHORT
+            else:
+                report.cells.setdefault(subject, ending)
+
+            wanted = report.tests.keys() if job.only is None else report.tests.keys() & job.only
+            if transcript.has_collected and not wanted - report.cells.keys() - set(job.skip):
+                return report
+            skip = [*job.skip, subject, *(() if job.exact else transcript.report.cells)]
+            job = dataclasses.replace(job, skip=skip, known=job.known or list(report.tests))
+            if timeouts == FULL_TIMEOUTS and ending.outcome is Outcome.TIMEOUT:
+                job = dataclasses.replace(job, limits=_shortened(job, report))
+
+    def close(self) -> None:
+        while self._processes:
+            self._processes.popitem()[1].close(is_serving=True)
+
+    def _attempt(self, job: Job, on_cells: Callable[[int], None]) -> tuple[Transcript, Cell | None]:
+        """What one process reported, and the cell for the step that it did not finish, if any."""
+        job, process = self._ready_process(job)
+        if job.in_copy:
+            self._copy(job).hold(job.overlay)
+        process.begin(job)
+        transcript = Transcript(process.events)
+        reply, limit = self._supervise(process, job, transcript, on_cells)
+        report = transcript.report
+        report.warm_inputs, report.conditions.in_copy = process.inputs, job.in_copy
+        if job.fresh:
+            report.conditions.why_fresh = self._machine.why_not_fork or "it was asked for"
+        if "ended" in reply:
+            self._processes.pop((job.fresh, job.in_copy)).close(is_serving=False)
+        if transcript.is_done or _must_move(job, transcript):
+            return transcript, None
+        if limit is not None:
+            return transcript, Cell(Outcome.TIMEOUT, f"took over {limit:.3g} s", seconds=limit)
+        if not transcript.has_begun:
+            raise _no_worker(process)
+        return transcript, _cause_of_death(reply, transcript, process)
+
+    def _home(self, job: Job) -> Path:
+        return self._folder / f"{self._number}{'f' * job.fresh}{'c' * job.in_copy}"
+
+    def _copy(self, job: Job) -> Copy:
+        if (home := self._home(job)) not in self._copies:
+            self._copies[home] = Copy(Path(os.path.realpath(self._setup.root)), home / "copy")
+        return self._copies[home]
+
+    def _ready_process(self, job: Job) -> tuple[Job, Process]:
+        """Go without preloading, and then without forking, where a warm process refuses."""
+        machine = self._machine
+        while True:
+            job = dataclasses.replace(job, fresh=job.fresh or bool(machine.why_not_fork))
+            # In a copy pytest starts after the fork, and its plugins must not be loaded before.
+            can_preload = machine.can_preload and not (job.fresh or job.in_copy)
+            preload, kind = job.preload if can_preload else (), (job.fresh, job.in_copy)
+            if (process := self._processes.get(kind)) and process.preload.issuperset(preload):
+                return job, process
+            if process:
+                process.load(preload)
+            else:
+                root = self._copy(job).root if job.in_copy else os.path.realpath(self._setup.root)
+                process = self._processes[kind] = Process(
+                    self._setup, self._home(job), Path(root), fresh=job.fresh, preload=preload
+                )
+            deadline = time.monotonic() + _WARM_UP_SECONDS
+            while not (reply := process.reply(0.1)) and time.monotonic() < deadline:
+                if machine.stopping.is_set():
+                    self._processes.pop(kind).close(is_serving=False)
+                    raise Interrupted
+            if reply and "inputs" in reply:
+                process.inputs = frozenset(reply["inputs"])
+                return job, process
+            self._processes.pop(kind).close(is_serving=False)
+            if preload:
+                machine.can_preload = False
+            elif not job.fresh:
+                machine.why_not_fork = (reply or {}).get("refused", "the warm process failed")
+            else:
+                raise _no_worker(process)
+
+    def _supervise(
+        self, process: Process, job: Job, transcript: Transcript, on_cells: Callable[[int], None]
+    ) -> tuple[dict[str, Any], float | None]:
+        """The keeper's word on how the job ended, and the limit that it overran, if any."""
+        assert job.limits
+        pid = steps = cells = 0
+        overran, is_stopped = None, False
+        since, waited = time.monotonic(), 0.0
+        pause = min(_POLL_SECONDS, min(job.limits.by_test.values(), default=job.limits.test) / 10)
+        while True:
+            reply = process.reply(pause)
+            if reply and "pid" in reply:
+                pid = reply["pid"]
+                continue
+            transcript.catch_up()
+            on_cells(len(transcript.report.cells) - cells)
+            cells = len(transcript.report.cells)
+            if reply:
+                return reply, overran
+            if self._machine.stopping.is_set():
+                self.close()
+                raise Interrupted
+            if is_stopped:
+                continue
+            if transcript.steps != steps:
+                steps, since, waited = transcript.steps, time.monotonic(), _seconds_waiting(pid)
+            limit = _limit(job.limits, transcript)
+            waiting = min(_seconds_waiting(pid) - waited, limit * _MOST_WAITING)
+            overran = limit if time.monotonic() - since - waiting > limit else None
+            if is_stopped := overran is not None or _must_move(job, transcript):
+                transcript.freeze()
+                process.order(keeper.STOP)
+
+
+def _must_move(job: Job, transcript: Transcript) -> bool:
+    """Whether the engine will run all of it again in a copy, so that going on would be a waste."""
+    if job.in_copy or not transcript.has_escaped:
+        return False
+    return job.exact or transcript.report.seen(EVERYTHING).escaped
+
+
+def _limit(limits: Limits, transcript: Transcript) -> float:
+    if not transcript.has_begun:
+        return _WARM_UP_SECONDS
+    if not transcript.is_testing:
+        return limits.start
+    limit = limits.of(transcript.subject) + limits.fixture * bool(transcript.fixtures)
+    has_tripped = transcript.report.seen(transcript.subject).tripped
+    return limit * _SHARE_AFTER_TRIPWIRE if has_tripped else limit
+
+
+def _shortened(job: Job, report: Report) -> Limits:
+    """A candidate that hangs on most tests must not cost the full limit for each."""
+    assert job.limits
+    ended = {t: c.seconds for t, c in report.cells.items() if c.outcome is not Outcome.TIMEOUT}
+    least = max(_LEAST_SECONDS, _SLOWDOWN * max(ended.values(), default=0))
+    limits = {test: job.limits.of(test) for test in report.tests}
+    short = {t: min(s, max(least, s * _LEAST_SHARE)) for t, s in limits.items() if t not in ended}
+    return dataclasses.replace(job.limits, by_test=limits | short)
+
+
+def _cause_of_death(reply: dict[str, Any], transcript: Transcript, process: Process) -> Cell:
+    status = reply.get("status", reply.get("ended")) or 0
+    if reply.get("swarmed"):
+        return Cell(Outcome.CRASHED, f"started more than {keeper.MAX_PROCESSES} processes")
+    if transcript.last_words:
+        return Cell(Outcome.CRASHED, f"stopped pytest with {transcript.last_words}")
+    if status < 0:
+        return Cell(Outcome.CRASHED, f"was killed: {signal.strsignal(-status)}")
+    if transcript.subject == EVERYTHING and (words := process.last_words()):
+        return Cell(Outcome.ERROR, f"pytest could not start: {words}")
+    return Cell(Outcome.CRASHED, f"ended the process with status {status}")
+
+
+def _no_worker(process: Process) -> AcesError:
+    words = process.last_words() or "it gave no reason"
+    return AcesError(f"Nothing was judged, because no worker process could be started: {words}")
+
+
+def _seconds_waiting(pid: int) -> float:
+    """How long the process has been ready to run with no processor free. Linux knows."""
+    try:
+        with open(f"/proc/{pid}/schedstat", "rb") as file:
+            return int(file.read().split()[1]) / 1e9
+    except (OSError, IndexError):
+        return 0.0

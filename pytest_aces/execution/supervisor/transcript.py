@@ -1,0 +1,166 @@
+"""Read a worker's events into a report, as they arrive."""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+from pathlib import Path
+from typing import Any
+
+from pytest_aces.execution.report import (
+    EVERYTHING,
+    Observations,
+    Place,
+    Refused,
+    Report,
+    StateChange,
+)
+from pytest_aces.execution.worker.outcomes import read_cell
+from pytest_aces.vocabulary.matrix import Outcome
+
+
+class Transcript:
+    """An event belongs to the step that the worker is at, whichever process sent it."""
+
+    def __init__(self, path: Path) -> None:
+        self.report = Report()
+        #: The test that is running, or else the file that is being imported.
+        self.subject = EVERYTHING
+        self.has_begun = self.has_collected = self.is_testing = self.is_done = False
+        self.has_escaped = False
+        #: How a test stopped pytest, if one did.
+        self.last_words = ""
+        #: Goes up whenever the clock should start again.
+        self.steps = 0
+        self._path, self._position = path, 0
+        self._is_frozen = False
+        #: The shared fixtures that are being set up, and what was seen of each that has been.
+        self.fixtures: list[str] = []
+        self._by_fixture: dict[str, tuple[Observations, set[str]]] = {}
+        #: A refusal that a library met by itself. It counts only if the step fails.
+        self._doubtful: Refused | None = None
+
+    def freeze(self) -> None:
+        """Read no further: a test that ends as it is stopped must not get the next one blamed."""
+        self._is_frozen = True
+
+    def catch_up(self) -> None:
+        if self._is_frozen:
+            return
+        with open(self._path, "rb") as file:
+            file.seek(self._position)
+            whole, newline, _ = file.read().rpartition(b"\n")
+        self._position += len(whole + newline)
+        for line in whole.decode(errors="replace").split():
+            # A candidate can write rubbish to any descriptor.
+            with contextlib.suppress(ValueError, TypeError, LookupError, EOFError):
+                self._take(marshal.loads(bytes.fromhex(line)))
+
+    def _take(self, event: tuple[Any, ...]) -> None:
+        report, conditions = self.report, self.report.conditions
+        match event:
+            case "start", test:
+                self._step(test, is_testing=True)
+            case "cell" | "uncollected" as kind, subject, fields, fixtures:
+                cell = read_cell(fields)
+                (report.cells if kind == "cell" else report.uncollected)[subject] = cell
+                self._finish(subject, fixtures, has_passed=cell.outcome is Outcome.PASSED)
+            case "input", name, is_shared:
+                self._take_input(name, is_shared=is_shared)
+            case "ran", function:
+                for seen in self._seen():
+                    seen.functions.add(function)
+            case "mark", word:
+                for seen in self._seen():
+                    seen.marks += [] if word in seen.marks else [word]
+            case "collecting", name:
+                self._step(name, is_testing=False)
+                report.files += [name] if name and name not in report.files[-1:] else []
+            case "tests", places, seconds:
+                report.tests = {test: Place(*place) for test, *place in places}
+                self.has_collected, conditions.start_seconds = True, seconds
+                self._step(EVERYTHING, is_testing=False)
+            case "fixture", name:
+                self.fixtures.append(name)
+                self._by_fixture[name] = Observations(), set()
+            case "fixture ready", seconds:
+                self.fixtures.pop()
+                self.steps += 1  # The test's own time starts now.
+                conditions.fixture_seconds += seconds
+            case "refused", setting, subject, None:
+                self._doubtful = self._doubtful or Refused(setting, subject)
+            case "refused", setting, subject, culprit:
+                for seen in self._seen(culprit):
+                    seen.refused = seen.refused or Refused(setting, subject)
+            case "escaped", culprit:
+                self.has_escaped = True
+                for seen in self._seen(culprit):
+                    seen.escaped = True
+            case "read", name:
+                report.used.add(name)
+                for seen in self._seen():
+                    seen.read.add(name)
+            case "imported", name:
+                report.imported.add(name)
+                if self.is_testing:  # Later tests get the module without running it.
+                    self._seen()[0].changes.add(StateChange(name, "cache"))
+            case "changes", changes:
+                self._seen()[0].changes.update(StateChange(*change) for change in changes)
+            case "calls", calls:
+                self._seen()[0].calls = calls
+            case "explanation", text:
+                self._seen()[0].explanation = text
+            case _:
+                self._take_about_job(event)
+
+    def _take_about_job(self, event: tuple[Any, ...]) -> None:
+        report, conditions = self.report, self.report.conditions
+        match event:
+            case "used", name:
+                report.used.add(name)
+            case "copied", name:
+                report.copied.add(name)
+            case ("shared",):
+                report.is_shared = True
+            case "protections", names:
+                conditions.protections, self.has_begun = names, True
+                self.steps += 1
+            case "modules", names, sets_variables:
+                conditions.modules, conditions.sets_variables = names, sets_variables
+            case "recorded", module, path:
+                report.recorded_module = module, path
+            case "values", values:
+                report.values = values
+            case "stopped", words:
+                self.last_words = words
+            case ("done",):
+                self.is_done = True
+                self._step(EVERYTHING, is_testing=False)
+
+    def _step(self, subject: str, *, is_testing: bool) -> None:
+        self.subject, self.is_testing, self._doubtful = subject, is_testing, None
+        self.steps += 1
+
+    def _seen(self, culprit: str = "") -> list[Observations]:
+        """Where to note something that ``Journal.culprit`` did. A module's import affects all."""
+        is_local = culprit in ("", self.subject)
+        subject = self.subject if is_local else EVERYTHING
+        if subject not in self.report.observations:
+            self.report.observations[subject] = Observations()
+        return [self.report.observations[subject], *(self._by_fixture[f][0] for f in self.fixtures)]
+
+    def _take_input(self, name: str, *, is_shared: bool) -> None:
+        is_local = not is_shared or name == f"file:{self.subject}"
+        self.report.inputs.setdefault(self.subject if is_local else EVERYTHING, set()).add(name)
+        for fixture in self.fixtures:
+            self._by_fixture[fixture][1].add(name)
+
+    def _finish(self, subject: str, fixtures: list[str], *, has_passed: bool) -> None:
+        """A test takes on what was seen of the shared fixtures that it uses."""
+        observations = self.report.observations
+        for seen, inputs in (self._by_fixture[f] for f in fixtures if f in self._by_fixture):
+            observations.setdefault(subject, Observations()).add(seen)
+            self.report.inputs.setdefault(subject, set()).update(inputs)
+        if self._doubtful and not has_passed:
+            seen = observations.setdefault(subject, Observations())
+            seen.refused = seen.refused or self._doubtful

@@ -1,0 +1,65 @@
+"""Values and calls that can be written down, and read back without running anything."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from typing import Any
+
+from pytest_aces.execution.values import describe, inputs
+from pytest_aces.source.python_file import check_syntax
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.matrix import Value
+
+
+def expression(text: str) -> ast.expr | None:
+    try:
+        match check_syntax(text.strip(), "", parse_only=True).body:
+            case [ast.Expr(value=node)]:
+                return node
+    except AcesError:
+        pass
+    return None
+
+
+def literal(node: ast.expr | None) -> list[Any]:
+    """A list of its one value, or an empty list if it is no literal."""
+    if node is None or any(getattr(part, "value", None) is ... for part in ast.walk(node)):
+        return []  # A text that was cut short may end in dots.
+    try:
+        return [ast.literal_eval(node)]
+    except (ValueError, TypeError, RecursionError):
+        return []
+
+
+def input_of(call: ast.expr | None) -> str | None:
+    """The arguments as ``values.inputs`` encodes them, if they are all literals."""
+    if not isinstance(call, ast.Call):
+        return None
+    args = [literal(node) for node in call.args]
+    kwargs = {keyword.arg or "": literal(keyword.value) for keyword in call.keywords}
+    if not all([*args, *kwargs.values()]) or "" in kwargs:
+        return None
+    encoded = inputs.dump([arg for (arg,) in args], {name: arg for name, (arg,) in kwargs.items()})
+    return encoded if inputs.is_replayable(encoded) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def input_in(call: str) -> str | None:
+    return input_of(expression(call))
+
+
+def parse_value(text: str) -> Value:
+    """As typed: a Python literal, or ``raises`` and the name of an exception."""
+    match text.split():
+        case [verb, name] if verb.lower() in ("raise", "raises"):
+            name = name.removesuffix("()").rpartition(".")[2]
+            if name.isidentifier():
+                return Value(f"raise {name}", name, raised=True)
+    for value in literal(expression(text)):
+        if described := describe.returned(value):
+            return Value(**described)
+    raise AcesError(
+        f"{text.strip()!r} is no value. "
+        "Write a Python literal, such as 2.5 or 'text', or: raises ValueError"
+    )

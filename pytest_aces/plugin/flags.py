@@ -1,0 +1,72 @@
+"""From pytest's command line to our settings, and to the run that workers reproduce."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+import pytest
+
+from pytest_aces.execution.invocation import Invocation
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.settings import Settings, read_settings
+
+#: ``sys.path`` and the environment before any conftest changed them.
+Beginning = tuple[list[str], dict[str, str]]
+
+_SWITCHES = ("--aces", "--aces-no-cache", "--aces-update-baseline")
+
+
+@contextlib.contextmanager
+def as_usage_error() -> Iterator[None]:
+    from pytest_aces.vocabulary.wording import printable
+
+    try:
+        yield
+    except AcesError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+
+
+def settings_of(config: pytest.Config) -> Settings:
+    def path(typed: str | None) -> str | None:
+        # A flag's path starts from where it was typed, and a setting's from the rootdir.
+        return typed and str(config.invocation_params.dir / os.path.expanduser(typed))
+
+    option = config.option
+    return read_settings(config.rootpath).overridden(
+        target=option.aces_target,
+        method=option.aces_method,
+        compare=option.aces_from,
+        generated=option.aces_generated,
+        since=option.aces_since,
+        json=path(option.aces_json),
+        html=path(option.aces_html),
+        sarif=path(option.aces_sarif),
+        markdown=path(option.aces_markdown),
+        baseline=path(option.aces_baseline),
+        fail_on=option.aces_fail_on,
+        timeout=option.aces_timeout,
+        workers=option.aces_workers,
+        cache=False if option.aces_no_cache else None,
+        scheduler=option.aces_scheduler,
+    )
+
+
+def invocation_of(config: pytest.Config, beginning: Beginning) -> Invocation:
+    sys_path, environ = beginning
+    cwd = config.invocation_params.dir
+    args = list(_without_ours(list(map(os.fspath, config.invocation_params.args))))
+    return Invocation(config.rootpath, cwd, args, [str(cwd / entry) for entry in sys_path], environ)
+
+
+def _without_ours(args: Sequence[str]) -> Iterator[str]:
+    """Verbosity goes too. Neither changes a cell, so neither should empty the cache."""
+    words = iter(args)
+    for word in words:
+        if re.fullmatch(r"--aces(-[a-z-]+)?", word):
+            if word not in _SWITCHES:
+                next(words, None)
+        elif not re.fullmatch(r"--aces-[a-z-]+=.*|-[qv]+|--verbose|--quiet", word, re.DOTALL):
+            yield word

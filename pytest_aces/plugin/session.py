@@ -1,0 +1,165 @@
+"""``pytest --aces``: let the user's tests run as usual, then judge, report and set the status."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import gc
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+
+import pytest
+
+from pytest_aces.execution.monitor.own_imports import OwnImports
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.worker.outcomes import Fold, read_cell
+from pytest_aces.findings.baseline import baseline_path, editing_baseline, read_baseline
+from pytest_aces.findings.gate import reasons_to_fail
+from pytest_aces.findings.listing import findings_of
+from pytest_aces.plugin import flags
+from pytest_aces.reports import publishing, terminal
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.result import Result
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.vocabulary.wording import count
+from pytest_aces.workflows import hooks
+from pytest_aces.workflows.judge.choice import open_pools
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+
+
+class AcesSession:
+    def __init__(self, config: pytest.Config, beginning: flags.Beginning) -> None:
+        self._config, self._invocation = config, flags.invocation_of(config, beginning)
+        with flags.as_usage_error():
+            self._settings = flags.settings_of(config)
+            self._pools, self._problems = open_pools(config.rootpath, self._settings)
+            self._baseline_path = baseline_path(config.rootpath, self._settings)
+            is_needed = bool(self._settings.baseline) and not config.option.aces_update_baseline
+            self._baseline = read_baseline(self._baseline_path, must_exist=is_needed)
+        self._folds: dict[str, Fold] = defaultdict(lambda: Fold("", trusted=True, explain=False))
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._started = time.monotonic()
+        self._result: Result | None = None
+        self._gate_reasons: list[str] = []
+        self._was_interrupted = False
+
+    def pytest_sessionstart(self) -> None:
+        # A slip is named at once. The default is left until later, since it imports numpy.
+        if self._settings.method != Settings.method:
+            with flags.as_usage_error(), OwnImports():
+                hooks.find_method(self._settings.method, self._config.pluginmanager)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._folds[report.nodeid].add(report)
+        # pytest's own figure is years out when a fixture freezes the clock.
+        self._seconds[report.nodeid] += min(
+            max(report.duration, 0), time.monotonic() - self._started
+        )
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        # After the other plugins, so that the user's fixtures have let go of what they hold.
+        outcome = yield
+        is_broken = session.exitstatus in (
+            pytest.ExitCode.INTERNAL_ERROR,
+            pytest.ExitCode.USAGE_ERROR,
+        )
+        is_dry = any(self._config.getoption(n) for n in ("collectonly", "setuponly", "setupplan"))
+        if not (is_dry or is_broken or self._was_interrupted):
+            with OwnImports(), _less_overhead():
+                self._judge(session)
+        return outcome
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest stops itself with a subclass, as after errors in collection.
+        self._was_interrupted = excinfo.type is KeyboardInterrupt or excinfo.errisinstance(
+            pytest.exit.Exception
+        )
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._result:
+            screen = terminal.Screen(terminalreporter.write_line, terminalreporter.write_sep)
+            terminal.show_result(
+                screen,
+                self._result,
+                self._config.rootpath,
+                verbose=self._config.option.verbose > 0,
+                gate=self._gate_reasons,
+            )
+            for line in publishing.github_commands(
+                self._result, self._settings, self._config.rootpath
+            ):
+                terminalreporter.write_line(line)
+
+    def _judge(self, session: pytest.Session) -> None:
+        from pytest_aces.workflows.judge.pools import judge_pools
+
+        config, settings = self._config, self._settings
+        plain = {
+            test: read_cell(fold.fields(self._seconds[test])) for test, fold in self._folds.items()
+        }
+        invocation = dataclasses.replace(self._invocation, plain=plain)
+        has_failed = False
+        try:
+            method = hooks.find_method(settings.method, config.pluginmanager)
+            result = judge_pools(
+                self._pools, invocation, settings, method, config.pluginmanager, self._progress()
+            )
+        except KeyboardInterrupt:
+            self._result = Result(problems=["Judging was interrupted."])
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+            return
+        except AcesError as error:
+            result, has_failed = Result(problems=[str(error)]), True
+        result.problems[:0] = self._problems
+        self._result = result
+        unwritten = self._apply_baseline(result)
+        gate = reasons_to_fail(result, settings.failing_verdicts)
+        unwritten += publishing.publish(result, gate, settings, config)
+        result.problems += unwritten
+
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and result.targets:
+            session.exitstatus = pytest.ExitCode.OK
+        self._gate_reasons = gate
+        if (gate or unwritten or has_failed) and session.exitstatus in (0, 5):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _apply_baseline(self, result: Result) -> list[str]:
+        """Mark the accepted findings. Return why the baseline was not updated, if so."""
+        findings = findings_of(result, self._settings.failing_verdicts)
+        if self._config.option.aces_update_baseline:
+            try:
+                with editing_baseline(self._config.rootpath, self._baseline_path) as self._baseline:
+                    self._baseline.update(result, findings, self._config.rootpath)
+            except AcesError as error:
+                return [str(error)]
+        self._baseline.mark(result)
+        accepted = sum(finding.test.accepted is not None for finding in findings)
+        if accepted or self._config.option.aces_update_baseline:
+            name = os.path.relpath(self._baseline_path, self._config.rootpath)
+            result.notes.append(f"The baseline {name} accepts {count(accepted, 'finding')}.")
+        return []
+
+    def _progress(self) -> Progress:
+        has_terminal = self._config.pluginmanager.has_plugin("terminalreporter")
+        return Progress(sys.stdout if has_terminal else None, is_mid_line=True)
+
+
+@contextlib.contextmanager
+def _less_overhead() -> Iterator[None]:
+    """Spare judging two costs that would outweigh it on a small suite."""
+    # Each garbage collection would go through all that the user's tests left behind,
+    gc.freeze()
+    # and numpy's threads would spin while they wait for work that our small arrays never give.
+    is_unset = _BLAS_THREADS not in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        if is_unset:
+            del os.environ[_BLAS_THREADS]

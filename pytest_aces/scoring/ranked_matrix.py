@@ -1,0 +1,59 @@
+"""The candidates that have a say, with everything known about them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_aces.scoring.encoding import encode
+from pytest_aces.scoring.evidence import Evidence, Method
+from pytest_aces.scoring.groups import label
+from pytest_aces.scoring.ranking import Ranking, rank
+from pytest_aces.vocabulary.matrix import CURRENT, Matrix, Row, Value
+
+
+@dataclass(frozen=True, eq=False)
+class RankedMatrix:
+    """Candidates that could not run are left out. The others go by name, after ``current``."""
+
+    matrix: Matrix
+    #: Where each candidate is in ``matrix.rows``.
+    places: list[int]
+    evidence: Evidence
+    ranking: Ranking
+
+    @classmethod
+    def of(cls, matrix: Matrix, method: Method) -> RankedMatrix:
+        places = [i for i, row in enumerate(matrix.rows) if row.problem is None]
+        places.sort(key=lambda i: (matrix.rows[i].name != CURRENT, matrix.rows[i].name))
+        evidence = encode(matrix, places)
+        return cls(matrix, places, evidence, rank(evidence, method))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [self.matrix.rows[i] for i in self.places]
+
+    @cached_property
+    def current(self) -> int | None:
+        return 0 if self.rows and self.rows[0].name == CURRENT else None
+
+    @cached_property
+    def outcomes(self) -> list[tuple[str, ...]]:
+        return [tuple(cell.outcome for cell in row.cells) for row in self.rows]
+
+    @cached_property
+    def groups(self) -> list[int]:
+        """Numbered in order of rank. Unlike scoring, a report tells a hang from a failure."""
+        by_rank = np.argsort(self.ranking.ranks, kind="stable")
+        groups = np.empty_like(by_rank)
+        groups[by_rank] = label((self.evidence.groups[i], self.outcomes[i]) for i in by_rank)
+        return [int(group) for group in groups]
+
+    @cached_property
+    def order(self) -> list[int]:
+        return sorted(range(len(self.rows)), key=lambda i: (self.ranking.ranks[i], self.groups[i]))
+
+    def value(self, candidate: int, call: int) -> Value | None:
+        return self.matrix.calls[call].values[self.places[candidate]]

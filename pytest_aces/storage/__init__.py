@@ -1,0 +1,1 @@
+"""The files that we keep: where they are, and how they are written and read back."""

@@ -1,0 +1,36 @@
+"""What a candidate changes. It is all that execution knows of a candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError
+
+
+@dataclass(frozen=True, repr=False)
+class Overlay:
+    #: New contents by path from the rootdir, with forward slashes. None deletes the file.
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for path in map(PurePosixPath, self.files):
+            if path.is_absolute() or ".." in path.parts or not path.parts:
+                raise AcesError(f"{path} is not a file inside the project.")
+
+    @cached_property
+    def digest(self) -> str:
+        contents = ((path, data and digest(data)) for path, data in sorted(self.files.items()))
+        return digest(ascii(list(contents)).encode())
+
+    def __or__(self, other: Overlay) -> Overlay:
+        return Overlay({**self.files, **other.files})
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"Overlay({self.digest})"

@@ -1,0 +1,148 @@
+"""What scoring concludes. Every report is made from this, and the JSON report mirrors it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from pytest_aces.vocabulary.matrix import Matrix, Outcome
+
+
+class Verdict(str, Enum):
+    CONSISTENT = "consistent"
+    SUSPICIOUS = "suspicious"
+    POSSIBLE_BUG = "possible-bug"
+    UNDECIDED = "undecided"
+    BROKEN = "broken"
+    VACUOUS = "vacuous"
+    FLAKY = "flaky"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass
+class RankedCandidate:
+    name: str
+    #: From 1. Tied candidates share a rank.
+    rank: int
+    score: float
+    #: From 0, in order of rank.
+    group: int
+    #: How many of the anchors that count, and of the user's answers, it does not pass.
+    anchors_failed: int = 0
+    #: Why it could not run at all.
+    problem: str | None = None
+    #: Of the target's file with this candidate spliced in.
+    digest: str | None = None
+    #: Of the candidate's own file.
+    file_digest: str | None = None
+
+
+@dataclass
+class JudgedTest:
+    id: str
+    anchor: bool
+    #: None for an anchor, which is trusted and not judged.
+    verdict: Verdict | None
+    p_wrong: float | None
+    weight: float
+    loo_auc: float | None
+    reason: str
+    path: str = ""
+    line: int = 1
+    #: How it fails on one telling candidate: the message, the line and the statement there.
+    failure_on: str | None = None
+    failure: str | None = None
+    failure_line: int | None = None
+    statement: str | None = None
+    #: Of a generated test's definition. An answer holds for as long as this stays the same.
+    digest: str | None = None
+    #: What the user answered: whether the test is right.
+    right: bool | None = None
+    #: For a suspicious test, what the candidates in first place return for each of its calls.
+    supported: dict[str, str] = field(default_factory=dict)
+    #: Why the baseline accepts this finding, if it does. The reason may be empty.
+    accepted: str | None = None
+
+
+@dataclass
+class Answer:
+    value: str
+    raised: bool
+    candidates: list[str]
+
+
+@dataclass
+class Difference:
+    """An input on which groups disagree."""
+
+    call: str
+    #: Whether we made the input up, so that no test passes it.
+    probe: bool
+    #: The best-ranked candidate's answer comes first.
+    answers: list[Answer]
+
+
+@dataclass
+class Ancestry:
+    """How one candidate or test of an evolution came about."""
+
+    name: str
+    operator: str
+    parents: list[str]
+    generation: int
+    #: The probability that it is right after each generation; None while it was not alive.
+    beliefs: list[float | None]
+
+
+@dataclass
+class Evolution:
+    #: The candidate that it ended with.
+    best: str | None
+    stop_reason: str
+    candidates: list[Ancestry]
+    tests: list[Ancestry]
+
+
+@dataclass
+class TargetResult:
+    id: str
+    method: str
+    #: In order of rank.
+    candidates: list[RankedCandidate]
+    tests: list[JudgedTest]
+    #: Each candidate's outcomes, in the order of ``tests``.
+    matrix: dict[str, list[Outcome]]
+    #: The candidate to take: ``current`` when it shares first place, and None when
+    #: first place is a tie between groups or nothing was there to judge by.
+    best: str | None = None
+    differences: list[Difference] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    #: False when something that should have counted could not be read. A note says what.
+    complete: bool = True
+    #: The latest ``aces evolve`` on this target.
+    evolution: Evolution | None = None
+    #: Where the definition starts, and the digest of its file when it was judged.
+    line: int = 1
+    source_digest: str = ""
+    definition_digest: str = ""
+    #: The folder whose fixtures the pool's tests got.
+    home: str = "."
+    #: Cells that were run this time, and cells that came from the cache.
+    executed: int = 0
+    cached: int = 0
+
+
+@dataclass
+class Result:
+    targets: list[TargetResult] = field(default_factory=list)
+    #: What could not be judged, and why.
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    #: ``fast`` or ``reference``, and for the latter the reason.
+    path: str = ""
+    #: The protections that were in force in the workers.
+    protections: list[str] = field(default_factory=list)
+    #: The matrix behind each target, for the HTML page. It is no part of the JSON report.
+    matrices: dict[str, Matrix] = field(default_factory=dict)

@@ -1,0 +1,133 @@
+"""``[tool.aces]`` in ``pyproject.toml``. A flag overrides a setting."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import sys
+import typing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.records import load
+from pytest_aces.vocabulary.result import Verdict
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a setting, written with hyphens. ``docs/reference.md`` describes them."""
+
+    target: list[str] = field(default_factory=list)
+    method: str = "auto"
+    json: str | None = None
+    fail_on: list[str] = field(default_factory=list)
+    timeout: float | None = None
+    workers: int | None = None
+    memory: int = 4096
+    home: str | None = None
+    cache: bool = True
+    fork: bool = True
+    contain: bool = True
+    allow_write: list[str] = field(default_factory=list)
+    allow_network: bool = False
+    allow_env: list[str] = field(default_factory=list)
+    probe: bool | None = None
+    scheduler: str | None = None
+    compare: list[str] = field(default_factory=list)
+    generated: list[str] = field(default_factory=list)
+    since: str | None = None
+    audit: bool = True
+    html: str | None = None
+    sarif: str | None = None
+    markdown: str | None = None
+    github: bool | None = None
+    baseline: str | None = None
+    evolve: dict[str, Any] = field(default_factory=dict)
+    # For the commands that use a model. Their defaults depend on the command or the model.
+    model: str | None = None
+    base_url: str | None = None
+    candidates: int | None = None
+    tests: int | None = None
+    max_tokens: int | None = None
+    reply_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    concurrency: int | None = None
+    request_timeout: float | None = None
+    prompts: str | None = None
+    prompt_size: int | None = None
+
+    def __post_init__(self) -> None:
+        model_limits = "max-tokens reply-tokens concurrency request-timeout prompt-size".split()
+        for name in ("timeout", "workers", "memory", *model_limits):
+            value = getattr(self, name.replace("-", "_"))
+            if value is not None and not 0 < value < math.inf:
+                raise AcesError(f"{name} must be a number above 0, not {value}.")
+        for name in ("candidates", "tests", "temperature"):
+            value = getattr(self, name)
+            if value is not None and not 0 <= value < math.inf:
+                raise AcesError(f"{name} must be 0 or more, not {value}.")
+        verdicts = [verdict.value for verdict in Verdict]
+        for word in self.failing_verdicts:
+            if word not in verdicts:
+                raise AcesError(f"fail-on: {word!r} is no verdict.{did_you_mean(word, verdicts)}")
+
+    @property
+    def failing_verdicts(self) -> list[str]:
+        words = ",".join(self.fail_on).replace(",", " ").split()
+        return [word.lower().replace("_", "-") for word in words]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The reports to write."""
+        return [path for path in (self.json, self.html, self.sarif, self.markdown) if path]
+
+    def overridden(self, **flags: Any) -> Settings:
+        """With the flags that were given, which are those that are not None."""
+        return dataclasses.replace(self, **{k: v for k, v in flags.items() if v is not None})
+
+
+def read_settings(root: Path) -> Settings:
+    path = root / "pyproject.toml"
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        table = load(dict[str, Any], load(dict[str, Any], document.get("tool", {})).get("aces", {}))
+    except (OSError, ValueError, RecursionError) as error:
+        raise AcesError(f"{path} cannot be read: {error}.") from None
+    try:
+        return Settings(**read_table(table, typing.get_type_hints(Settings)))
+    except AcesError as error:
+        raise AcesError(f"[tool.aces] in {path}: {error}") from None
+
+
+def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
+    """Check a table of settings against each field's type. Return the values by field."""
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name not in kinds:
+            hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
+            raise AcesError(f"there is no setting {key!r}.{hint}")
+        is_one_of_many = kinds[name] == list[str] and isinstance(value, str)
+        try:
+            values[name] = load(kinds[name], [value] if is_one_of_many else value)
+        except ValueError as error:
+            raise AcesError(f"{key}: {error}.") from None
+    return values
+
+
+def find_root(start: Path) -> Path:
+    """The rootdir, for commands that run without pytest: the nearest folder that looks like one."""
+    folders = (start, *start.parents)
+    configs = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+    for folder in folders:
+        if any((folder / name).exists() for name in (".aces", *configs, "setup.py")):
+            return folder
+    return start

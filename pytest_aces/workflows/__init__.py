@@ -1,0 +1,1 @@
+"""Each thing that a user can ask for, as its steps in a row. Every front door calls these."""

@@ -1,0 +1,97 @@
+"""Put a judged candidate into the user's source."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+from pathlib import Path
+
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.execution.batches import NOT_COLLECTED, Batch, run_batch
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.invocation import Invocation
+from pytest_aces.execution.job import Job, Suite
+from pytest_aces.execution.remedies import explain_refusal, grouped
+from pytest_aces.execution.report import EVERYTHING
+from pytest_aces.storage.files import read_bytes, write_atomically
+from pytest_aces.vocabulary.digests import digest
+from pytest_aces.vocabulary.errors import AcesError, Refusal
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.result import TargetResult
+from pytest_aces.vocabulary.settings import read_settings
+from pytest_aces.vocabulary.wording import command, count, some
+from pytest_aces.workflows import hooks
+
+_AGAIN = "Judge again with: pytest --aces"
+
+
+def choose(pool: Pool, result: TargetResult, name: str | None) -> tuple[str, bytes]:
+    """The candidate's name and the new file, which is byte for byte what was scored."""
+    if digest(pool.source.data) != result.source_digest:
+        raise Refusal(f"{pool.target.path} has changed since it was judged. {_AGAIN}")
+    if not (name := name or result.best):
+        leaders = [c.name for c in result.candidates if c.rank == 1 and not c.problem]
+        choice = f" Name one, such as: {some(leaders, 6)}." if leaders else ""
+        raise Refusal(f"No candidate for {pool.target} is clearly the best.{choice}")
+    candidate = hooks.find_candidate(pool, name)
+    data = pool.splice(candidate).data
+    judged = {c.name: c.digest for c in result.candidates}
+    if data != pool.source.data and judged.get(candidate.name) != digest(data):
+        raise Refusal(f"{candidate.origin or name} is new or has changed since judging. {_AGAIN}")
+    return candidate.name, data
+
+
+def check(pool: Pool, name: str, data: bytes, progress: Progress | None = None) -> list[str]:
+    """Refuse if a test of the user's no longer passes. Return what was and was not checked."""
+    path, settings = pool.target.path, read_settings(pool.root)
+    with Engine(Invocation.whole_suite(pool.root), settings, progress, [path]) as engine:
+        engine.stage("running your tests on the code on disk")
+        job = Job(Suite(), Overlay({path: pool.source.data}), limits=engine.pace.patient())
+        before = engine.run(job)
+        engine.pace.learn(before)
+        engine.stage(f"running your tests on {name}")
+        passing = {
+            t: before.tests[t] for t, c in before.cells.items() if c.outcome is Outcome.PASSED
+        }
+        expected = dict.fromkeys(passing, Outcome.PASSED)
+        batch = Batch(Job(Suite(), known=list(before.tests)), passing, expected)
+        after = run_batch(engine, batch, [overlay := Overlay({path: data})])
+    force = command("aces", "apply", "--force", pool.target.id, name)
+    if failure := before.uncollected.get(EVERYTHING):
+        raise Refusal(f"Your suite could not be run: {failure.detail}. To go on without: {force}")
+
+    cells = dict(zip(passing, after.cells[overlay], strict=True))
+    failed = {t: c for t, c in cells.items() if c.outcome.is_failure or c is NOT_COLLECTED}
+    skipped = {test: cell for test, cell in cells.items() if cell.outcome is Outcome.SKIPPED}
+    for verb, lost in (("fails", failed), ("skips", skipped)):
+        for test, cell in list(lost.items())[:1]:
+            raise Refusal(
+                f"Nothing was changed, since {name} newly {verb} {count(len(lost), 'test')}: "
+                f"{some(list(lost))}. {test}: {cell.detail}. To apply it anyway: {force}"
+            )
+    unchecked = {
+        test: cell.detail for test, cell in cells.items() if cell.outcome is Outcome.NOT_RUN
+    }
+    for subject in before.cells.keys() - passing.keys() | before.uncollected.keys():
+        if why := explain_refusal(before.seen(subject).refused, pool.root):
+            unchecked[subject] = why
+    checked = count(len(before.cells.keys() - unchecked.keys()), "test")
+    return [
+        f"No new failures in {checked}.",
+        *grouped(dict(sorted(unchecked.items())), "Not checked"),
+    ]
+
+
+def write(pool: Pool, data: bytes) -> None:
+    path = pool.root / pool.target.path
+    if read_bytes(path, pool.target.path) != pool.source.data:
+        raise Refusal(f"{pool.target.path} changed during the check. {_AGAIN}")
+    if not os.access(path, os.W_OK):
+        raise AcesError(f"{pool.target.path} is read-only.")
+    write_atomically(path, data)
+    # Python would take its bytecode for fresh after an edit of the same size in the same second.
+    with contextlib.suppress(OSError):
+        Path(importlib.util.cache_from_source(str(path))).unlink()

@@ -1,0 +1,78 @@
+"""Audit a pool's own tests, on the candidate that passes most."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+
+from pytest_aces.candidates.pool import Pool
+from pytest_aces.candidates.wrong_bodies import Wiring
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.job import Job, Outside
+from pytest_aces.execution.report import Report
+from pytest_aces.execution.tripwires import with_tripwires
+from pytest_aces.findings.test_text import Reader
+from pytest_aces.source.python_file import Source
+from pytest_aces.vocabulary.matrix import Matrix, Outcome, Row
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.target import FOLDER
+from pytest_aces.workflows.audit.flakiness import count_outcomes, flaky_among, repeat
+from pytest_aces.workflows.audit.vacuity import find_survivors, is_failed_check
+
+
+def audit_pool(
+    engine: Engine, pool: Pool, home: str, matrix: Matrix, overlays: dict[str, Overlay]
+) -> Matrix:
+    """``overlays`` has those of the rows that could run."""
+    own = {c.id: j for j, c in enumerate(matrix.columns) if c.path.startswith(f"{FOLDER}/")}
+    runnable = [row for row in matrix.rows if not row.problem]
+    if not (own and runnable):
+        return matrix
+    base = max(runnable, key=lambda row: (_merit(row), row.digest))
+    overlay, path = overlays[base.name], pool.target.path
+    source = Source.from_bytes(overlay.files[path] or b"", path)
+    reader = Reader(pool.root)
+
+    def run(overlay: Overlay, variant: str, tests: list[str], seed: int = 0) -> Report:
+        files = sorted({matrix.columns[own[test]].path for test in tests})
+        known = [test for test, j in own.items() if matrix.columns[j].path in files]
+        limits = engine.pace.hurried({test: base.cells[own[test]].seconds for test in tests})
+        job = Job(Outside(files, home), overlay, tests, known=known, variant=variant, seed=seed)
+        return engine.run(dataclasses.replace(job, exact=False, limits=limits))
+
+    outcomes = {test: base.cells[j].outcome for test, j in own.items()}
+    decided = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
+    tally = {test: Counter([outcome]) for test, outcome in outcomes.items() if outcome in decided}
+    if tally:
+        count_outcomes(tally, run(overlay, "", list(tally), seed=1))
+    # Counted apart, or a test that relies on one that is left out would seem flaky.
+    steady = (test for test, seen in tally.items() if len(seen) == 1)
+    chancy = {t: base.cells[own[t]].seconds for t in steady if reader.may_depend_on_chance(t)}
+    flaky = flaky_among(tally | repeat(chancy, lambda seed, tests: run(overlay, "", tests, seed)))
+    unproven = [
+        test
+        for test, j in own.items()
+        if outcomes[test] is Outcome.PASSED and test not in flaky
+        if not any(is_failed_check(row.cells[j]) for row in runnable)
+    ]
+    survivors = find_survivors({path: Wiring(source, [pool.target.qualname])}, unproven, run)
+    vacuous = survivors.accused(reader)
+    if idle := [t for t in survivors.idle if len({r.cells[own[t]].outcome for r in runnable}) == 1]:
+        # They may still use a result that was computed when the project was imported.
+        report = run(with_tripwires([(source, pool.target)]), "", idle)
+        for test in idle:
+            cell, seen = report.cells.get(test), report.seen(test)
+            if cell and cell.outcome is Outcome.PASSED and not (seen.tripped or seen.read):
+                vacuous[test] = f"It never runs {pool.target.qualname}."
+    columns = tuple(
+        dataclasses.replace(column, vacuous=vacuous.get(column.id), flaky=flaky.get(column.id))
+        if column.id in own
+        else column
+        for column in matrix.columns
+    )
+    return dataclasses.replace(matrix, columns=columns)
+
+
+def _merit(row: Row) -> int:
+    outcomes = [cell.outcome for cell in row.cells]
+    return outcomes.count(Outcome.PASSED) - len(outcomes) * (Outcome.TIMEOUT in outcomes)

@@ -1,0 +1,1 @@
+"""``pytest --aces``: from pools and untrusted tests to a result. Start reading at ``pools``."""

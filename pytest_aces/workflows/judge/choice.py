@@ -1,0 +1,40 @@
+"""Which pools to judge. This is asked before the user's tests run, so it imports little."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pytest_aces.candidates import other_versions
+from pytest_aces.candidates.pool import Pool, choose_targets
+from pytest_aces.source.git import Ref
+from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.settings import Settings
+
+
+def open_pools(root: Path, settings: Settings) -> tuple[list[Pool], list[str]]:
+    """The pools to judge, and a sentence for each that cannot be. A misspelt name raises."""
+    if settings.home and not (root / settings.home).is_dir():
+        folders = (path.name for path in root.iterdir() if path.is_dir())
+        raise AcesError(
+            f"home: {settings.home} is no folder.{did_you_mean(settings.home, folders)}"
+        )
+    if settings.since:
+        Ref(root, settings.since)
+    targets = choose_targets(root, settings.target)
+    others = [other_versions.Other(root, name) for name in settings.compare]
+    if others and not settings.target:
+        targets = sorted({t for other in others for t in other.changed_targets()}) or targets
+        if not targets:
+            raise AcesError("--aces-from changes no function. Name one with --aces-target.")
+    pools, problems = [], []
+    for target in targets:
+        try:
+            pools.append(Pool(root, target))
+        except AcesError as error:
+            if not (root / target.folder).is_dir():
+                raise
+            problems.append(
+                f"The pool {target.folder} was not judged: {error} "
+                "If the target was renamed or moved, do the same to that folder."
+            )
+    return pools, problems

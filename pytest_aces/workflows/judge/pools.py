@@ -1,0 +1,144 @@
+"""The steps of judging in a row: audit, execute, score, save."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pytest
+
+from pytest_aces.candidates import other_versions
+from pytest_aces.candidates.pool import Candidate, Pool
+from pytest_aces.execution.anchors import uncollected_notes
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.invocation import Invocation
+from pytest_aces.execution.report import Report
+from pytest_aces.execution.survey import survey
+from pytest_aces.scoring import Method
+from pytest_aces.scoring.audited import without_columns
+from pytest_aces.storage.results import save_result
+from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.matrix import Matrix, Outcome
+from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.vocabulary.result import Result, TargetResult
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.vocabulary.wording import count, some
+from pytest_aces.workflows import hooks
+from pytest_aces.workflows.audit.own_tests import SuiteAudit
+from pytest_aces.workflows.audit.pool_tests import audit_pool
+from pytest_aces.workflows.judge.conclusion import conclude
+from pytest_aces.workflows.judge.matrices import PoolMatrices, home_of
+from pytest_aces.workflows.judge.untrusted import find_untrusted, matches, may_have_untrusted
+
+
+def judge_pools(
+    pools: Sequence[Pool],
+    invocation: Invocation,
+    settings: Settings,
+    method: Method,
+    manager: pytest.PytestPluginManager | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Judge these pools, and the functions that the user's untrusted tests call."""
+    result, root = Result(), invocation.root
+    is_audit = may_have_untrusted(root, settings)
+    if not pools and not is_audit:
+        return result
+    _bring_other_versions(pools, settings, result)
+    with Engine(invocation, settings, progress, [pool.target.path for pool in pools]) as engine:
+        judging = _Judging(engine, settings, method, result)
+        suite = judging.audit_own_tests() if is_audit else None
+        if pools:
+            suite = judging.judge({pool: hooks.all_candidates(pool, manager) for pool in pools})
+        judging.report_on_audit({pool.target for pool in pools})
+        assert suite
+        result.path, result.protections = (
+            engine.path(suite.conditions),
+            suite.conditions.protections,
+        )
+    result.notes = list(dict.fromkeys(result.notes))
+    return result
+
+
+class _Judging:
+    def __init__(self, engine: Engine, settings: Settings, method: Method, result: Result) -> None:
+        self._engine, self._settings, self._method, self._result = engine, settings, method, result
+        self._suite = Report()
+        self._audit = SuiteAudit(engine, self._suite, set())
+
+    def audit_own_tests(self) -> Report:
+        engine = self._engine
+        engine.stage("learning what each test runs")
+        suite = self._suite = survey(engine)
+        self._result.notes += uncollected_notes(suite, engine.root)
+        untrusted = find_untrusted(engine.root, self._settings, suite.tests)
+        self._audit = SuiteAudit(engine, suite, untrusted)
+        return suite
+
+    def judge(self, candidates: dict[Pool, list[Candidate]]) -> Report:
+        matrices = PoolMatrices(self._engine, list(candidates), self._settings)
+
+        def judge_one(pool: Pool) -> TargetResult:
+            done, home = (
+                matrices.run(pool, candidates[pool], pool.test_files()),
+                matrices.home(pool),
+            )
+            matrix = self._audit.mark(done.matrix)
+            if self._settings.audit:
+                matrix = audit_pool(self._engine, pool, home, matrix, done.overlays)
+            judged = self._conclude(pool, candidates[pool], _without_strangers(pool, matrix))
+            judged.home, judged.executed, judged.cached = home, done.executed, done.cached
+            return self._save(judged)
+
+        self._result.targets += self._engine.map(judge_one, candidates)
+        self._result.notes += matrices.anchors.notes
+        return matrices.anchors.suite
+
+    def report_on_audit(self, pooled: set[Target]) -> None:
+        """A function without a pool gets a result of its own, with ``current`` as its one row."""
+        audit, settings, result = self._audit, self._settings, self._result
+        targets = [] if settings.target else sorted(set(audit.subjects.values()) - pooled)
+        for matrix in audit.matrices(targets):
+            pool = Pool(self._engine.root, Target.from_id(matrix.target))
+            judged = self._conclude(pool, [pool.current()], matrix)
+            judged.home = settings.home or home_of(pool)
+            judged.cached = sum(c.outcome is not Outcome.NOT_RUN for c in matrix.rows[0].cells)
+            result.targets.append(self._save(judged))
+
+        if unplaced := audit.unplaced({t.id for target in result.targets for t in target.tests}):
+            what = "the targets" if settings.target else "a function of the project"
+            tests = f"{count(len(unplaced), 'generated test')} ({some(unplaced)})"
+            result.notes.append(f"Not judged, since they do not call {what}: {tests}.")
+        for glob in settings.generated:
+            if not any(matches(glob, test) for test in self._suite.tests):
+                files = {place.path for place in self._suite.tests.values()}
+                result.problems.append(f"No test matches {glob!r}.{did_you_mean(glob, files)}")
+
+    def _conclude(self, pool: Pool, candidates: list[Candidate], matrix: Matrix) -> TargetResult:
+        if self._settings.html:
+            self._result.matrices[matrix.target] = matrix
+        return conclude(pool, candidates, matrix, self._settings.method, self._method)
+
+    def _save(self, judged: TargetResult) -> TargetResult:
+        try:
+            save_result(self._engine.root, judged)
+        except AcesError as error:
+            self._result.notes.append(f"The result for {judged.id} was not saved: {error}")
+        return judged
+
+
+def _bring_other_versions(pools: Sequence[Pool], settings: Settings, result: Result) -> None:
+    others = [other_versions.Other(pool.root, n) for pool in pools[:1] for n in settings.compare]
+    for pool in pools:
+        result.problems += other_versions.bring(pool, others)
+    for other in others:
+        if paths := other.unjudged(list(pools)):
+            result.notes.append(f"{other.name} also differs, unjudged, in: {some(paths, 6)}.")
+
+
+def _without_strangers(pool: Pool, matrix: Matrix) -> Matrix:
+    """A compared version may add tests for other functions. They are not this pool's business."""
+    compared = pool.compared_folder.relative_to(pool.root).as_posix()
+    return without_columns(
+        matrix, lambda c: c.path.startswith(compared) and "never runs" in (c.vacuous or "")
+    )

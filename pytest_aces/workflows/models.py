@@ -1,0 +1,91 @@
+"""The flags that every command with a model has, and the back end that they choose."""
+
+from __future__ import annotations
+
+import argparse
+import os
+
+from pytest_aces import hookspecs
+from pytest_aces.generation.backend import LOCAL, Backend, ModelOptions, public_url
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.workflows.hooks import installed_plugins
+
+#: Made for code, Apache-licensed, not gated, and at 3 GB within reach of a laptop.
+DEFAULT_MODEL = f"{LOCAL}Qwen/Qwen2.5-Coder-1.5B-Instruct"
+
+#: A batch takes little longer than one sample, but it lasts as long as its longest reply.
+_EMBEDDED_DEFAULTS = {"concurrency": 8, "reply_tokens": 1024}
+_NUMBERS = "max_tokens reply_tokens temperature seed concurrency request_timeout".split()
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--model",
+        metavar="NAME",
+        help=f"a server's model, or {LOCAL}NAME to run one here (default: {DEFAULT_MODEL})",
+    )
+    add("--base-url", metavar="URL", help="an OpenAI-compatible server (default: $OPENAI_BASE_URL)")
+    add("--candidates", type=int, metavar="N", help="candidates to ask for, for each target")
+    add("--tests", type=int, metavar="N", help="tests to ask for, for each target")
+    add("--max-tokens", type=int, metavar="N", help="the whole run's budget, prompts included")
+    add("--reply-tokens", type=int, metavar="N", help="the most that one reply may take")
+    add("--concurrency", type=int, metavar="N", help="requests at once")
+    add("--temperature", type=float, metavar="T", help="default: the server's own")
+    add("--seed", type=int, metavar="N", help="for runs that can be repeated")
+    add("--spec", metavar="TEXT|FILE", help="what the target should do, beyond its docstring")
+
+
+def with_flags(args: argparse.Namespace, settings: Settings) -> Settings:
+    """The settings, with the numbers that ``add_model_arguments`` lets a flag override."""
+    names = ("candidates", "tests", *_NUMBERS)
+    return settings.overridden(**{name: getattr(args, name, None) for name in names})
+
+
+def choose_model(args: argparse.Namespace, settings: Settings) -> ModelOptions:
+    """A flag comes first, then a variable, then a setting. A key alone chooses nothing."""
+    own_url = args.base_url or os.environ.get("OPENAI_BASE_URL")
+    model, base_url = args.model or settings.model, own_url or settings.base_url
+    if base_url and not model:
+        raise AcesError(
+            f"Which model of {public_url(base_url)}? Pass --model=NAME, "
+            f"or --model={DEFAULT_MODEL} to use no server."
+        )
+    model = model or DEFAULT_MODEL
+    if model.startswith(LOCAL) and args.base_url:
+        raise AcesError(f"{model} runs in this process. For --base-url, name the server's model.")
+    from_repository = {
+        "model": not args.model and settings.model,
+        "base-url": not own_url and settings.base_url,
+    }
+    is_embedded = model.startswith(LOCAL)
+    merged = with_flags(args, settings)
+    numbers = {name: value for name in _NUMBERS if (value := getattr(merged, name)) is not None}
+    return ModelOptions(
+        model,
+        None if is_embedded else base_url,
+        frozenset(name for name, value in from_repository.items() if value),
+        **(_EMBEDDED_DEFAULTS | numbers if is_embedded else numbers),
+    )
+
+
+def open_backend(options: ModelOptions) -> Backend:
+    """The caller closes it."""
+    manager = installed_plugins()
+    if not manager.hook.pytest_aces_backend.has_spec():
+        # Outside a session, nothing calls pytest_addhooks.
+        manager.add_hookspecs(hookspecs)
+    backend: Backend = manager.hook.pytest_aces_backend(options=options)
+    return backend
+
+
+def built_in_backend(options: ModelOptions) -> Backend:
+    """Our own answer to the hook. Each back end needs an extra, so only one is imported."""
+    if options.model.startswith(LOCAL):
+        from pytest_aces.generation.embedded import EmbeddedBackend
+
+        return EmbeddedBackend(options)
+    from pytest_aces.generation.server import ServerBackend
+
+    return ServerBackend(options)

@@ -1,0 +1,119 @@
+"""What the user can do about one target's result, whether by flags or at the prompt."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_aces.candidates.answers import Answers, editing_answers, read_answers
+from pytest_aces.source.diffs import unified_diff
+from pytest_aces.source.python_file import Source
+from pytest_aces.source.test_functions import digests
+from pytest_aces.storage.files import write_atomically
+from pytest_aces.storage.matrices import load_matrix
+from pytest_aces.vocabulary.errors import AcesError, Refusal
+from pytest_aces.vocabulary.matrix import Value
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.result import JudgedTest, TargetResult
+from pytest_aces.vocabulary.target import FOLDER
+from pytest_aces.vocabulary.wording import command
+from pytest_aces.workflows.review import moving
+from pytest_aces.workflows.review.correction import correction
+from pytest_aces.workflows.review.rescoring import rescore
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """A correction that has not been made yet."""
+
+    path: Path
+    old: Source
+    new: bytes
+
+    @property
+    def diff(self) -> str:
+        return unified_diff(self.old, self.new)
+
+    def write(self) -> None:
+        if Source.read(self.path.parent, self.path.name).data != self.old.data:
+            raise Refusal(f"{self.old.name} has just changed, so it was left alone.")
+        write_atomically(self.path, self.new)
+
+
+class Review:
+    """Each answer is written at once, and ``result`` follows it."""
+
+    def __init__(self, root: Path, result: TargetResult) -> None:
+        self.root = root
+        self.matrix = load_matrix(root, result)
+        self.answers = read_answers(root, result.id)
+        # The answers may have been edited or pulled since the result was saved.
+        self.result = rescore(root, result)
+
+    def test(self, test_id: str) -> JudgedTest:
+        return next(test for test in self.result.tests if test.id == test_id)
+
+    def changed_tests(self) -> set[str]:
+        """Those that have been edited or removed since they were judged."""
+        now = digests(self.root, self.matrix.columns)
+        return {test.id for test in self.result.tests if test.digest != now.get(test.id)}
+
+    def answer_tests(self, tests: list[JudgedTest], *, right: bool) -> None:
+        self._check_unchanged(tests)
+        with self._editing() as answers:
+            for test in tests:
+                answers.add_test(test, right=right)
+
+    def answer_call(self, call: str, value: Value) -> None:
+        with self._editing() as answers:
+            answers.add_call(call, value)
+
+    def forget(self, subject: str) -> None:
+        with self._editing() as answers:
+            answers.tests.pop(subject, None)
+            answers.forget_call(subject)
+
+    def correction(self, test: JudgedTest) -> Change | None:
+        """To the values that the user gave, or else to those of the candidates in first place."""
+        column = [other.id for other in self.result.tests].index(test.id)
+        given = {
+            call.text: "" if value.raised else value.text
+            for call in self.matrix.calls
+            if column in call.columns and (value := self.answers.value(call.text))
+        }
+        source = Source.read(self.root, test.path)
+        edit = correction(source.text, dataclasses.replace(test, supported=test.supported | given))
+        try:
+            new = edit and edit.apply(source.text).encode(source.encoding)
+        except UnicodeEncodeError:
+            return None
+        return Change(self.root / test.path, source, new) if new else None
+
+    def move(self, test: JudgedTest, to: str | None = None) -> str:
+        """All the cases of a parametrized test go together."""
+        name = NodeId.parse(test.id).function
+        if not test.path.startswith(f"{FOLDER}/"):
+            raise AcesError(f"{name} is in your suite already.")
+        cases = [case for case in self.result.tests if NodeId.parse(case.id).function == name]
+        if open_case := next((case for case in cases if not case.right), None):
+            accept = command("aces", "review", f"--right={name}")
+            raise Refusal(f"Only a right test is moved, and {open_case.id} needs: {accept}")
+        self._check_unchanged(cases)
+        path = moving.move(self.root, self.result, test, to)
+        # It is an anchor from the next run on. Until then the saved result keeps the answer.
+        with editing_answers(self.root, self.result.id) as kept:
+            for case in cases:
+                kept.tests.pop(case.id, None)
+        return path
+
+    def _check_unchanged(self, tests: list[JudgedTest]) -> None:
+        if changed := self.changed_tests().intersection(test.id for test in tests):
+            raise Refusal(f"{min(changed)} has changed since it was judged. Run: pytest --aces")
+
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[Answers]:
+        with editing_answers(self.root, self.result.id) as self.answers:
+            yield self.answers
+        self.result = rescore(self.root, self.result)
