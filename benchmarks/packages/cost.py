@@ -63,9 +63,11 @@ def one_turn(pool, scratch, args):
     root, report = pool.root, scratch / "report.json"
     judge = ["--aces", "--aces-workers=1", f"--aces-json={report}", *args]
     shutil.rmtree(root / ".aces", ignore_errors=True)
-    seconds = {"plain": pytest(root, *args)}
+    plain, seconds = [pytest(root, *args)], {}
     seconds["Auditing every test"] = pytest(root, "--aces-generated=*", *judge)
 
+    shutil.rmtree(root / ".aces")
+    seconds["No candidate, cold"] = pytest(root, f"--aces-target={pool.target}", *judge)
     shutil.rmtree(root / ".aces")
     for number in range(CANDIDATES):
         write_candidate(pool, number, number)
@@ -73,6 +75,7 @@ def one_turn(pool, scratch, args):
     cold = json.loads(report.read_text())
     if cold["problems"] or cold["notes"] or "not-run" in str(cold["targets"][0]["matrix"]):
         sys.exit(f"Not every test was run: {cold['problems']} {cold['notes']}")
+    plain.append(pytest(root, *args))
     write_candidate(pool, 0, "edited")
     seconds["After editing one candidate"] = pytest(root, *judge)
     readme = min(root.glob("README*"))
@@ -83,6 +86,7 @@ def one_turn(pool, scratch, args):
     finally:
         readme.write_bytes(text)
         shutil.rmtree(root / ".aces")
+    seconds["plain"] = statistics.mean([*plain, pytest(root, *args)])
     return seconds, cold["targets"][0]
 
 
@@ -114,7 +118,7 @@ def main():
     for measure, values in measured.items():
         total = statistics.median(values)
         own = rows.get(measure, 0) * row
-        net = f"; {(total - own) / plain:.2f} without the candidates' own cells" if own else ""
+        net = f"; {(total - own) / plain:.2f} without the time inside their tests" if own else ""
         print(f"  {measure:30} {total / plain:5.2f} plain runs{net}")
 
 

@@ -114,7 +114,7 @@ def pools(root, options):
         two, second = judge(root, limit, "--aces-workers=2")
         calm = [t["id"] for t in first["targets"] if "timeout" not in str(t["matrix"].values())]
         alone, _ = judge(root, limit, "--aces-workers=1", *(f"--aces-target={t}" for t in calm))
-        for name, taken in dict(one=one, again=again, two=two, alone=alone).items():
+        for name, taken in {"one": one, "again": again, "two": two, "alone": alone}.items():
             total[name] += Time(taken.clock / TURNS, taken.processor / TURNS)
         matrices += ([t["matrix"] for t in report["targets"]] for report in (first, second))
         executed += sum(target["executed"] for target in cached["targets"])

@@ -105,12 +105,11 @@ def _upset_by_copy(engine: Engine, batch: Batch) -> dict[str, str]:
     """The tests that the code on disk does not get through in a copy as it does in its place."""
     if not batch.expected:
         in_place = engine.run(batch.job)
-        outcomes = {test: cell.outcome for test, cell in in_place.cells.items()}
+        outcomes = {t: c.outcome for t, c in in_place.cells.items() if not in_place.seen(t).refused}
         batch = dataclasses.replace(batch, expected=outcomes)
         if in_place.conditions.in_copy:
             return {}
     control = engine.run(dataclasses.replace(batch.job, in_copy=True))
-    # What the overlay adds is not in the control, and a refusal is the place's own fault.
     return {t: why for t, why in _differences(engine, batch, control).items() if t in control.tests}
 
 

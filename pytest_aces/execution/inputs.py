@@ -12,6 +12,7 @@ An input is a kind and a subject. Paths inside the project start from the rootdi
 ``tests:PATH``         those of its entries that pytest could collect
 ``variable:NAME``      one variable
 ``variables:``         all of them
+``names:``             which variables there are
 ``project:``           every file of the project, for a program that we cannot see into
 =====================  ======================================================================
 """
@@ -122,6 +123,8 @@ class Inputs:
                 return Stamp(_key(self._variables.get(subject)))
             case "variables":
                 return Stamp(_key(sorted(self._variables.items())))
+            case "names":
+                return Stamp(_key(sorted(self._variables)))
         return Stamp(_key(self._project_files()))
 
     def _entries(self, folder: str) -> list[str]:

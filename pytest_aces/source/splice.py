@@ -114,8 +114,11 @@ class _Splice:
 
     def edits(self) -> Edits:
         new: list[ast.stmt] = [*itertools.chain(*self.pairs.values()), *self.extra]
-        members = self._members(new) if self.is_method else Needs()
-        module = self._module(new + members.statements)
+        members = module = Needs()
+        # A copy of the module that differs only in the target needs no analysis, which is slow.
+        if _apart_from(self.offer, new) != _apart_from(self.file, self.old):
+            members = self._members(new) if self.is_method else members
+            module = self._module(new + members.statements)
         self.renames = layout.Renames(module.renames, members.renames, self.owners)
 
         edits = Edits(self.file)
@@ -289,6 +292,11 @@ class _Splice:
         previous = max(earlier, key=lambda other: other.end_lineno or 0, default=None)
         above = slice(self.offer.start_with_comments(node, previous), self.offer.span(node).start)
         return [indent + line.strip() for line in self.offer.lines[above]]
+
+
+def _apart_from(source: Source, nodes: Sequence[ast.stmt]) -> list[str]:
+    taken = {index for node in nodes for index in source.span(node)}
+    return [line for index, line in enumerate(source.lines) if index not in taken]
 
 
 def _is_lazy_import(node: ast.stmt) -> bool:

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -23,8 +24,6 @@ def test_only_new_cells_are_executed(judged):
     assert judged.judge("-v").says("Cells: 0 executed, 6 from the cache")
     judged.pool(c="def clamp(value, low, high): return high")
     assert judged.judge().target["executed"] == 3
-    run = judged.pool(tests=TESTS + "\ndef test_new(): assert clamp(1, 0, 2) == 1\n").judge()
-    assert (run.target["executed"], run.row("c")["test_new"]) == (3, "failed")
     run = judged.pool(tests=TESTS.replace("== 9", "== 8")).judge()
     assert (run.target["executed"], list(run.row("c").values())[2:]) == (3, ["failed"])
     assert judged.judge("--aces-no-cache").target["executed"] == 9
@@ -59,10 +58,63 @@ def test_a_module_that_was_missing_a_package_and_a_variable_are_seen(clamp, tmp_
 
 def test_two_runs_at_once_and_a_ruined_cache_corrupt_nothing(judged):
     expected = judged.judge().target["matrix"]
-    for path in (judged.root / ".aces/.state/cache").rglob("*.json"):
-        path.write_bytes(path.read_bytes()[:-20])
+    path = judged.root / ".aces/.state/cache.sqlite"
+    path.write_bytes(b"ruined" + path.read_bytes()[:5000])
     command = [sys.executable, "-m", "pytest", "--aces", "-q"]
     runs = [subprocess.Popen(command, cwd=judged.root, env=judged.env) for _ in range(2)]
     assert [run.wait() for run in runs] == [0, 0]
     after = judged.judge().target
     assert (after["matrix"], after["executed"]) == (expected, 0)
+
+
+def test_what_no_test_depends_on_empties_nothing(judged, tmp_path):
+    judged.write({"README.md": "One.", "pkg/spare.py": ""}).with_installed_plugins()
+    judged.env.update(GITHUB_RUN_ID="1", RUNNER_NAME="a")
+    judged.judge("-p", "no:randomly")
+    judged.write({"README.md": "Two words.", "pkg/spare.py": "X = 1", "docs/new.md": ""})
+    judged.env.update(GITHUB_RUN_ID="2", RUNNER_NAME="b")
+    # As a new checkout does, this gives every file another time and another inode.
+    shutil.copytree(judged.root.rename(tmp_path / "old"), judged.root, copy_function=shutil.copy)
+    assert judged.judge("-p", "no:randomly").target["executed"] == 0
+
+
+#: An expression that gives 1, the files at first, and the change after which it gives 2.
+HIDDEN_INPUTS = {
+    "exists": ("1 + pathlib.Path('flag').exists()", {}, {"flag": ""}),
+    "size": ("os.path.getsize('data')", {"data": "a"}, {"data": "bb"}),
+    "listing": ("len(glob.glob('d/*'))", {"d/a": ""}, {"d/b": ""}),
+    "import_module": ("importlib.import_module('r').N", {"r.py": "N = 1"}, {"r.py": "N = 2"}),
+    "find_spec": ("1 + bool(importlib.util.find_spec('extra'))", {}, {"extra.py": ""}),
+    "spawned child": (
+        "multiprocessing.get_context('spawn').Pool(1).apply(eval, ['__import__(\"r\").N'])",
+        {"r.py": "N = 1"},
+        {"r.py": "N = 2"},
+    ),
+    "other program": (
+        "int(subprocess.check_output('cd .hidden; cat n', shell=True))",
+        {".hidden/n": "1"},
+        {".hidden/n": "2"},
+    ),
+    "variable": ("int(os.environ['GITHUB_RUN_ATTEMPT'])", {}, {}),
+}
+
+
+@pytest.mark.parametrize("kind", HIDDEN_INPUTS)
+def test_no_cell_is_stale(project, kind):
+    expression, files, change = HIDDEN_INPUTS[kind]
+    head = "import glob, importlib.util, multiprocessing, os, pathlib, subprocess, m\n"
+    tests = f"{head}def test(): assert m.f() == ({expression})"
+    project.write({"m.py": "def f(): return 1", **files}).settings("audit = false")
+    project.pool("m/f", tests, two="def f(): return 2").env["GITHUB_RUN_ATTEMPT"] = "1"
+    assert project.judge().target["matrix"] == {"current": ["passed"], "two": ["failed"]}
+    project.write(change).env["GITHUB_RUN_ATTEMPT"] = "1" if change else "2"
+    assert project.judge().target["matrix"] == {"current": ["failed"], "two": ["passed"]}
+
+
+def test_a_change_to_an_earlier_test_is_seen(project):
+    tests = (
+        "import m\nseen = []\ndef test_a(): seen.append(1)\ndef test_b(): assert [m.f()] == seen"
+    )
+    project.write({"m.py": "def f(): return 1"}).pool("m/f", tests).judge()
+    run = project.pool("m/f", tests.replace("append(1)", "append(2)")).judge()
+    assert run.row("current")["test_b"] == "failed"

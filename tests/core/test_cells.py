@@ -278,21 +278,49 @@ def test_an_anchor_that_needs_an_earlier_test_gets_it(project):
     assert run.target["matrix"] == {"current": ["passed"], "one": ["passed"], "two": ["failed"]}
 
 
-def test_where_the_candidate_cannot_be_put_in_the_cell_is_not_run(project):
+def test_a_test_that_goes_to_the_file_on_disk_gets_the_candidates(either):
     tests = """
-        import pathlib, subprocess, sys, m
+        import os, pathlib, shutil, subprocess, sys, m
+
+        ROOT = pathlib.Path(m.__file__).parent
+        CHECK = "import m; assert m.f() == 1"
 
         def test_usual(): assert m.f() == 1
-        def test_isolated(): subprocess.check_call([sys.executable, "-I", "m.py"])
+        def test_isolated():
+            code = "import sys; sys.path.insert(0, '.'); " + CHECK
+            subprocess.check_call([sys.executable, "-I", "-c", code])
+        def test_own_path():
+            command = f"PYTHONPATH={ROOT} {sys.executable} -c '{CHECK}'"
+            subprocess.check_call(command, shell=True, cwd="/")
         def test_exec():
             exec(open("m.py").read(), names := {})
             assert names["f"]() == 1
-        def test_text(): assert m.f() and "2" not in pathlib.Path(m.__file__).read_text()
+        def test_text(): assert "2" not in (ROOT / "m.py").read_text()
+        def test_copy(tmp_path):
+            shutil.copy(m.__file__, tmp_path)
+            subprocess.check_call([sys.executable, "-c", CHECK], cwd=tmp_path)
+        def test_grep(): subprocess.check_call(["grep", "-q", "return 1", "m.py"])
+        def test_unrelated(): subprocess.check_call(["true"])
+    """
+    either.write({"m.py": "def f():\n    return 1\n", "test_m.py": tests})
+    run = either.pool("m/f", tests, two="def f(): return 2", one="def f(): return 1 # so").judge()
+    assert len(anchors(run)) == 7 and "test_unrelated" not in anchors(run)
+    assert run.target["matrix"]["two"] == ["failed"] * 14 + ["passed"]
+    assert run.target["matrix"]["one"] == run.target["matrix"]["current"] == ["passed"] * 15
+
+
+def test_where_the_candidate_cannot_be_put_in_the_cell_is_not_run(project):
+    tests = f"""
+        import subprocess, m
+
+        def test_usual(): assert m.f() == 1
+        def test_reads(): assert "1" in open("{project.root}/m.py").read()
+        def test_greps(): subprocess.check_call(["grep", "-q", "1", "{project.root}/m.py"])
     """
     project.write({"m.py": "def f():\n    return 1\n"})
     run = project.pool("m/f", tests, two="def f(): return 2").judge()
-    assert run.target["matrix"]["two"] == ["failed", "not-run", "not-run", "not-run"]
-    assert run.says("runs the file on disk in a way that a candidate cannot be put into")
+    assert run.target["matrix"]["two"] == ["failed", "not-run", "not-run"]
+    assert run.says("in a way that a candidate cannot be put into")
 
 
 def test_tests_that_import_another_copy_are_not_run(project):
@@ -325,27 +353,27 @@ def test_the_users_sitecustomize_still_runs_in_subprocesses(project, tmp_path):
     assert project.judge().target["matrix"] == {"current": ["passed"], "b": ["failed"]}
 
 
-def test_one_hang_shortens_the_limit_but_not_for_a_candidate_that_is_only_slow(project):
+def test_a_timeout_is_only_ever_for_the_full_limit(project):
     tests = "from m import f\n" + "".join(
-        f"def test_{n}(): assert f({n}) == {n}\n" for n in range(8)
+        f"def test_{n}(): assert f({n}) == {n}\n" for n in range(6)
     )
-    slow = "import time\ndef f(n):\n    time.sleep(60 if n == 0 else 0.2)\n    return n"
-    project.write({"m.py": "def f(n): return n"}).settings("audit = false")
-    run = project.pool("m/f", tests, stuck="def f(n):\n    while True: pass", slow=slow)
-    matrix = run.judge("--aces-timeout=1").target["matrix"]
-    assert matrix["stuck"] == ["timeout"] * 8
-    assert matrix["slow"] == ["timeout"] + ["passed"] * 7
-    saved = "".join(p.read_text() for p in (project.root / ".aces/.state/cache/pool").iterdir())
-    assert saved.count("after using up the full limit") == 5
-
-
-def test_a_candidate_that_is_quick_on_some_tests_may_still_be_only_slow_on_others(project):
-    tests = "from m import f\n" + "".join(
-        f"def test_{n}(): assert f({n}) == {n}\n" for n in range(8)
-    )
-    sleeps = "import time\ndef f(n):\n    time.sleep(60 if n == 0 else {} * (n > 3))\n    return n"
+    sleeps = "import time\ndef f(n):\n    time.sleep({}[n])\n    return n"
+    candidates = {"slow": [60, 0, 0.2, 0.2, 0, 0], "both": [60, 0, 60, 0.3, 0, 60]}
     project.write({"m.py": "def f(n): return n"}).settings("audit = false\nprobe = false")
-    run = project.pool("m/f", tests, stuck=sleeps.format(60), slow=sleeps.format(0.2))
-    matrix = run.judge("--aces-timeout=1").target["matrix"]
-    assert matrix["stuck"] == ["timeout"] + ["passed"] * 3 + ["timeout"] * 4
-    assert matrix["slow"] == ["timeout"] + ["passed"] * 7
+    project.pool("m/f", tests, **{name: sleeps.format(s) for name, s in candidates.items()})
+    run = project.judge("--aces-timeout=1")
+    assert run.target["matrix"]["slow"] == ["timeout"] + ["passed"] * 5
+    assert " ".join(run.target["matrix"]["both"]) == "timeout passed timeout not-run passed not-run"
+    assert run.says("was stopped early")
+
+
+def test_after_a_crash_a_test_still_has_the_tests_before_it(project):
+    tests = """
+        import os, m
+        basket = []
+        def test_fills(): basket.append(m.f())
+        def test_dies(): m.f() == 2 and os._exit(1)
+        def test_finds(): assert basket
+    """
+    project.write({"m.py": "def f(): return 1"}).pool("m/f", tests, two="def f(): return 2")
+    assert project.judge().target["matrix"]["two"] == ["passed", "crashed", "passed"]

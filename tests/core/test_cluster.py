@@ -12,7 +12,8 @@ import pytest
 @contextlib.contextmanager
 def dask(project, *args, cwd):
     command = [sys.executable, "-m", "dask", *args, "--host=127.0.0.1", "--no-dashboard"]
-    with subprocess.Popen(command, cwd=cwd, env=project.env, stderr=subprocess.DEVNULL) as process:
+    env = {**project.env, "PYTHONHASHSEED": "6640"}
+    with subprocess.Popen(command, cwd=cwd, env=env, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
@@ -39,6 +40,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_matrix(project, tmp_path):
             assert m.f() % 2 == 0
 
         def test_small(): assert m.f() < 3
+        def test_order(): assert m.f() >= 0 and os.environ["PYTHONHASHSEED"] == "0"
     """
     project.write({"m.py": "def f(): ..."}).settings(f'allow-write = "{marks}"\naudit = false')
     project.pool("m/f", tests, **{f"c{n}": f"def f(): return {n}" for n in range(6)})

@@ -10,19 +10,15 @@ from pathlib import Path
 
 import pytest
 
+from pytest_aces.execution.worker import landlock
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="containment needs Linux")
-
-
-def landlock_version():
-    import landlockpy
-
-    return landlockpy.abi_version()
 
 
 @pytest.fixture
 def contained(project):
     # Not a skip that CI could mend, since it depends on the kernel.
-    if landlock_version() < 6:
+    if landlock.version() < 6:
         pytest.xfail("this kernel's Landlock cannot scope signals")
     return project.write({"m.py": "def f():\n    return 1\n"})
 
@@ -37,7 +33,7 @@ def test_a_candidate_cannot_write_connect_or_signal(contained):
             "writes": "open('m.py', 'w')",
             "removes": "os.remove('m.py')",
             "chmods": "os.chmod('m.py', 0)",
-            "shell": "subprocess.run('echo > made', shell=True, check=True, capture_output=True)",
+            "shell": f"subprocess.run('echo > {contained.root}/made', shell=True, check=True)",
             "tcp": connect,
             "tcp_child": f"subprocess.run([sys.executable, '-c', {connect!r}], check=True)",
             "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
@@ -104,15 +100,53 @@ def test_a_suite_that_needs_more_is_told_which_setting_allows_it(contained):
 
 
 def test_workers_get_no_credentials(project):
-    secrets = {"OPENAI_API_KEY": "k", "GH_TOKEN": "t", "DB": "postgres://me:pw@127.0.0.1/x"}
+    secrets = {"OPENAI_API_KEY": "k3y", "GH_TOKEN": "t0k", "DB": "postgres://me:pw@127.0.0.1/x"}
     project.env.update(secrets, KEYBOARD="us")
-    tests = f"""
+    tests = """
         import os, m
         def test():
-            assert m.f() and os.environ["KEYBOARD"] and not os.environ.keys() & {list(secrets)}
+            assert m.f() and os.environ["KEYBOARD"]
+            assert not {"k3y", "t0k", "postgres://me:pw@127.0.0.1/x"} & set(os.environ.values())
     """
     run = project.write({"m.py": "def f(): return 1"}).pool("m/f", tests).judge()
     assert run.target["matrix"] == {"current": ["passed"]}
+
+
+def test_a_test_that_would_have_read_a_withheld_variable_is_not_run(project):
+    project.env["SORT_KEY"] = "price"
+    tests = """
+        import os, subprocess, sys, pytest, m
+
+        @pytest.fixture(scope="module")
+        def column(): return os.getenv("SORT_KEY")
+
+        def test_get(): assert m.f() and os.environ.get("SORT_KEY", "name")
+        def test_copy(): assert m.f() and dict(os.environ).get("SORT_KEY") != "price"
+        def test_child(): m.f(); subprocess.run([sys.executable, "child.py"])
+        def test_sets_up(column): assert m.f()
+        def test_shares(column): assert m.f()
+        def test_sets_it(monkeypatch):
+            monkeypatch.setenv("SORT_KEY", "x")
+            assert m.f() and os.environ["SORT_KEY"]
+        def test_other(): assert m.f()
+    """
+    project.write({"m.py": "def f(): return 1", "child.py": "import os; os.getenv('SORT_KEY')"})
+    run = project.pool("m/f", tests).judge()
+    assert run.target["matrix"]["current"] == ["not-run"] * 5 + ["passed"] * 2
+    assert run.says('reads the variable SORT_KEY, which needs allow-env = ["SORT_KEY"]')
+
+
+def test_a_refusal_that_is_swallowed_gives_no_outcome(contained):
+    body = "def f():\n    try: {}\n    except OSError: return 1\n    return 2"
+    deeds = {"writes": "open('log', 'w')", "hopeless": "open('no/such/folder', 'w')"}
+    candidates = {name: body.format(deed) for name, deed in deeds.items()}
+    tests = """
+        import subprocess, sys, m
+        def test_here(): assert m.f() == 1
+        def test_child(): subprocess.check_call([sys.executable, "-c", "import m; 1 / (2 - m.f())"])
+    """
+    matrix = contained.pool("m/f", tests, **candidates).judge().target["matrix"]
+    assert (matrix["writes"], matrix["hopeless"]) == (["not-run"] * 2, ["passed"] * 2)
 
 
 @pytest.mark.parametrize("fork", ["true", "false"])

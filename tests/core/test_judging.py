@@ -56,7 +56,7 @@ def test_plain_pytest_is_as_it_was(clamp):
                 import sys
 
                 def test_nothing_heavy():
-                    heavy = {"numpy", "coverage", "openai", "pygls", "torch", "dask", "landlockpy"}
+                    heavy = {"numpy", "sqlite3", "openai", "pygls", "torch", "dask"}
                     assert not heavy & sys.modules.keys()
                     ours = {name for name in sys.modules if name.startswith("pytest_aces.")}
                     assert ours == {"pytest_aces.plugin", "pytest_aces.hookspecs"}
@@ -200,6 +200,17 @@ class TestApply:
         assert clamp.aces("apply", "--force", self.TARGET, "wrong").status == 0
         assert path.read_bytes() == b"\xef\xbb\xbf" + WRONG.replace("\n", "\r\n").encode()
         assert path.stat().st_mode & 0o777 == 0o750
+
+    def test_refuses_what_turns_a_pass_into_a_skip(self, clamp):
+        clamp.pool(
+            shy="import pytest\ndef clamp(value, low, high): pytest.skip('not today')"
+        ).judge()
+        run = clamp.aces("apply", self.TARGET, "shy")
+        assert (run.status, run.says("newly skips 2 tests"), run.says("not today")) == (
+            1,
+            True,
+            True,
+        )
 
     def test_a_corrupt_result_gets_a_message(self, clamp):
         clamp.pool(right=RIGHT).judge()

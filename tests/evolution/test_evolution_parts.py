@@ -90,9 +90,7 @@ def test_a_generator_runs_contained_and_its_inputs_become_rival_tests(project, p
     with running() as runner:
         run = start_from_pool(pool, runner, parameters)
         writer = writer_for(pool, run, "nothing of use", generator)
-        for last in Loop(run, parameters, writer, runner, random.Random(0)).generations():  # noqa: B007
-            runner.save_cells()
-        # Two candidates on the pool's test, the generator and the two rivals.
+        *_, last = Loop(run, parameters, writer, runner, random.Random(0)).generations()
     rivals = {
         test.code.splitlines()[-1].strip(): last.passed[:, j].tolist()
         for j, test in enumerate(last.tests[1:], 1)
@@ -108,8 +106,7 @@ def test_a_generator_runs_contained_and_its_inputs_become_rival_tests(project, p
 
 def test_a_test_is_one_column_and_an_answer_is_an_anchor(project, pool, running):
     tests = """
-        import contextlib
-import pytest
+        import pytest
         from sizes import size
 
         @pytest.mark.parametrize("x", [1, -1])

@@ -224,3 +224,50 @@ def test_the_code_of_a_method_parses_alone():
     source = Source.from_text(code(CART), "m.py")
     result = splice(source, Target("m.py", "Cart.fee"), b"import os\ndef fee(self): return os", "c")
     assert [type(node) for node in ast.parse(result.code).body] == [ast.Import, ast.FunctionDef]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "T = {}\ndef fill(): T[1] = 2\nfill()",
+        "T = {}\ndef put(): T[1] = 2\ndef fill(): put()\nfill()",
+        "T = {}\ndef fill(table): table[1] = 2\nfill(T)",
+        "T = None\ndef fill():\n    global T\n    T = {1: 2}\nfill()",
+        "def fill():\n    global T\n    T = {1: 2}\nfill()",
+        "T = {}\ndef register(g): T[1] = g(); return g\n@register\ndef two(): return 2",
+        "import heapq\nT = [3, 1, 2]\nheapq.heapify(T)\nT.sort()",
+    ],
+)
+def test_what_fills_a_table_at_import_comes_along_and_a_demo_does_not(opening):
+    demo = "def main(): print(f(1)); raise SystemExit\nmain()\nprint(T)\nprint(f(1))"
+    text = spliced("def f(n): ...\n", f"{opening}\ndef f(n): return T[n]\n{demo}")
+    assert run(text)["f"](1) == 2
+    assert "print" not in text
+
+
+def test_a_table_may_be_filled_by_the_target_itself():
+    candidate = "T = {}\ndef f(n): return T.get(n, n)\nfor i in range(3): T[i] = f(i) + 1\nf(5)"
+    text = spliced("def f(n): ...\n", candidate)
+    assert run(text)["f"](1) == 2 and "f(5)" not in text
+
+
+def test_what_sets_up_a_library_comes_along():
+    candidate = """
+        import doctest, sys
+        from decimal import getcontext
+        sys.setrecursionlimit(5000)
+        getcontext().prec = 50
+        def f(): return 1
+        doctest.testmod()
+    """
+    text = spliced("def f(): ...\n", candidate)
+    assert "import sys" in text and "sys.setrecursionlimit(5000)" in text and ".prec = 50" in text
+    assert "doctest" not in text
+
+
+@pytest.mark.parametrize("opening", ["", '"""Doc."""\n', "import os\n", '"""Doc."""\nimport os\n'])
+def test_the_future_import_comes_along_if_an_annotation_needs_it(opening):
+    future, file = "from __future__ import annotations\n", f"{opening}def f(n): ...\n"
+    text = spliced(file, f"{future}import math\ndef f(n: Later) -> int: return math.floor(n)")
+    assert run(text)["f"](1.5) == 1
+    assert future not in spliced(file, f"{future}def f(n: list[int] | None): return n")

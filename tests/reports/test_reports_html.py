@@ -7,7 +7,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from pytest_aces.reports import html
 from pytest_aces.scoring import METHODS
-from pytest_aces.storage.matrices import save_matrix
 from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
 from pytest_aces.vocabulary.result import Ancestry, Evolution, Result
 from pytest_aces.workflows.judge.conclusion import score
@@ -40,12 +39,12 @@ def page(browser):
 
 
 def judged(root, matrix):
-    save_matrix(root, matrix)
     return score(root, matrix, {}, "auto", METHODS["auto"])
 
 
-def show(page, root, result):
-    (root / "aces.html").write_text(html.render(result, [], root), encoding="utf-8")
+def show(page, root, result, *matrices):
+    result.matrices = {matrix.target: matrix for matrix in matrices}
+    (root / "aces.html").write_text(html.render(result, []), encoding="utf-8")
     page.goto((root / "aces.html").as_uri())
 
 
@@ -100,7 +99,8 @@ def test_two_hundred_candidates_by_five_hundred_tests(page, tmp_path):
 
     columns = tuple(Column(f"t.py::test_{j}", False) for j in range(500))
     rows = tuple(Row(f"c{i}", tuple(cell(i, j) for j in range(500)), f"{i}") for i in range(200))
-    show(page, tmp_path, Result([judged(tmp_path, Matrix("m.py::f", columns, rows))]))
+    matrix = Matrix("m.py::f", columns, rows)
+    show(page, tmp_path, Result([judged(tmp_path, matrix)]), matrix)
     page.locator(".line").last.scroll_into_view_if_needed()
     expect(page.locator(".line").last.locator("i")).to_have_count(200)
     assert page.locator(".grid i").count() < 20_000
@@ -126,8 +126,8 @@ def test_text_stays_text_and_an_evolution_is_drawn(page, tmp_path):
         Ancestry(HOSTILE, HOSTILE, ["current", "unknown"], 2, [None, None, 0.9]),
     ]
     target.evolution = Evolution(HOSTILE, HOSTILE, family, family[1:])
-    empty = judged(tmp_path, Matrix("m.py::untested", (), (Row("current", ()),)))
-    show(page, tmp_path, Result([target, empty], [HOSTILE]))
+    empty = Matrix("m.py::untested", (), (Row("current", ()),))
+    show(page, tmp_path, Result([target, judged(tmp_path, empty)], [HOSTILE]), matrix, empty)
 
     page.locator(".grid i.failed").click()
     expect(page.locator(".failure")).to_have_text("E " + HOSTILE.replace("\u202e", r"\u{202e}"))

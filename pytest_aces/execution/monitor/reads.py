@@ -72,12 +72,13 @@ class Reads:
             self._depend("file", path, is_shared=True)
 
     def _on_listing(self, path: Any) -> None:
-        caller = module_of(caller_frame(2))
-        if caller.startswith("_pytest."):
-            if self._journal.plan.collects_all:
-                self._depend("tests", path)
-        elif not caller.startswith(("importlib.", "importlib_", "_frozen_")):
+        frame = self._through_standard_library(caller_frame(2))[1]
+        if module_of(caller_frame(2)).startswith(("importlib.", "importlib_", "_frozen_")):
+            return
+        if not module_of(frame).startswith("_pytest."):
             self._depend("folder", path or ".")
+        elif self._journal.plan.collects_all:
+            self._depend("tests", path)
 
     def _depend(self, kind: str, path: Any, *, is_shared: bool = False) -> None:
         if (name := absolute(path)) and self._journal.can_change(name):
@@ -115,17 +116,24 @@ class Reads:
         journal, name = self._journal, absolute(path)
         if not name or name.startswith(journal.plan.installed) or not journal.can_change(name):
             return
-        frame, callers = caller_frame(2), [function]
-        while frame and frame.f_code.co_filename.startswith(("<frozen ", *journal.plan.standard)):
-            if frame.f_code.co_filename.startswith(journal.plan.installed):
-                break
-            callers.append(frame.f_code.co_name)
-            frame = frame.f_back
+        callers, frame = self._through_standard_library(caller_frame(2))
         # pytest looks at every file. Those that matter to it, it goes on to open.
         if module_of(frame).startswith("_pytest.") and os.path.exists(name):
             return
-        is_measured = callers[-1] in ("stat", "lstat", *_MEASURING) and os.path.isfile(name)
+        is_measured = [function, *callers][-1] in ("stat", "lstat", *_MEASURING) and os.path.isfile(
+            name
+        )
         journal.depend("file" if is_measured else "exists", journal.relative(name))
+
+    def _through_standard_library(self, frame: Any) -> tuple[list[str], Any]:
+        """The names of its functions from this frame outwards, and the frame that called them."""
+        plan, names = self._journal.plan, []
+        while frame and frame.f_code.co_filename.startswith(("<frozen ", *plan.standard)):
+            if frame.f_code.co_filename.startswith(plan.installed):
+                break
+            names.append(frame.f_code.co_name)
+            frame = frame.f_back
+        return names, frame
 
     def _wrap_finder(self) -> None:
         usual = machinery.FileFinder.find_spec
@@ -155,16 +163,33 @@ class Reads:
             if type(key) in (str, bytes) and (name := os.fsdecode(key)) != "PYTEST_CURRENT_TEST":
                 journal.depend("variable", name)
                 if name in journal.plan.withheld and environ.encodekey(key) not in environ._data:
-                    journal.refuse("allow-env", name)
+                    _refuse_variable(journal, name)
             return get(environ, key)
 
         def watched_iterate(environ: Any) -> Any:
-            journal.depend("variables")
-            if journal.plan.withheld:
+            journal.depend("names")
+            if journal.plan.withheld and _asker() != ("unittest.mock", "_patch_dict"):
                 refuse_variables_in(journal, _calling_code(journal))
             return iterate(environ)
 
         kind.__getitem__, kind.__iter__ = watched_get, watched_iterate  # type: ignore[method-assign]
+
+
+def _asker() -> tuple[str, str]:
+    """The module and the function that went to ``os.environ``."""
+    frame = caller_frame(2)
+    while module_of(frame) in (__name__, "os", "collections.abc", "_collections_abc"):
+        frame = frame.f_back
+    return module_of(frame), frame.f_code.co_name if frame else ""
+
+
+def _refuse_variable(journal: Journal, name: str) -> None:
+    """monkeypatch reads a variable only to put it back, or to see that it can be deleted."""
+    match _asker():
+        case "_pytest.monkeypatch", "delitem":
+            journal.send("refused", "allow-env", name, None)
+        case module, _ if module != "_pytest.monkeypatch":
+            journal.refuse("allow-env", name)
 
 
 def refuse_variables_in(journal: Journal, text: bytes) -> None:

@@ -29,7 +29,8 @@ def prepare_folder(folder: Path) -> None:
     for name in ("boot", "out", "tmp"):
         remove(str(folder / name))
         (folder / name).mkdir(parents=True)
-    (folder.parent / "bytecode").mkdir(exist_ok=True)
+    for lasting in (folder / "copy", folder.parent / "bytecode"):
+        lasting.mkdir(exist_ok=True)
     shutil.copyfile(_EXECUTION / "monitor/sitecustomize.py", folder / "boot/sitecustomize.py")
     (folder / "boot/package").write_bytes(os.fsencode(_EXECUTION.parents[1]))
     (folder / "out/events").touch()

@@ -13,6 +13,7 @@ from pytest_aces.source.python_file import Source
 from pytest_aces.vocabulary.errors import AcesError
 from pytest_aces.workflows.evolve.protocols import Failure, Order
 from pytest_aces.workflows.evolve.run import Individual, Operator
+from pytest_aces.workflows.evolve.runner import as_candidate
 
 PROMPTS = Path(__file__).with_name("prompts")
 #: As many calls of one test are recorded.
@@ -52,7 +53,7 @@ def prompt_for(order: Order, context: Context, templates: Templates) -> str:
 def definition(context: Context, candidate: Individual) -> str:
     """With what it brings along, and without the docstring, which the prompt has already."""
     code = context.file.with_definition(
-        candidate.code.encode(errors="surrogateescape"), candidate.name
+        as_candidate(context.file, candidate).data, candidate.name
     ).code
     try:
         source = Source.from_text(code, candidate.name)

@@ -14,6 +14,7 @@ from pytest_aces.candidates.pool import Candidate, Pool
 from pytest_aces.generation.definitions import lines_of
 from pytest_aces.source import test_functions
 from pytest_aces.source.python_file import Source
+from pytest_aces.source.target_file import TargetFile
 from pytest_aces.storage.files import write_atomically
 from pytest_aces.storage.state import state_path
 from pytest_aces.vocabulary.errors import AcesError
@@ -116,9 +117,9 @@ class PoolRunner:
         return f"# {test}\n"
 
 
-def as_candidate(pool: Pool, individual: Individual) -> Candidate:
+def as_candidate(file: TargetFile, individual: Individual) -> Candidate:
     if individual.name == CURRENT:
-        return pool.current()
+        return Candidate(CURRENT, file.source.data, file.target.path)
     return Candidate(individual.name, individual.code.encode(errors="surrogateescape"))
 
 

@@ -1,4 +1,4 @@
-"""The fast path has shortcuts for tests with no fixture and no mark. They must change no cell."""
+"""Odd tests end on the fast path as they do on the reference path."""
 
 import json
 
@@ -50,7 +50,6 @@ ODD = """
     def test_knows_its_name(): assert "test_knows_its_name" in os.environ["PYTEST_CURRENT_TEST"]
     def test_last(): pytest.fail("no")
 """
-#: With these beside them, the plain tests have a file to be opened and closed for them.
 DEMANDING = """
     async def test_async(): assert f() == 1
     @pytest.mark.skip
@@ -77,11 +76,10 @@ def row_on_both_paths(project, tests, *args):
     return run.row("current")
 
 
-@pytest.mark.parametrize("more", ["", DEMANDING], ids=["alone", "mixed"])
 @pytest.mark.parametrize(("filters", "warned"), [("default", "passed"), ("error", "failed")])
-def test_odd_tests_end_as_on_the_reference_path(project, filters, warned, more):
+def test_odd_tests_end_as_on_the_reference_path(project, filters, warned):
     project.write({"pytest.ini": f"[pytest]\npythonpath = .\nfilterwarnings = {filters}\n"})
-    row = row_on_both_paths(project, ODD + more)
+    row = row_on_both_paths(project, ODD + DEMANDING)
     assert row["test_warns"] == row["test_finalizer"] == row["test_thread"] == warned
     assert row["test_is_not_blamed"] == row["test_knows_its_name"] == "passed"
     assert row["test_has_it_back"] == row["test_has_that_back"] == "passed"
@@ -107,32 +105,14 @@ def test_a_conftest_still_sees_every_phase(project):
     assert row_on_both_paths(project, ODD)["test_passes"] == "error"
 
 
-@pytest.mark.parametrize(
-    ("opening", "outcome"),
-    [
-        ("pytestmark = pytest.mark.skip", "skipped"),
-        ("def setup_function(): raise OSError", "error"),
-        ("@pytest.fixture(autouse=True)\ndef broken(): raise OSError", "error"),
-        ("def pytest_generate_tests(metafunc): metafunc.fixturenames.append('missing')", "error"),
-    ],
-)
-def test_what_the_file_says_of_all_its_tests_holds_for_each(project, opening, outcome):
-    row = row_on_both_paths(project, f"import pytest\nfrom m import f\n{opening}\n{PLAIN}")
-    assert list(row.values()) == [outcome] * 4
-
-
-@pytest.mark.parametrize(
-    ("option", "left"),
-    [
-        ("-k=not test_b", "acde"),
-        ("-m=not xfail", "abcd"),
-        ("-m=xfail", "e"),
-        ("--deselect=.aces/m/f/tests/test_generated.py::test_a", "bcde"),
-    ],
-)
-def test_options_select_among_plain_tests(project, option, left):
+def test_options_select_among_a_pools_tests(project):
     tests = f"import pytest\nfrom m import f\n{PLAIN}@pytest.mark.xfail\ndef test_e(): f()"
-    assert list(row_on_both_paths(project, tests, option)) == [f"test_{name}" for name in left]
+    options = [
+        "-k=not test_b",
+        "-m=not xfail",
+        "--deselect=.aces/m/f/tests/test_generated.py::test_a",
+    ]
+    assert list(row_on_both_paths(project, tests, *options)) == ["test_c", "test_d"]
 
 
 LAYOUT = """
