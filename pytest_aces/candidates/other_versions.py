@@ -29,7 +29,7 @@ class _Tree(Protocol):
 
 class _Commit(Ref):
     def differing(self) -> list[str]:
-        return sorted(self.files() - self.unchanged())
+        return sorted(old for old, _ in self.differences() if old)
 
 
 class _Folder:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from pytest_aces.candidates.pool import Pool, choose_targets
-from pytest_aces.reports.terminal import Screen
+from pytest_aces.reports.screen import Screen
 from pytest_aces.vocabulary.digests import digest
 from pytest_aces.vocabulary.errors import AcesError
 from pytest_aces.vocabulary.result import TargetResult

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from pytest_aces.vocabulary.errors import AcesError
 
 if TYPE_CHECKING:
-    from pytest_aces.reports.terminal import Screen
+    from pytest_aces.reports.screen import Screen
     from pytest_aces.vocabulary.result import TargetResult
 
 _ORDERS = {
@@ -21,7 +21,11 @@ _ORDERS = {
     "--expect": ("'CALL == VALUE'", "The right value. Or: 'CALL raises NAME'."),
     "--correct": ("TEST", "Make a suspicious test expect the best-supported value."),
     "--move": ("TEST", "Move a right test from its pool into your suite."),
-    "--accept-finding": ("TEST", "Put its finding in the baseline. Needs --reason."),
+    "--accept-finding": (
+        "TEST",
+        "Put its finding, or PATH:LINE's, in the baseline. Needs --reason.",
+    ),
+    "--add-test": ("PATH:LINE", "Add the test that was suggested for the gap there."),
 }
 
 
@@ -53,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _results(root: Path, typed: str | None, screen: Screen) -> list[TargetResult]:
     from pytest_aces.cli.common import one_target
+    from pytest_aces.storage.findings import load_findings
     from pytest_aces.storage.results import load_result, load_results
 
     results, problems = load_results(root)
@@ -60,7 +65,7 @@ def _results(root: Path, typed: str | None, screen: Screen) -> list[TargetResult
         # A target that was only audited has a result, but no pool to find it by.
         named = [result for result in results if typed in (result.id, *result.id.split("::"))]
         return named or [load_result(root, one_target(root, typed))]
-    if not results:
+    if not (results or load_findings(root)):
         raise AcesError(" ".join(problems) or "Nothing has been judged here. Run: pytest --aces")
     for problem in problems:
         screen.paragraph(problem, yellow=True)
@@ -83,6 +88,8 @@ def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen
         orders.accept_finding(typed, args.reason.strip())
     for typed in args.correct:
         orders.correct(typed)
+    for typed in args.add_test:
+        orders.add_test(typed)
     for typed in args.move:
         orders.move(typed, args.to)
     for review in orders.reviews.values():
@@ -93,7 +100,7 @@ def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen
 
 def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
     from pytest_aces.cli.review_flags import report_move
-    from pytest_aces.cli.review_prompt import Dialogue, Quit
+    from pytest_aces.cli.review_prompt import Dialogue, Quit, offer_suggestions
     from pytest_aces.workflows.review.session import Review
 
     has_asked = False
@@ -114,6 +121,8 @@ def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) 
                 for test in dialogue.to_move:
                     report_move(screen, review, test)
                 _show_standing(screen, review.result)
+        had_asked, has_asked = has_asked, True  # The user may quit at the first of these.
+        has_asked = offer_suggestions(args.root, screen, args.target, args.questions) or had_asked
     if not has_asked:
         screen.line("There is nothing to ask.")
 

@@ -12,15 +12,19 @@ from pytest_aces.execution.values.literals import expression, input_in, parse_va
 from pytest_aces.findings.baseline import baseline_path, editing_baseline
 from pytest_aces.findings.listing import findings_of
 from pytest_aces.reports.grid import short_name
-from pytest_aces.reports.terminal import Screen
+from pytest_aces.reports.screen import Screen
+from pytest_aces.storage.findings import load_findings
 from pytest_aces.vocabulary.errors import AcesError, Refusal, did_you_mean
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Value
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.result import JudgedTest, Result, TargetResult, Verdict
 from pytest_aces.vocabulary.settings import read_settings
 from pytest_aces.vocabulary.target import Target, relative_path
 from pytest_aces.vocabulary.wording import some
-from pytest_aces.workflows.review.session import Review
+from pytest_aces.workflows.review.session import Review, suggested_change
+
+_PLACE = re.compile(r"(.*[^:]):(\d{1,9})")
 
 
 class ReviewFlags:
@@ -81,17 +85,38 @@ class ReviewFlags:
         report_move(self._screen, review, test, path)
 
     def accept_finding(self, typed: str, reason: str) -> None:
-        settings = read_settings(self._root)
-        ids = {test.id for tests in self._find(typed).values() for test in tests}
-        findings = findings_of(Result(list(self._results.values())), settings.failing_verdicts)
-        if not (chosen := [finding for finding in findings if finding.test.id in ids]):
+        settings, saved = read_settings(self._root), load_findings(self._root)
+        result = Result(list(self._results.values()), findings=saved)
+        findings = findings_of(result, settings.failing_kinds)
+        chosen = self._at(typed, saved) or [f for f in saved if _is_named(f.test or "", typed)]
+        if self._results and not chosen and not _PLACE.fullmatch(typed):
+            ids = {test.id for tests in self._find(typed).values() for test in tests}
+            chosen = [finding for finding in findings if finding.test in ids]
+        if not chosen:
             raise AcesError(f"There is no finding about {typed}.")
         path = baseline_path(self._root, settings)
         with editing_baseline(self._root, path) as baseline:
             for finding in chosen:
                 baseline.accept(finding, reason)
         for finding in chosen:
-            self._screen.line(f"Accepted in {path.name}: {finding.test.id} is {finding.verdict}.")
+            what = f"{finding.test} is" if finding.test else f"at {finding.place}, the finding"
+            self._screen.line(f"Accepted in {path.name}: {what} {finding.kind}.")
+
+    def add_test(self, typed: str) -> None:
+        gaps = [finding for finding in load_findings(self._root) if finding.suggestion]
+        if not (chosen := self._at(typed, gaps)):
+            places = f" There is one for: {some([gap.place for gap in gaps])}." * bool(gaps)
+            raise AcesError(f"No test was suggested for {typed}.{places}")
+        change = suggested_change(self._root, chosen[0])
+        change.write()
+        show_diff(self._screen, change.diff)
+        self._screen.line("It pins what the code does now. Confirm that the value is right.")
+
+    def _at(self, typed: str, findings: list[Finding]) -> list[Finding]:
+        if not (place := _PLACE.fullmatch(typed)):
+            return []
+        wanted = relative_path(place[1], self._root), int(place[2])
+        return [finding for finding in findings if (finding.path, finding.line) == wanted]
 
     def _review(self, target: str) -> Review:
         if target not in self.reviews:
@@ -103,7 +128,7 @@ class ReviewFlags:
         found = {
             target: tests
             for target, result in self._results.items()
-            if (tests := [test for test in result.tests if _is_named(test, typed)])
+            if (tests := [test for test in result.tests if _is_named(test.id, typed)])
         }
         if not found:
             known = {short_name(test) for result in self._results.values() for test in result.tests}
@@ -131,10 +156,10 @@ def report_move(screen: Screen, review: Review, test: JudgedTest, to: str | None
         screen.line(f"It will fail there until {review.result.id} is fixed.", yellow=True)
 
 
-def _is_named(test: JudgedTest, typed: str) -> bool:
+def _is_named(test: str, typed: str) -> bool:
     path, separator, name = typed.partition("::")
     typed = path.replace("\\", "/").removeprefix("./") + separator + name if separator else typed
-    ids = (f"/{test.id}", f"/{NodeId.parse(test.id).function}")
+    ids = (f"/{test}", f"/{NodeId.parse(test).function}")
     return any(whole.endswith((f"/{typed}", f"::{typed}")) for whole in ids)
 
 

@@ -21,7 +21,8 @@ from pytest_aces.execution.selection import expected_outcomes, job_for
 from pytest_aces.execution.survey import BEHAVES_DIFFERENTLY, survey
 from pytest_aces.execution.tripwires import with_tripwires
 from pytest_aces.source.target_file import TargetFile
-from pytest_aces.source.test_functions import TestTexts
+from pytest_aces.source.test_parts import TestParts
+from pytest_aces.source.versions import Version
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.overlay import Overlay
@@ -46,7 +47,7 @@ def find_anchors(engine: Engine, files: Sequence[TargetFile]) -> Anchors:
     noticing = _noticing(raised, suite, suite.tests)
     # They may be upset by the tracing, or be kept from getting as far as a target.
     unclear = {t for t, cell in suite.cells.items() if cell.outcome is not expected[t]} - noticing
-    texts = TestTexts(engine.root)
+    texts = TestParts(Version(engine.root))
 
     def batch(pair: tuple[TargetFile, set[str]]) -> Batch:
         file, tests = pair
@@ -128,7 +129,7 @@ def _share_out(
     return first + second
 
 
-def _with_dependents(suite: Report, tests: set[str], texts: TestTexts) -> set[str]:
+def _with_dependents(suite: Report, tests: set[str], texts: TestParts) -> set[str]:
     """With each later test that names something which one of these left changed."""
     found, changed = set(tests), set[tuple[str, str]]()
     for test, place in suite.tests.items():

@@ -105,7 +105,7 @@ class Engine:
         ]
         if job.in_copy or not (escaped or (job.exact and report.has_escaped)):
             return report
-        if job.exact or not report.cells.keys() >= set(escaped):
+        if job.exact or job.stop_at_failure or not report.cells.keys() >= set(escaped):
             return self._workers.run(dataclasses.replace(job, in_copy=True), self._count)
         files = sorted({report.tests[test].path for test in escaped})
         tests = Suite(files) if isinstance(job.tests, Suite) else job.tests
@@ -123,6 +123,10 @@ class Engine:
             return list(pool.map(function, items))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    @property
+    def workers(self) -> int:
+        return self._workers.size
 
     def stage(self, text: str) -> None:
         """Say what the jobs from now on are for."""

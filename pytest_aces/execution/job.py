@@ -109,6 +109,12 @@ class Job:
 
     #: Note the functions that each test runs, and the state that it leaves changed.
     trace: bool = False
+    #: With ``trace``, note each statement that runs in these functions. ``*`` is all of them.
+    statements_of: Sequence[str] = ()
+    #: Note where each test is defined and what its parameters are.
+    identify: bool = False
+    #: Leave the remaining tests once one has not passed.
+    stop_at_failure: bool = False
     #: Note this target's calls. That can change outcomes, so they are never used.
     record: Target | None = None
     #: Format each failure as pytest would.
@@ -118,7 +124,8 @@ class Job:
     #: Tells apart runs that are meant to be repeats, and seeds them.
     seed: int = 0
     #: Whether its cells will be shown. A test then always has the tests before it in its process.
-    #: Otherwise it goes without them after a crash, or when it must run again in a copy.
+    #: Otherwise it goes without them after a crash, or when it must run again in a copy, and a
+    #: test that writes into the project is moved to a copy and not refused.
     exact: bool = True
 
     #: Use the reference path: a fresh interpreter, and no fork.

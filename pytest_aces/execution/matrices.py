@@ -12,7 +12,7 @@ from pytest_aces.execution.remedies import grouped
 from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
 from pytest_aces.vocabulary.overlay import Overlay
 
-_INSTALL = "install the project with pip install -e or set pytest's pythonpath"
+INSTALL = "install the project with pip install -e or set pytest's pythonpath"
 
 
 @dataclass
@@ -84,9 +84,9 @@ def _row(
     reports = [result.reports[overlay] for result in results]
     used = {name for report in reports for name in report.used}
     if copied := {name for report in reports for name in report.copied} - used:
-        why = f"imports an installed copy of {min(copied)}; {_INSTALL}"
+        why = f"imports an installed copy of {min(copied)}; {INSTALL}"
     elif must_use and must_use not in used:
-        why = f"never imports {must_use}; if it imports an installed copy, {_INSTALL}"
+        why = f"never imports {must_use}; if it imports an installed copy, {INSTALL}"
     else:
         return cells
     unproven = Cell(Outcome.NOT_RUN, why)

@@ -71,11 +71,8 @@ def observe_calls(
     if may_probe and module and (inputs := calls.to_replay(by_column, MAX_INPUTS)):
         inputs = list(dict.fromkeys([*asked, *inputs, *probes.vary(inputs, 0, MAX_PROBES)]))
         order = Replay(target, *module, inputs, REPLAY_SECONDS)
-        # A loop in C outlasts the budget, and is stopped from outside.
-        limits = dataclasses.replace(engine.pace.usual(), test=1 + 2 * REPLAY_SECONDS)
-        replays = engine.map(lambda o: engine.run(Job(order, o, limits=limits)), distinct)
-        for overlay, report in zip(distinct, replays, strict=True):
-            values[overlay] = dict(zip(inputs, report.values, strict=False))
+        replays = engine.map(lambda overlay: replay(engine, order, overlay), distinct)
+        values = dict(zip(distinct, replays, strict=True))
     if len(recordings) > 1:
         for overlay, row in zip(distinct, recordings, strict=True):
             seen = {r["input"]: r["value"] for test in columns for r in _records(row, test)}
@@ -85,6 +82,19 @@ def observe_calls(
         [[record["input"] for record in records] for records in by_column],
         [{} if overlay is None else values[overlay] for overlay in overlays],
     )
+
+
+def replay(engine: Engine, order: Replay, overlay: Overlay) -> Values:
+    # A loop in C outlasts the budget, and is stopped from outside.
+    limits = dataclasses.replace(engine.pace.usual(), test=1 + 2 * order.seconds)
+    report = engine.run(Job(order, overlay, limits=limits))
+    return dict(zip(order.inputs, report.values, strict=False))
+
+
+def recording(job: Job, target: Target, data: bytes) -> Job:
+    """The job, noting the target's calls. ``data`` is the target's file."""
+    overlay = job.overlay | Overlay({target.path: data + _RECORDING_LINE})
+    return dataclasses.replace(job, overlay=overlay, record=target, exact=False)
 
 
 def _lag(results: Sequence[BatchResult], overlay: Overlay) -> tuple[bool, int, int]:
@@ -104,18 +114,12 @@ def _record(engine: Engine, target: Target, result: BatchResult, overlay: Overla
     fatal = (Outcome.TIMEOUT, Outcome.CRASHED, Outcome.NOT_RUN)
     ended = report.cells | report.uncollected
     skip = [name for name, cell in ended.items() if cell.outcome in fatal and name]
-    recorded = overlay | Overlay(
-        {target.path: (overlay.files[target.path] or b"") + _RECORDING_LINE}
-    )
     job = result.batch.job
     known = job.known or (list(result.tests) if skip else ())
-    recording = engine.run(
-        dataclasses.replace(
-            job, overlay=recorded, record=target, skip=skip, known=known, exact=False
-        )
-    )
-    recording.rename(match_ids(recording.tests, result.tests))
-    return recording
+    job = dataclasses.replace(job, overlay=overlay, skip=skip, known=known)
+    recorded = engine.run(recording(job, target, overlay.files[target.path] or b""))
+    recorded.rename(match_ids(recorded.tests, result.tests))
+    return recorded
 
 
 def _records(reports: Sequence[Report], test: str) -> list[Record]:

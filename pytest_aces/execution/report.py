@@ -25,6 +25,15 @@ class Place(NamedTuple):
     line: int
     #: Whether it has the ``aces_generated`` marker.
     is_marked: bool = False
+    #: With ``identify``: the ids of its function, and then of its classes and fixtures,
+    definitions: tuple[str, ...] = ()
+    #: and its parameters or its doctest's examples, written alike in every run.
+    parameters: str = ""
+
+    @property
+    def is_docstring(self) -> bool:
+        """Whether it is a doctest in a Python file. It needs ``identify``."""
+        return self.path.endswith(".py") and not self.definitions
 
 
 class Refused(NamedTuple):
@@ -51,6 +60,10 @@ class Observations:
 
     #: With ``trace``: the ids of the project's functions that ran.
     functions: set[str] = field(default_factory=set)
+    #: Each is a function's id, a colon, and the statement's number in ``statements_within``.
+    statements: set[str] = field(default_factory=set)
+    #: The project's files that were read, other than by importing them.
+    files: set[str] = field(default_factory=set)
     changes: set[StateChange] = field(default_factory=set)
     #: The words that the overlay's code passed to ``Journal.mark``, in order.
     marks: list[str] = field(default_factory=list)
@@ -68,6 +81,8 @@ class Observations:
 
     def add(self, other: Observations) -> None:
         self.functions |= other.functions
+        self.statements |= other.statements
+        self.files |= other.files
         self.changes |= other.changes
         self.marks += [word for word in other.marks if word not in self.marks]
         self.read |= other.read
@@ -110,6 +125,8 @@ class Report:
     copied: set[str] = field(default_factory=set)
     #: With ``trace``: the project's files that were imported.
     imported: set[str] = field(default_factory=set)
+    #: The functions whose statements were noted.
+    statements_of: frozenset[str] = frozenset()
     #: With ``record``: the target's module, and the ``sys.path`` that it was found on.
     recorded_module: tuple[str, list[str]] | None = None
     #: For a replay, one for each input.

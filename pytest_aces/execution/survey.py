@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from pytest_aces.execution.engine import Engine
@@ -23,25 +23,37 @@ from pytest_aces.vocabulary.target import Target
 BEHAVES_DIFFERENTLY = "your tests behave differently after a fork"
 
 
-def survey(engine: Engine, raising: Sequence[tuple[Source, Target]] = ()) -> Report:
-    """All of the user's tests on the code on disk, or with tripwires in the ``raising`` targets."""
-    report = _refreshed(engine, raising)
+def survey(
+    engine: Engine,
+    raising: Sequence[tuple[Source, Target]] = (),
+    statements_of: Collection[str] = (),
+) -> Report:
+    """All of the user's tests on the code on disk, or with tripwires in the ``raising`` targets.
+
+    ``statements_of`` has the functions of which each statement is to be noted.
+    """
+    report = _refreshed(engine, raising, frozenset(statements_of))
     has_failed = EVERYTHING in report.uncollected and not report.seen(EVERYTHING).tripped
     if has_failed and engine.path(report.conditions) == "fast":
         engine.why_fresh = BEHAVES_DIFFERENTLY
-        if EVERYTHING in (report := _refreshed(engine, raising)).uncollected:
+        report = _refreshed(engine, raising, frozenset(statements_of))
+        if EVERYTHING in report.uncollected:
             engine.why_fresh, report.conditions.why_fresh = None, None
+    report.statements_of = frozenset(statements_of)
     engine.pace.learn(report)
     return report
 
 
-def _refreshed(engine: Engine, raising: Sequence[tuple[Source, Target]]) -> Report:
-    cache, job = engine.cache, Job(Suite(), trace=True, exact=False)
+def _refreshed(
+    engine: Engine, raising: Sequence[tuple[Source, Target]], detailed: frozenset[str]
+) -> Report:
+    cache, job = engine.cache, Job(Suite(), trace=True, identify=not raising, exact=False)
     # Not by the overlay, which changes with any edit to a target's file.
     key = f"{engine.key(job)} {sorted(target.id for _, target in raising)}"
     old = cache.get(key, stale=True) or Report()
     parts = {file: part for file in old.files if (part := cache.get(f"{key} {file}"))}
-    if len(parts) == len(old.files) and cache.get(key):
+    parts = {file: part for file, part in parts.items() if _has_details(part, detailed)}
+    if len(parts) == len(old.files) and _has_details(old, detailed) and cache.get(key):
         return _joined(old, parts)
 
     # What other files may rely on must happen again.
@@ -49,10 +61,16 @@ def _refreshed(engine: Engine, raising: Sequence[tuple[Source, Target]]) -> Repo
     started = time.time_ns()
     report = engine.execute(
         dataclasses.replace(
-            job, overlay=with_tripwires(raising), skip=skip, limits=engine.pace.patient()
+            job,
+            overlay=with_tripwires(raising),
+            skip=skip,
+            statements_of=sorted(detailed),
+            limits=engine.pace.patient(),
         )
     )
     new, inputs = _split(report)
+    for part in (report, *new.values()):
+        part.statements_of = detailed
     if skip:
         report.imported |= old.imported
         report.conditions.modules += set(old.conditions.modules) - set(report.conditions.modules)
@@ -66,6 +84,11 @@ def _refreshed(engine: Engine, raising: Sequence[tuple[Source, Target]]) -> Repo
     report.inputs, report.warm_inputs = {}, frozenset()
     cache.put(key, report, [*common, cache.stamp(listings, started)])
     return _joined(report, parts)
+
+
+def _has_details(part: Report, detailed: frozenset[str]) -> bool:
+    missing = detailed - part.statements_of
+    return all(missing.isdisjoint(seen.functions) for seen in part.observations.values())
 
 
 def _prepares_others(part: Report) -> bool:

@@ -10,15 +10,19 @@ from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.result import Result, TargetResult
 
 
-def reasons_to_fail(result: Result, verdicts: Sequence[str]) -> list[str]:
-    """A gate that could not look must not pass, so an unfinished or empty judging fails too."""
-    if not verdicts:
+def reasons_to_fail(result: Result, kinds: Sequence[str]) -> list[str]:
+    """A gate that could not look must not pass, so an unfinished or empty judging fails too.
+
+    A change that holds nothing to judge has been looked at.
+    """
+    if not kinds:
         return []
-    counts = Counter(finding.verdict for finding in findings_of(result, verdicts) if finding.fails)
-    reasons = [f"{number} {verdict}" for verdict, number in counts.items()]
+    counts = Counter(f.kind for f in findings_of(result, kinds) if f.fails(kinds))
+    reasons = [f"{number} {kind}" for kind, number in counts.items()]
+    has_looked = result.change or result.mutants
     if result.problems or not all(map(_is_finished, result.targets)):
         reasons.append("judging could not finish")
-    elif not any(target.tests and target.candidates for target in result.targets):
+    elif not (has_looked or any(target.tests and target.candidates for target in result.targets)):
         reasons.append("there was nothing to judge")
     return reasons
 

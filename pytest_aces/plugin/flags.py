@@ -41,6 +41,8 @@ def settings_of(config: pytest.Config) -> Settings:
         compare=option.aces_from,
         generated=option.aces_generated,
         since=option.aces_since,
+        mutate=option.aces_mutate,
+        budget=option.aces_budget,
         json=path(option.aces_json),
         html=path(option.aces_html),
         sarif=path(option.aces_sarif),

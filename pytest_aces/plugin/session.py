@@ -20,6 +20,8 @@ from pytest_aces.findings.gate import reasons_to_fail
 from pytest_aces.findings.listing import findings_of
 from pytest_aces.plugin import flags
 from pytest_aces.reports import publishing, terminal
+from pytest_aces.reports.screen import Screen
+from pytest_aces.storage.findings import findings_path, save_findings
 from pytest_aces.vocabulary.errors import AcesError
 from pytest_aces.vocabulary.progress import Progress
 from pytest_aces.vocabulary.result import Result
@@ -82,7 +84,7 @@ class AcesSession:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._result:
-            screen = terminal.Screen(terminalreporter.write_line, terminalreporter.write_sep)
+            screen = Screen(terminalreporter.write_line, terminalreporter.write_sep)
             terminal.show_result(
                 screen,
                 self._result,
@@ -118,11 +120,16 @@ class AcesSession:
         result.problems[:0] = self._problems
         self._result = result
         unwritten = self._apply_baseline(result)
-        gate = reasons_to_fail(result, settings.failing_verdicts)
+        with contextlib.suppress(AcesError):  # A note has said that results cannot be saved.
+            if result.findings or findings_path(config.rootpath).exists():
+                save_findings(config.rootpath, result.findings)
+        gate = reasons_to_fail(result, settings.failing_kinds)
         unwritten += publishing.publish(result, gate, settings, config)
         result.problems += unwritten
 
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and result.targets:
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (
+            result.targets or result.change
+        ):
             session.exitstatus = pytest.ExitCode.OK
         self._gate_reasons = gate
         if (gate or unwritten or has_failed) and session.exitstatus in (0, 5):
@@ -130,7 +137,7 @@ class AcesSession:
 
     def _apply_baseline(self, result: Result) -> list[str]:
         """Mark the accepted findings. Return why the baseline was not updated, if so."""
-        findings = findings_of(result, self._settings.failing_verdicts)
+        findings = findings_of(result, self._settings.failing_kinds)
         if self._config.option.aces_update_baseline:
             try:
                 with editing_baseline(self._config.rootpath, self._baseline_path) as self._baseline:
@@ -138,7 +145,8 @@ class AcesSession:
             except AcesError as error:
                 return [str(error)]
         self._baseline.mark(result)
-        accepted = sum(finding.test.accepted is not None for finding in findings)
+        findings = findings_of(result, self._settings.failing_kinds)
+        accepted = sum(finding.accepted is not None for finding in findings)
         if accepted or self._config.option.aces_update_baseline:
             name = os.path.relpath(self._baseline_path, self._config.rootpath)
             result.notes.append(f"The baseline {name} accepts {count(accepted, 'finding')}.")

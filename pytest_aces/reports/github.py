@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_aces.findings.listing import Finding
+from pytest_aces.reports.wording import details, title
 from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.result import Result
 from pytest_aces.vocabulary.wording import printable, shortened
 
@@ -20,18 +20,18 @@ def repository_path(root: Path, path: str) -> str:
     return (folder.relative_to(top) / path).as_posix() if folder.is_relative_to(top) else path
 
 
-def commands(result: Result, findings: Sequence[Finding], root: Path) -> Iterator[str]:
+def commands(
+    result: Result, findings: Sequence[Finding], root: Path, fail_on: Sequence[str] = ()
+) -> Iterator[str]:
     for problem in result.problems:
         yield f"::error title=aces::{_message([problem])}"
     for finding in findings:
-        test = finding.test
-        if test.accepted is None:
-            title = f"{finding.verdict}: {NodeId.parse(test.id).name}"
+        if finding.accepted is None:
             yield (
-                f"::{'error' if finding.fails else 'warning'} "
-                f"file={_property(repository_path(root, test.path))},line={finding.line},"
-                f"title={_property(shortened(title, 200))}"
-                f"::{_message([test.reason, *finding.evidence])}"
+                f"::{'error' if finding.fails(fail_on) else 'warning'} "
+                f"file={_property(repository_path(root, finding.path))},line={finding.line},"
+                f"title={_property(shortened(f'{finding.kind}: {title(finding)}', 200))}"
+                f"::{_message([finding.reason, *details(finding)])}"
             )
 
 

@@ -11,7 +11,10 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+from pytest_aces.findings.listing import findings_of
+from pytest_aces.reports.change import summary
 from pytest_aces.reports.grid import MARKS, short_name
+from pytest_aces.reports.wording import title
 from pytest_aces.source.diffs import diff_lines
 from pytest_aces.vocabulary.matrix import CURRENT, Matrix
 from pytest_aces.vocabulary.result import Result, TargetResult
@@ -26,6 +29,10 @@ def render(result: Result, gate: Sequence[str]) -> str:
         "gate": gate,
         "problems": result.problems,
         "notes": result.notes,
+        "summary": list(summary(result)),
+        "findings": [
+            {**vars(f), "title": title(f)} for f in findings_of(Result(findings=result.findings))
+        ],
         "outcomes": {mark: outcome for outcome, mark in MARKS.items()},
         "targets": [_target(target, result.matrices[target.id]) for target in result.targets],
     }

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 
+from pytest_aces.findings.listing import findings_of
 from pytest_aces.vocabulary.result import Result
 
 FORMAT = 1
 
 
 def render(result: Result) -> str:
-    fields = {name: value for name, value in vars(result).items() if name != "matrices"}
+    fields = {n: value for n, value in vars(result).items() if n not in ("matrices", "examined")}
+    fields["findings"] = findings_of(result)
     return json.dumps({"format": FORMAT, **fields}, default=vars) + "\n"

@@ -31,6 +31,10 @@ def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
                 _add(case, "aces.target", target.id)
                 _add(case, "aces.verdict", test.verdict.value)
                 _add(case, "aces.reason", test.reason)
+    for finding in result.findings:
+        case = cases.get(_address(finding.test, prefix)) if finding.test else None
+        name = f"aces.{finding.kind}" + f":{finding.test or finding.place}" * (case is None)
+        _add(suite if case is None else case, name, finding.reason)
     write_atomically(path, ElementTree.tostring(document, "utf-8", xml_declaration=True))
 
 

@@ -9,24 +9,27 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_aces.findings.listing import Finding
+from pytest_aces.reports.change import summary
+from pytest_aces.reports.wording import details
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import CURRENT
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.result import Result, TargetResult, Verdict
 from pytest_aces.vocabulary.wording import count, printable, shortened
 
 #: With these, a summary stays below the 1 MiB that GitHub accepts.
-MOST_ITEMS, LONGEST_LINE = 50, 400
+MOST_ITEMS, MOST_LINES, LONGEST_LINE = 50, 12, 400
 
 
 def render(result: Result, findings: Sequence[Finding], gate: Sequence[str]) -> str:
-    new = [finding for finding in findings if finding.test.accepted is None]
-    accepted = [finding for finding in findings if finding.test.accepted is not None]
+    new = [finding for finding in findings if finding.accepted is None]
+    accepted = [finding for finding in findings if finding.accepted is not None]
     headline = f"**The gate failed: {', '.join(gate)}.** " if gate else ""
     headline += f"Judged {count(len(result.targets), 'target')}, with {count(len(new), 'finding')}"
     blocks = [
         "## pytest-aces",
         headline + (f" and {len(accepted)} accepted." if accepted else "."),
+        *(_code(line) for line in summary(result)),
         *_section("Problems", [f"- {_code(problem)}" for problem in result.problems]),
         *_section("Findings", list(map(_finding, new))),
         *_section("Accepted", list(map(_accepted, accepted))),
@@ -45,19 +48,23 @@ def _section(title: str, items: Sequence[str]) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    lines = [_line(text) for text in (*finding.evidence, finding.test.reason)]
+    more = details(finding)
+    lines = [
+        _line(text)
+        for text in (*finding.evidence, finding.reason, *more[len(finding.evidence) :][:MOST_LINES])
+    ]
     fence = _backticks(" ".join(lines), least=3)
     return "\n  ".join([_title(finding), fence, *lines, fence])
 
 
 def _accepted(finding: Finding) -> str:
-    reason = finding.test.accepted
+    reason = finding.accepted
     return _title(finding) + (f": {_code(reason)}" if reason else "")
 
 
 def _title(finding: Finding) -> str:
-    name, place = NodeId.parse(finding.test.id).local, f"{finding.test.path}:{finding.line}"
-    return f"- **{finding.verdict}** " + " at ".join(map(_code, filter(None, (name, place))))
+    name, place = NodeId.parse(finding.test or "").local, finding.place
+    return f"- **{finding.kind}** " + " at ".join(map(_code, filter(None, (name, place))))
 
 
 def _target(target: TargetResult) -> str:
@@ -69,9 +76,9 @@ def _target(target: TargetResult) -> str:
         ranking = f"{_code(CURRENT)} is in first place"
     else:
         ranking = f"the best is {_code(target.best)}" if target.best else "none is clearly the best"
-    summary = f"- {_code(target.id)}: {count(len(target.candidates), 'candidate')}, {ranking}."
+    line = f"- {_code(target.id)}: {count(len(target.candidates), 'candidate')}, {ranking}."
     notes = (f"  - {_code(note)}" for note in target.notes[:3])
-    return "\n".join([summary + (f" Generated tests: {tally}." if tally else ""), *notes])
+    return "\n".join([line + (f" Generated tests: {tally}." if tally else ""), *notes])
 
 
 def _code(text: str) -> str:

@@ -20,7 +20,7 @@ def publish(
     result: Result, gate: Sequence[str], settings: Settings, config: pytest.Config
 ) -> list[str]:
     """Return a sentence for each report that could not be written. It stops no other."""
-    root, findings = config.rootpath, findings_of(result, settings.failing_verdicts)
+    root, findings = config.rootpath, findings_of(result, settings.failing_kinds)
     problems = []
 
     @contextlib.contextmanager
@@ -45,7 +45,7 @@ def publish(
     if settings.sarif:
         from pytest_aces.reports import sarif
 
-        save(settings.sarif, sarif.render(result, findings, root))
+        save(settings.sarif, sarif.render(result, findings, root, settings.failing_kinds))
     if settings.markdown:
         from pytest_aces.reports import markdown
 
@@ -69,7 +69,9 @@ def github_commands(result: Result, settings: Settings, root: Path) -> Iterator[
     if _is_for_github(settings):
         from pytest_aces.reports import github
 
-        yield from github.commands(result, findings_of(result, settings.failing_verdicts), root)
+        yield from github.commands(
+            result, findings_of(result, settings.failing_kinds), root, settings.failing_kinds
+        )
 
 
 def _is_for_github(settings: Settings) -> bool:

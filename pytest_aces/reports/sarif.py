@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pytest_aces.findings.listing import MEANINGS, Finding
 from pytest_aces.reports.github import repository_path
+from pytest_aces.reports.wording import details, title
 from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.findings import MEANINGS, Finding
 from pytest_aces.vocabulary.result import Result
 from pytest_aces.vocabulary.wording import printable
 
 
-def render(result: Result, findings: Sequence[Finding], root: Path) -> str:
+def render(
+    result: Result, findings: Sequence[Finding], root: Path, fail_on: Sequence[str] = ()
+) -> str:
     rules = [
-        {"id": verdict.value, "shortDescription": {"text": meaning}}
-        for verdict, meaning in MEANINGS.items()
+        {"id": kind, "shortDescription": {"text": meaning}} for kind, meaning in MEANINGS.items()
     ]
     driver = {"name": "pytest-aces", "version": metadata.version("pytest-aces"), "rules": rules}
     invocation = {
@@ -32,26 +33,26 @@ def render(result: Result, findings: Sequence[Finding], root: Path) -> str:
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": [_result(finding, root) for finding in findings],
+        "results": [_result(finding, root, fail_on) for finding in findings],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _result(finding: Finding, root: Path) -> dict[str, Any]:
-    test = finding.test
-    uri = quote(repository_path(root, test.path), errors="surrogateescape")
+def _result(finding: Finding, root: Path, fail_on: Sequence[str]) -> dict[str, Any]:
+    uri = quote(repository_path(root, finding.path), errors="surrogateescape")
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
-    accepted = {"kind": "external", "status": "accepted", "justification": test.accepted}
+    accepted = {"kind": "external", "status": "accepted", "justification": finding.accepted}
+    subject = finding.test or (finding.targets, finding.code)
     return {
-        "ruleId": finding.verdict.value,
-        "ruleIndex": list(MEANINGS).index(finding.verdict),
-        "level": "error" if finding.fails else "warning",
-        "message": _message([f"{NodeId.parse(test.id).name}: {test.reason}", *finding.evidence]),
+        "ruleId": finding.kind,
+        "ruleIndex": list(MEANINGS).index(finding.kind),
+        "level": "error" if finding.fails(fail_on) else "warning",
+        "message": _message([f"{title(finding)}: {finding.reason}", *details(finding)]),
         "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"test/v1": digest(ascii(test.id).encode())},
-        "suppressions": [] if test.accepted is None else [accepted],
-        "properties": {"test": test.id, "targets": finding.targets, "pWrong": test.p_wrong},
+        "partialFingerprints": {"test/v1": digest(ascii(subject).encode())},
+        "suppressions": [] if finding.accepted is None else [accepted],
+        "properties": {"test": finding.test, "targets": finding.targets, "pWrong": finding.p_wrong},
     }
 
 

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
-import shutil
-import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_aces.reports import grid, lineage
+from pytest_aces.reports import change, grid, lineage
+from pytest_aces.reports.screen import Screen, from_cwd
 from pytest_aces.vocabulary.matrix import CURRENT, Outcome
 from pytest_aces.vocabulary.result import (
     Difference,
@@ -21,7 +17,7 @@ from pytest_aces.vocabulary.result import (
     TargetResult,
     Verdict,
 )
-from pytest_aces.vocabulary.wording import command, count, printable, shortened, some
+from pytest_aces.vocabulary.wording import command, count, shortened, some
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
 _MOST_AUDITED = 10
@@ -38,55 +34,32 @@ There is nothing to judge: this project has no pools. To get one, either
   or write one in:  .aces/path/to/file/function/candidates/NAME.py
                     .aces/path/to/file/function/tests/test_NAME.py
 With no pool, you can
+  check a branch:   aces check
   audit tests:      pytest --aces --aces-generated='tests/test_ai_*'
   compare branches: pytest --aces --aces-from=BRANCH"""
-
-
-@dataclass(frozen=True)
-class Screen:
-    """Whatever is written through this is made harmless first."""
-
-    write_line: Callable[..., None]
-    write_separator: Callable[..., None]
-
-    def line(self, text: str = "", **markup: bool) -> None:
-        self.write_line(_harmless(text), **markup)
-
-    def heading(self, rule: str, text: str) -> None:
-        self.write_separator(rule, _harmless(text), bold=True)
-
-    def paragraph(self, text: str, indent: str = "", **markup: bool) -> None:
-        width = max(shutil.get_terminal_size().columns, 60)
-        for line in textwrap.wrap(
-            printable(text),
-            width,
-            initial_indent=indent,
-            subsequent_indent=indent + "  ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        ):
-            self.line(line, **markup)
-
-
-def _harmless(text: str) -> str:
-    """CI runners also take ``##[`` anywhere, and ``::`` at the start of a line, for a command."""
-    return re.sub(r"^(\s*):(?=:)", r"\1: ", re.sub(r"#(?=#(vso)?\[)", "# ", printable(text)))
 
 
 def show_result(
     screen: Screen, result: Result, root: Path, *, verbose: bool, gate: Sequence[str] = ()
 ) -> None:
     screen.heading("=", "aces")
-    if not (result.targets or result.problems or result.notes):
+    is_check = bool(result.change or result.mutants)
+    if not (result.targets or result.problems or result.notes or is_check):
         for line in _NO_POOLS.splitlines():
             screen.line(line)
     audited = [target for target in result.targets if is_only_audited(target)]
     for target in result.targets:
         if not is_only_audited(target):
             show_target(screen, target, root, verbose=verbose)
-    if audited:
-        show_audit(screen, audited, root, verbose=verbose)
-    if result.targets and (result.notes or result.problems or verbose or gate):
+    if is_check:
+        change.show(
+            screen, result, Result(audited, findings=result.findings), root, verbose=verbose
+        )
+    else:
+        if audited:
+            show_audit(screen, audited, root, verbose=verbose)
+        change.show_findings(screen, result.findings, root, verbose=verbose)
+    if (result.targets or is_check) and (result.notes or result.problems or verbose or gate):
         screen.line()
     for note in result.notes:
         screen.paragraph(note, yellow=True)
@@ -242,7 +215,7 @@ def _fair_share(findings: list[JudgedTest], limit: int) -> list[JudgedTest]:
 
 def _show_finding(screen: Screen, test: JudgedTest, root: Path) -> None:
     assert test.verdict
-    place = f"{_from_cwd(root, test.path)}:{test.failure_line or test.line}"
+    place = f"{from_cwd(root, test.path)}:{test.failure_line or test.line}"
     screen.line(
         f"{test.verdict}: {place} {grid.short_name(test)}", **{_FINDINGS[test.verdict]: True}
     )
@@ -268,14 +241,10 @@ def _show_next(
     elif target.best is None or len(target.candidates) < 2:
         steps.append(("Get more evidence:", command("aces", "generate", target.id)))
     if test := next((test for test in findings if test.failure_on), None):
-        test_id = _from_cwd(root, test.path) + test.id.removeprefix(test.path)
+        test_id = from_cwd(root, test.path) + test.id.removeprefix(test.path)
         flags = [f"--aces-candidate={test.failure_on}"]
         if not test.path.startswith(".aces/"):
             flags.append(f"--aces-target={target.id}")
         steps.append(("Reproduce:", command("pytest", *flags, test_id)))
     for label, text in steps:
         screen.line(f"{label:{max(len(label) for label, _ in steps)}} {text}", bold=True)
-
-
-def _from_cwd(root: Path, path: str) -> str:
-    return Path(os.path.relpath(root / path)).as_posix()

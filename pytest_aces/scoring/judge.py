@@ -72,6 +72,7 @@ def _test(ranked: RankedMatrix, verdicts: Verdicts, j: int) -> JudgedTest:
         reason=finding.reason,
         path=column.path,
         line=column.line,
+        weak=column.weak,
     )
 
 

@@ -106,3 +106,13 @@ def _extent(source: Source, node: ast.stmt, body: list[ast.stmt]) -> range:
     place = body.index(node)
     start = source.start_with_comments(node, body[place - 1] if place else None)
     return range(start, source.span(node).stop)
+
+
+def one_name_each(node: ast.stmt) -> Iterator[ast.stmt]:
+    if not isinstance(node, Import):
+        yield node
+        return
+    for alias in node.names:
+        single = copy.copy(node)
+        single.names = [alias]
+        yield single

@@ -1,67 +1,141 @@
-"""Read other versions of the project from git, with no checkout."""
+"""Read other versions of the project from git, with no checkout and no change to the repository."""
 
 from __future__ import annotations
 
+import contextlib
+import io
 import os
+import re
+import shutil
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_aces.source import project
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.wording import command
+
+_DEEPEN = (
+    "This clone is shallow. "
+    "Run: git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*' "
+    "(on GitHub Actions, give actions/checkout fetch-depth: 0)."
+)
 
 
 class Ref:
-    """Paths are relative to ``root``, which may be a folder inside the repository."""
+    """A commit. Paths are relative to ``root``, which may be a folder inside the repository."""
 
     def __init__(self, root: Path, name: str) -> None:
-        self._root = root
-        if self._git("rev-parse", "--git-dir") is None:
-            raise AcesError(f"{name} cannot be looked up: {root} is not in a git repository.")
-        found = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-        if found is None:
-            known = self._names("for-each-ref", "--format=%(refname:short)%00")
-            hint = did_you_mean(name, (ref.strip() for ref in known if ref.strip()))
-            raise AcesError(f"git has no ref {name!r}.{hint} A shallow clone may lack it.")
-        self._commit = found.decode().strip()
+        self._root, self.name = root, name
+        _check_repository(root, name)
+        # A CI checkout often has a branch only under its remote's name.
+        if not (found := _commit(root, name) or _commit(root, f"origin/{name}")):
+            known = (_git(root, "for-each-ref", "--format=%(refname:short)") or b"").split()
+            hint = did_you_mean(name, map(os.fsdecode, known))
+            raise AcesError(f"git has no ref {name!r}.{hint}{_remedy(root)}")
+        self.commit = found
+
+    @classmethod
+    def base(cls, root: Path, name: str) -> Ref:
+        """Where HEAD left that ref. What the ref has gained since is no part of the change."""
+        ref = cls(root, name)
+        if not (found := _git(root, "merge-base", ref.commit, "HEAD")):
+            raise AcesError(f"{name} and HEAD have no commit in common.{_remedy(root)}")
+        ref.commit = found.decode().strip()
+        return ref
 
     def read(self, path: str) -> bytes | None:
-        return self._git("cat-file", "blob", f"{self._commit}:./{path}")
+        return self.read_all([path])[path]
 
-    def origins(self) -> dict[str, str | None]:
-        """For each file on disk that differs from there, its name there, or None if it is new."""
-        listing = self._names("diff", "--name-status", "--relative", "-M", "-z", self._commit)
-        found: dict[str, str | None] = dict.fromkeys(self._untracked())
-        fields = iter(listing)
+    def read_all(self, paths: Sequence[str]) -> dict[str, bytes | None]:
+        """With one run of git."""
+        request = b"".join(os.fsencode(f"{self.commit}:./{path}\n") for path in paths)
+        answers = io.BytesIO(_run(self._root, "cat-file", "--batch", stdin=request).stdout)
+        found: dict[str, bytes | None] = {}
+        for path in paths:
+            header = re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n", answers.readline())
+            content = header and answers.read(int(header[2]) + 1)[:-1]
+            found[path] = content if header and header[1] == b"blob" else None
+        return found
+
+    def files(self) -> set[str]:
+        return set(_names(_git(self._root, "ls-tree", "-r", "--name-only", "-z", self.commit)))
+
+    def differences(self) -> list[tuple[str | None, str | None]]:
+        """Each file that differs on disk: its name there and here, or None where it is missing."""
+        untracked = _git(self._root, "ls-files", "--others", "--exclude-standard", "-z")
+        found: list[tuple[str | None, str | None]] = [(None, name) for name in _names(untracked)]
+        fields = iter(_names(self._diff()))
         for status in fields:
             old = next(fields)
             new = next(fields) if status[0] in "RC" else old
-            if status != "D":
-                found[new] = None if status == "A" else old
+            found.append((None if status[0] in "AC" else old, None if status == "D" else new))
         return found
 
-    def _untracked(self) -> list[str]:
-        return self._names("ls-files", "--others", "--exclude-standard", "-z")
+    def origins(self) -> dict[str, str | None]:
+        """For each file on disk that differs from there, its name there, or None if it is new."""
+        return {new: old for old, new in self.differences() if new}
 
-    def unchanged(self) -> set[str]:
-        """Its files that are the same on disk."""
-        listing = self._names(
-            "diff", "--name-only", "--relative", "--no-renames", "-z", self._commit
-        )
-        return self.files().difference(listing)
+    def _diff(self) -> bytes | None:
+        # git diff writes the index when it finds a file touched, so it gets a copy.
+        index = os.fsdecode(_git(self._root, "rev-parse", "--git-path", "index") or b"").strip()
+        with tempfile.TemporaryDirectory(prefix="aces-") as folder:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy2(self._root / index, Path(folder, "index"))
+            words = [*"diff --name-status --relative --find-renames -z".split(), self.commit, "--"]
+            return _git(self._root, *words, index=os.path.join(folder, "index"))
 
-    def files(self) -> set[str]:
-        return set(self._names("ls-tree", "-r", "--name-only", "-z", self._commit))
 
-    def _names(self, *args: str) -> list[str]:
-        return [os.fsdecode(name) for name in (self._git(*args) or b"").split(b"\0") if name]
+def default_ref(root: Path) -> str:
+    """The remote's default branch, or else main or master. On that branch itself, HEAD."""
+    _check_repository(root, "The change")
+    remote, current = (
+        os.fsdecode(_git(root, "symbolic-ref", "--quiet", "--short", ref) or b"").strip()
+        for ref in ("refs/remotes/origin/HEAD", "HEAD")
+    )
+    for name in filter(None, (remote, "main", "origin/main", "master", "origin/master")):
+        if _commit(root, name):
+            return "HEAD" if name.removeprefix("origin/") == current else name
+    advice = " Name the branch that this one started from, as in: aces check develop"
+    raise AcesError(f"There is no main or master to compare with.{_remedy(root) or advice}")
 
-    def _git(self, *args: str) -> bytes | None:
-        try:
-            done = subprocess.run(
-                ["git", "--no-optional-locks", *args],
-                cwd=self._root,
-                capture_output=True,
-                check=False,
-            )
-        except OSError as error:
-            raise AcesError(f"git cannot be run: {error.strerror}.") from None
-        return None if done.returncode else done.stdout
+
+def _check_repository(root: Path, subject: str) -> None:
+    done = _run(root, "rev-parse", "--git-dir")
+    if b"safe.directory" in done.stderr:
+        top = str(project.repository_of(root))
+        remedy = command("git", "config", "--global", "--add", "safe.directory", top)
+        raise AcesError(f"git refuses {top}, which belongs to another user. Run: {remedy}")
+    if done.returncode:
+        raise AcesError(f"{subject} cannot be looked up: {root} is not in a git repository.")
+
+
+def _commit(root: Path, name: str) -> str | None:
+    found = _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    return found.decode().strip() if found else None
+
+
+def _remedy(root: Path) -> str:
+    is_shallow = (_git(root, "rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
+    return f" {_DEEPEN}" * is_shallow
+
+
+def _names(listing: bytes | None) -> list[str]:
+    return [os.fsdecode(name) for name in (listing or b"").split(b"\0") if name]
+
+
+def _git(root: Path, *args: str, index: str = "") -> bytes | None:
+    done = _run(root, *args, index=index)
+    return None if done.returncode else done.stdout
+
+
+def _run(
+    root: Path, *args: str, stdin: bytes = b"", index: str = ""
+) -> subprocess.CompletedProcess[bytes]:
+    words = ["git", "--no-optional-locks", *args]
+    env = {**os.environ, "GIT_INDEX_FILE": index} if index else None
+    try:
+        return subprocess.run(words, cwd=root, env=env, input=stdin, capture_output=True)
+    except OSError as error:
+        raise AcesError(f"git cannot be run: {error.strerror}.") from None

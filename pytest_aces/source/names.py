@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from pytest_aces.source.python_file import Function
 
@@ -13,6 +13,7 @@ _BINDERS = {
     *(ast.Name, ast.alias, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef),
     *(ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping),
 }
+_NO_MEANING = ("kind", "type_comment")
 
 
 def alias_name(alias: ast.alias) -> str:
@@ -185,15 +186,24 @@ def member_references(statement: ast.AST, owners: set[str]) -> list[ast.Attribut
     return found
 
 
-def form(statement: ast.AST) -> str:
-    """Equal for statements that differ only in layout, comments and docstrings."""
+def form(statement: ast.AST, *, without: Collection[str] = ()) -> str:
+    """Equal for statements that differ only in layout, comments, docstrings and these fields."""
+    kind = type(statement).__name__
     fields = {name: getattr(statement, name, None) for name in statement._fields}
     if isinstance(statement, Function | ast.ClassDef) and ast.get_docstring(statement) is not None:
         fields["body"] = statement.body[1:]
+    if isinstance(statement, ast.AnnAssign) and statement.value and "annotation" in without:
+        kind, fields = "Assign", {"targets": [statement.target], "value": statement.value}
 
     def of(value: object) -> str:
         if isinstance(value, list):
             return f"[{','.join(map(of, value))}]"
-        return form(value) if isinstance(value, ast.AST) else repr(value)
+        return form(value, without=without) if isinstance(value, ast.AST) else repr(value)
 
-    return f"{type(statement).__name__}({','.join(map(of, fields.values()))})"
+    kept = (v for name, v in fields.items() if name not in without and name not in _NO_MEANING)
+    return f"{kind}({','.join(map(of, kept))})"
+
+
+def behaviour(statement: ast.AST) -> str:
+    """Its form, apart from type annotations."""
+    return form(statement, without=("annotation", "returns", "type_params"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+import itertools
 import tokenize
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -105,6 +106,24 @@ class Source:
                 break
         return range(start, stop)
 
+    def offsets(self, node: ast.expr | ast.stmt | ast.keyword | ast.pattern) -> tuple[int, int]:
+        """Of its start and end in ``text``. The parser counts bytes."""
+        start, end = (
+            self._line_starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
+            for line, column in (
+                (node.lineno, node.col_offset),
+                (node.end_lineno or 0, node.end_col_offset),
+            )
+        )
+        return start, end
+
+    def text_of(self, node: ast.expr | ast.stmt) -> str:
+        return self.text[slice(*self.offsets(node))]
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *itertools.accumulate(map(len, self.lines))]
+
     def start_with_comments(self, node: ast.stmt, previous: ast.stmt | None) -> int:
         """Its first line, or that of the comments directly above it."""
         start = self.span(node).start
@@ -180,6 +199,32 @@ def statements(parent: ast.AST) -> Iterator[ast.stmt]:
             yield node
         if not isinstance(node, Function | ast.ClassDef | ast.expr):
             yield from statements(node)
+
+
+def statements_within(functions: Sequence[Function]) -> list[ast.stmt]:
+    """Every statement of their bodies, however deep. Tracing numbers them in this order."""
+    return [
+        node
+        for function in functions
+        for statement in function.body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.stmt)
+    ]
+
+
+def header(node: ast.AST) -> Iterator[ast.AST]:
+    """Its children, apart from the statements that it holds and its annotations."""
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.ExceptHandler | ast.match_case):
+                yield from header(child)
+            elif isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
+                yield from [] if field in ("annotation", "returns", "type_params") else [child]
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    """Or another constant that stands alone, such as ``...``."""
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def role(node: Function) -> str:

@@ -10,7 +10,7 @@ from pytest_aces.source.python_file import shared_source
 from pytest_aces.source.splice import Spliced, splice
 from pytest_aces.storage.files import read_bytes
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.vocabulary.target import Target, relative_path
 
 
 class TargetFile:
@@ -30,3 +30,18 @@ class TargetFile:
     def with_definition(self, data: bytes, name: str) -> Spliced:
         """The file with the target as ``data`` defines it. Messages call that ``name``."""
         return splice(self.source, self.target, data, name, self._is_mentioned)
+
+
+def mutation_scope(root: Path, typed: str) -> list[Target]:
+    """What ``--aces-mutate`` names. A target without a name stands for its whole file."""
+    if "::" in typed:
+        return [TargetFile(root, Target.parse(typed, root)).target]
+    path = relative_path(typed, root)
+    files = project.own_files(root / path) if (root / path).is_dir() else [root / path]
+    names = [file.relative_to(root).as_posix() for file in files if file.is_file()]
+    code = [n for n in names if n.endswith(".py") and (n == path or not project.is_test_side(n))]
+    if not code:
+        known = (file.relative_to(root).as_posix() for file in project.own_files(root))
+        hint = did_you_mean(path, (name for name in known if name.endswith(".py")))
+        raise AcesError(f"--aces-mutate: {typed} holds no Python code to mutate.{hint}")
+    return [Target(name, "") for name in code]

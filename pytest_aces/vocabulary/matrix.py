@@ -52,6 +52,8 @@ class Column:
     #: Why it is known to check nothing, or to change its mind. It then has no vote.
     vacuous: str | None = None
     flaky: str | None = None
+    #: Why it is known to check little. It keeps its vote.
+    weak: str | None = None
 
 
 @dataclass(frozen=True)

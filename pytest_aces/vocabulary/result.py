@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Matrix, Outcome
 
 
@@ -64,6 +65,8 @@ class JudgedTest:
     supported: dict[str, str] = field(default_factory=dict)
     #: Why the baseline accepts this finding, if it does. The reason may be empty.
     accepted: str | None = None
+    #: Why it is weak, if it is. That is a finding beside its verdict.
+    weak: str | None = None
 
 
 @dataclass
@@ -135,6 +138,34 @@ class TargetResult:
 
 
 @dataclass
+class CheckedChange:
+    """What was looked at of the change."""
+
+    #: The ref as it was typed, and its merge base with HEAD.
+    since: str
+    base: str
+    code_files: list[str] = field(default_factory=list)
+    test_files: list[str] = field(default_factory=list)
+    #: The tests that it adds or edits.
+    tests: list[str] = field(default_factory=list)
+    #: Of those, the ones that fail on the old code,
+    fail_without: list[str] = field(default_factory=list)
+    #: and the ones that fail there only because a name does not exist yet.
+    need_new_names: list[str] = field(default_factory=list)
+    #: The old tests that it edits, skips or removes.
+    old_tests: list[str] = field(default_factory=list)
+
+
+@dataclass
+class MutantCounts:
+    #: Those that some test ran on, and those of them that a test noticed.
+    tried: int = 0
+    caught: int = 0
+    #: Those that the budget did not reach.
+    left: int = 0
+
+
+@dataclass
 class Result:
     targets: list[TargetResult] = field(default_factory=list)
     #: What could not be judged, and why.
@@ -144,5 +175,13 @@ class Result:
     path: str = ""
     #: The protections that were in force in the workers.
     protections: list[str] = field(default_factory=list)
+    #: Those that are no verdict. ``findings.listing`` gives them all.
+    findings: list[Finding] = field(default_factory=list)
+    #: Each untrusted test that is in no target, and why.
+    unjudged: dict[str, str] = field(default_factory=dict)
+    change: CheckedChange | None = None
+    mutants: MutantCounts | None = None
+    #: The old tests and the functions that were examined, for the baseline. It is in no report.
+    examined: set[str] = field(default_factory=set)
     #: The matrix behind each target, for the HTML page. It is no part of the JSON report.
     matrices: dict[str, Matrix] = field(default_factory=dict)

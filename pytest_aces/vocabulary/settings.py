@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.findings import MEANINGS
 from pytest_aces.vocabulary.records import load
-from pytest_aces.vocabulary.result import Verdict
 
 if sys.version_info >= (3, 11):
-    import tomllib
+    import tomllib as tomllib
 else:
     import tomli as tomllib
 
@@ -43,6 +43,8 @@ class Settings:
     compare: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)
     since: str | None = None
+    mutate: list[str] = field(default_factory=list)
+    budget: float | None = None
     audit: bool = True
     html: str | None = None
     sarif: str | None = None
@@ -70,17 +72,18 @@ class Settings:
             value = getattr(self, name.replace("-", "_"))
             if value is not None and not 0 < value < math.inf:
                 raise AcesError(f"{name} must be a number above 0, not {value}.")
-        for name in ("candidates", "tests", "temperature"):
+        for name in ("candidates", "tests", "temperature", "budget"):
             value = getattr(self, name)
             if value is not None and not 0 <= value < math.inf:
                 raise AcesError(f"{name} must be 0 or more, not {value}.")
-        verdicts = [verdict.value for verdict in Verdict]
-        for word in self.failing_verdicts:
-            if word not in verdicts:
-                raise AcesError(f"fail-on: {word!r} is no verdict.{did_you_mean(word, verdicts)}")
+        for word in self.failing_kinds:
+            if word not in MEANINGS:
+                raise AcesError(
+                    f"fail-on: {word!r} is no kind of finding.{did_you_mean(word, MEANINGS)}"
+                )
 
     @property
-    def failing_verdicts(self) -> list[str]:
+    def failing_kinds(self) -> list[str]:
         words = ",".join(self.fail_on).replace(",", " ").split()
         return [word.lower().replace("_", "-") for word in words]
 
@@ -125,9 +128,9 @@ def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
 
 def find_root(start: Path) -> Path:
     """The rootdir, for commands that run without pytest: the nearest folder that looks like one."""
-    folders = (start, *start.parents)
+    return next(filter(is_root, (start, *start.parents)), start)
+
+
+def is_root(folder: Path) -> bool:
     configs = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
-    for folder in folders:
-        if any((folder / name).exists() for name in (".aces", *configs, "setup.py")):
-            return folder
-    return start
+    return any((folder / name).exists() for name in (".aces", *configs, "setup.py"))

@@ -51,7 +51,9 @@ class Effects:
             return False
         # A write that would fail anyway is no doing of ours.
         if os.access(name if os.path.exists(name) else os.path.dirname(name), os.W_OK):
-            journal.refuse("allow-write", journal.relative(name))
+            journal.refuse("allow-write", relative := journal.relative(name))
+            if journal.plan.moves_writers and relative != name and journal.culprit() is not None:
+                journal.escape()
         return True
 
     def _is_forbidden(self, path: str) -> bool:

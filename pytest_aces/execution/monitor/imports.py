@@ -75,7 +75,7 @@ class Imports:
         if plan.trace:
             from pytest_aces.execution.monitor.tracing import Tracer
 
-            self.tracer = Tracer(journal.send)
+            self.tracer = Tracer(journal)
 
     def redirect_path(self) -> None:
         sys.path[:] = map(self.in_copy, sys.path)
@@ -161,7 +161,8 @@ class Imports:
     ) -> CodeType:
         """Each file is compiled once for all workers, away from the user's ``__pycache__``."""
         is_traced = name is not None and self._is_traced(name)
-        how = f"{sys.version} {sys.flags.optimize} {bool(rewrite)} {is_traced} {path}\0"
+        detail = is_traced and self.tracer and self.tracer.detailed_in(name or "")
+        how = f"{sys.version} {sys.flags.optimize} {bool(rewrite)} {detail} {path}\0"
         key = _imp.source_hash(0, how.encode(errors="replace") + source).hex()
         entry = os.path.join(self._journal.plan.bytecode, key)
         try:

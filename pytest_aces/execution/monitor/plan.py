@@ -29,6 +29,9 @@ class Plan:
         self.changed: dict[str, bytes | None] = {}
         self.variant = ""
         self.trace = False
+        self.statements_of: set[str] = set()
+        #: Whether a write into the project asks for a copy, and is not just refused.
+        self.moves_writers = False
         #: Whether it matters which test files there are.
         self.collects_all = False
 

@@ -84,6 +84,8 @@ class Slot:
             else:
                 report.cells.setdefault(subject, ending)
 
+            if job.stop_at_failure:
+                return report
             wanted = report.tests.keys() if job.only is None else report.tests.keys() & job.only
             if transcript.has_collected and not wanted - report.cells.keys() - set(job.skip):
                 return report

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import marshal
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +69,12 @@ class Transcript:
                 self._finish(subject, fixtures, has_passed=cell.outcome is Outcome.PASSED)
             case "input", name, is_shared:
                 self._take_input(name, is_shared=is_shared)
-            case "ran", function:
+            case "ran", keys:
+                keys = set(map(sys.intern, keys))
+                statements = {key for key in keys if key.rpartition(":")[2].isdigit()}
                 for seen in self._seen():
-                    seen.functions.add(function)
+                    seen.functions |= keys - statements
+                    seen.statements |= statements
             case "mark", word:
                 for seen in self._seen():
                     seen.marks += [] if word in seen.marks else [word]
@@ -152,6 +157,10 @@ class Transcript:
     def _take_input(self, name: str, *, is_shared: bool) -> None:
         is_local = not is_shared or name == f"file:{self.subject}"
         self.report.inputs.setdefault(self.subject if is_local else EVERYTHING, set()).add(name)
+        kind, _, path = name.partition(":")
+        if kind == "file" and not (is_shared or os.path.isabs(path)):
+            for seen in self._seen():
+                seen.files.add(path)
         for fixture in self.fixtures:
             self._by_fixture[fixture][1].add(name)
 

@@ -9,13 +9,15 @@ from __future__ import annotations
 import math
 import random
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Any
 
 from pytest_aces.execution.values.inputs import Arguments, dump, is_replayable, load
 
 #: Small domains run out of new inputs, so give up after this many tries for each probe.
 TRIES = 4
+#: Of a string or a list that is cut or repeated to reach a boundary.
+_LONGEST = 40
 
 # An argument's position or name, then one step for each container that was entered.
 Place = tuple[Hashable, ...]
@@ -35,6 +37,44 @@ def vary(inputs: Iterable[str], seed: int, limit: int) -> list[str]:
         if len(probes) == limit:
             break
     return probes
+
+
+def aimed(inputs: Iterable[str], constants: Collection[object], limit: int) -> list[str]:
+    """The inputs with one argument left out, or moved to one of the constants or beside it."""
+    probes: dict[str, None] = {}
+    for text in filter(_is_input, inputs):
+        args, kwargs = load(text)
+        near = [*constants, *args, *kwargs.values()]
+        for i, value in enumerate(args):
+            changed = ([*args[:i], new, *args[i + 1 :]] for new in _moved(value, near))
+            probes.update(dict.fromkeys(dump(others, kwargs) for others in changed))
+        for name, value in kwargs.items():
+            probes.update({dump(args, kwargs | {name: new}): None for new in _moved(value, near)})
+            probes[dump(args, {k: v for k, v in kwargs.items() if k != name})] = None
+        probes[dump(args[:-1], kwargs)] = None
+        if len(probes) >= limit:
+            break
+    return list(probes)[:limit]
+
+
+def _moved(value: Any, constants: Collection[Any]) -> Iterator[Any]:
+    numbers = [c + step for c in constants if type(c) in (int, float) for step in (0, -1, 1)]
+    if type(value) is bool:
+        yield not value
+    elif type(value) in (int, float):
+        yield from numbers
+    elif type(value) in (str, bytes, list, tuple):
+        yield from (constant for constant in constants if type(constant) is type(value))
+        lengths = (n for n in (0, *numbers) if type(n) is int and 0 <= n <= _LONGEST)
+        yield from ((value * _LONGEST)[:length] for length in lengths)
+        if type(value) is str:
+            yield from (f" {value} ", value.swapcase())
+        elif value and type(value) is not bytes:
+            yield from (type(value)([new, *value[1:]]) for new in _moved(value[0], constants))
+    elif type(value) is dict:
+        yield from (
+            value | {k: new} for k, item in value.items() for new in _moved(item, constants)
+        )
 
 
 def _is_input(text: str) -> bool:

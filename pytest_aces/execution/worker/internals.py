@@ -92,3 +92,8 @@ def drop_captured_output(config: pytest.Config) -> None:
 
 def set_ini(config: pytest.Config, name: str, value: object) -> None:
     config._inicache[name] = value
+
+
+def fixture_functions(item: pytest.Function) -> list[Any]:
+    definitions = item._fixtureinfo.name2fixturedefs.values()
+    return [definition.func for overrides in definitions for definition in overrides]

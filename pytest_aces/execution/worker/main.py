@@ -88,6 +88,7 @@ class Worker:
         self._job = job
         plan.overlay(dict(job.overlay.files))
         plan.variant, plan.trace = job.variant, job.trace
+        plan.statements_of, plan.moves_writers = set(job.statements_of), not job.exact
         plan.collects_all = job.tests == Suite()
         # Made-up arguments get none of the leave that the user gave their tests.
         protections = containment.enter(

@@ -15,6 +15,7 @@ from pytest_aces.execution.monitor.monitor import TRIPPED, Monitor, Tripwire
 from pytest_aces.execution.monitor.unpatched import os, time
 from pytest_aces.execution.values.record import Recorder
 from pytest_aces.execution.worker import internals, options, overhead, recording
+from pytest_aces.execution.worker.identity import identity
 from pytest_aces.execution.worker.outcomes import MAX_DETAIL, Fold, describe
 from pytest_aces.execution.worker.outside_tests import OutsideTests
 from pytest_aces.execution.worker.surveying import Surveying
@@ -26,7 +27,7 @@ class WorkerSession(OutsideTests):
 
     def __init__(self, monitor: Monitor, gate: Callable[[], Job], *, is_contained: bool) -> None:
         super().__init__()
-        self._monitor, self._send, self._gate = monitor, monitor.send, gate
+        self._monitor, self._gate = monitor, gate
         self._is_contained = is_contained
         self._temp = os.path.join(monitor.plan.folder, "tmp")
         self.config: pytest.Config | None = None
@@ -55,6 +56,12 @@ class WorkerSession(OutsideTests):
             self._recorder = recording.start_recording(job.record, self._monitor)
         if job.trace:
             self._surveying = Surveying(self._monitor, self.modules_at_gate)
+
+    def _send(self, *event: object) -> None:
+        """What has run so far belongs to the step that this event may end."""
+        if tracer := self._monitor.imports.tracer:
+            tracer.flush()
+        self._monitor.send(*event)
 
     def note_failure_to_start(self, error: BaseException) -> None:
         print(f"{type(error).__name__}: {error}", file=sys.__stderr__, flush=True)
@@ -149,7 +156,10 @@ class WorkerSession(OutsideTests):
         job, items = self._job, session.items
         renamed = match_ids([item.nodeid for item in items], job.known) if job.known else {}
         ids = [renamed.get(item.nodeid, item.nodeid) for item in items]
-        places = [(test, *_place(item)) for test, item in zip(ids, items, strict=True)]
+        places = [
+            (test, *_place(item), *(identity(item, self._monitor) if job.identify else ()))
+            for test, item in zip(ids, items, strict=True)
+        ]
         self._send("tests", places, time.perf_counter() - self._started)
         wanted = set(ids if job.only is None else job.only) - set(job.skip)
         chosen = [pair for pair in zip(ids, items, strict=True) if pair[0] in wanted]
@@ -158,9 +168,10 @@ class WorkerSession(OutsideTests):
         overhead.remember_hooks(session)
         following = [item for _, item in chosen[1:]]
         for (test, item), after in zip(chosen, [*following, None], strict=False):
-            self._run(test, item, after)
+            if self._run(test, item, after) not in ("passed", "skipped") and job.stop_at_failure:
+                break
 
-    def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> None:
+    def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> str:
         self._send("start", test)
         fold = self._fold = self._new_fold(item.path)
         started = time.perf_counter()
@@ -176,6 +187,7 @@ class WorkerSession(OutsideTests):
         if self._recorder:
             self._send("calls", self._recorder.take())
         self._report("cell", test, fold, time.perf_counter() - started, item)
+        return fold.outcome
 
     def _leave_if_forked(self) -> None:
         """A process that a test forked must not carry on with the remaining tests."""

@@ -20,6 +20,9 @@ class Surveying:
         #: The modules that were loaded before the project first changed the environment.
         self._modules_before_putenv: set[str] | None = None
         monitor.on_putenv = self._on_putenv
+        assert monitor.imports.tracer
+        self._tracer = monitor.imports.tracer
+        self._tracer.flushed_in = os.getpid()
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         # A doctest's module is the project's own.
@@ -31,7 +34,7 @@ class Surveying:
         if not isinstance(collector, pytest.File):
             return (yield)
         self._state.changes()  # What came before this file was a conftest's doing.
-        self._start_afresh()
+        self._forget_inputs()
         report = yield
         self._report_changes()
         return report
@@ -43,7 +46,7 @@ class Surveying:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._state.enter(item.module if isinstance(item, pytest.Function) else None)
-        self._start_afresh()
+        self._forget_inputs()
         outcome = yield
         self._report_changes()
         return outcome
@@ -52,16 +55,14 @@ class Surveying:
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
         if fixturedef.scope == "function":
             return (yield)
-        self._start_afresh()
+        self._forget_inputs()
         value = yield
         is_local = fixturedef.scope in ("class", "module")
         self._state.watch_fixture(fixturedef.argname, value, is_local=is_local)
         return value
 
-    def _start_afresh(self) -> None:
-        """The monitor reports each of these once, so it must forget them for a new subject."""
-        assert self._monitor.imports.tracer
-        self._monitor.imports.tracer.ran.clear()
+    def _forget_inputs(self) -> None:
+        """The monitor reports each input once, so it must forget them for a new subject."""
         self._monitor.inputs.clear()
 
     def _report_changes(self) -> None:

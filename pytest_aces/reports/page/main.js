@@ -68,7 +68,21 @@ function showTarget(target) {
   scrollTo(0, 0);
 }
 
-const main = html("main", {}, html("p", {}, "There was nothing to judge."));
+// These belong to the change or to code without a pool, and so to no target's matrix.
+const changeSection = ({ summary, findings }) =>
+  section(summary.length ? "What was checked" : "Further findings",
+    summary.map((line) => html("p", {}, line)),
+    findings.length > 0 && table(["kind", "where", "why"], findings.map((finding) => [
+      badge(finding.kind),
+      [code(`${finding.path}:${finding.line}`), html("div", {}, finding.title)],
+      [finding.reason,
+        finding.accepted != null && html("strong", {}, ` Accepted. ${finding.accepted}`),
+        [finding.evidence.join("\n"), finding.mutant, finding.suggestion]
+          .map((text) => text && html("pre", {}, text))],
+    ])));
+
+const hasChange = report.summary.length > 0 || report.findings.length > 0;
+const main = html("main", {}, !hasChange && html("p", {}, "There was nothing to judge."));
 const picker = html("select",
   { "aria-label": "Target", onchange: () => showTarget(report.targets[picker.selectedIndex]) },
   report.targets.map((target) =>
@@ -80,7 +94,8 @@ document.body.append(
       html("strong", {}, "pytest-aces"), report.targets.length > 1 && picker),
     report.gate.length > 0 && remarks([`The gate failed: ${report.gate.join(", ")}.`], "problem"),
     remarks(report.problems, "problem"),
-    remarks(report.notes, "note")),
+    remarks(report.notes, "note"),
+    hasChange && changeSection(report)),
   main);
 
 picker.selectedIndex = Math.max(0, report.targets.findIndex((t) => findingsOf(t).length));

@@ -8,51 +8,53 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from pytest_aces.candidates.wrong_bodies import Wiring
 from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.remedies import explain_difference
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import expected_outcomes, job_for
 from pytest_aces.findings.test_text import Reader
-from pytest_aces.source import project
-from pytest_aces.source.python_file import Source
 from pytest_aces.vocabulary.digests import digest
 from pytest_aces.vocabulary.matrix import CURRENT, Cell, Column, Matrix, Outcome, Row
 from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.overlay import Overlay
 from pytest_aces.vocabulary.target import Target
 from pytest_aces.workflows.audit.flakiness import flaky_among, repeat
-from pytest_aces.workflows.audit.vacuity import find_survivors
+from pytest_aces.workflows.audit.vacuity import Vacuity
 
 #: Repeats may take a quarter of the suite's time, and at least this many seconds.
 _LEAST_BUDGET = 5.0
+SKIPPED = "It is skipped, or expected to fail."
 
 
 class SuiteAudit:
     """A test is judged as a whole: a check on any function that it calls clears it."""
 
-    def __init__(self, engine: Engine, suite: Report, untrusted: set[str]) -> None:
-        """``suite`` is a survey of the code on disk."""
-        self._engine, self._suite, self._untrusted = engine, suite, untrusted
+    def __init__(
+        self,
+        engine: Engine,
+        suite: Report,
+        reader: Reader,
+        untrusted: Collection[str] = (),
+        proven: Collection[str] = (),
+    ) -> None:
+        """``suite`` is a survey of the code on disk. ``proven`` tests need no wrong bodies."""
+        self._engine, self._suite, self._reader = engine, suite, reader
+        self._untrusted = set(untrusted)
         self._expected = expected_outcomes(engine, suite)
-        self._reader = Reader(engine.root)
-        self._tests = [test for test in suite.cells if test in untrusted]
+        self._tests = [test for test in suite.cells if test in self._untrusted]
         self.vacuous: dict[str, str] = {}
+        self.weak: dict[str, str] = {}
         self.flaky: dict[str, str] = {}
         #: The function that each test is about, where there is one.
         self.subjects: dict[str, Target] = {}
         if self._tests:
-            self._sources = {source.name: source for source in self._project_files()}
-            self._audit()
+            self._audit(proven)
 
     def mark(self, matrix: Matrix) -> Matrix:
-        columns = (
-            dataclasses.replace(
-                c, anchor=False, vacuous=self.vacuous.get(c.id), flaky=self.flaky.get(c.id)
-            )
-            if c.id in self._untrusted
-            else c
-            for c in matrix.columns
-        )
+        def marked(column: Column) -> Column:
+            found = (reasons.get(column.id) for reasons in (self.vacuous, self.flaky, self.weak))
+            return Column(column.id, False, column.path, column.line, *found)
+
+        columns = (marked(c) if c.id in self._untrusted else c for c in matrix.columns)
         return dataclasses.replace(matrix, columns=tuple(columns))
 
     def matrices(self, targets: Collection[Target]) -> Iterator[Matrix]:
@@ -70,25 +72,24 @@ class SuiteAudit:
             places = tuple(Column(test, True, *suite.tests[test][:2]) for test in tests)
             yield self.mark(Matrix(target.id, places, (row,)))
 
-    def unplaced(self, judged: Collection[str]) -> list[str]:
-        """The untrusted tests that ran, and are among no target's ``judged`` tests."""
-        cells = self._suite.cells
-        return [
-            t for t in self._tests if t not in judged and cells[t].outcome is not Outcome.SKIPPED
-        ]
-
-    def _project_files(self) -> Iterator[Source]:
-        # A doctest's file is the project's own, and its id has a dotted name.
-        places = self._suite.tests.items()
-        tests = {p.path for t, p in places if "." not in "".join(NodeId.parse(t).names[-1:])}
-        for path in sorted(self._suite.imported - tests):
-            if not project.is_test_side(path) and (source := self._reader.source(path)):
-                yield source
+    def unplaced(self, judged: Collection[str], otherwise: str) -> dict[str, str]:
+        """The untrusted tests that are among no target's ``judged`` tests, with the reasons."""
+        suite, reasons = self._suite, {}
+        for test in (test for test in self._tests if test not in judged):
+            if self._expected[test] is Outcome.SKIPPED:
+                reasons[test] = SKIPPED
+            elif not self._agrees(test):
+                path, expected = suite.tests[test].path, self._expected[test]
+                why = explain_difference(suite, test, path, expected, self._engine.root)
+                reasons[test] = f"It {why}."
+            else:
+                reasons[test] = otherwise
+        return reasons
 
     def _agrees(self, test: str) -> bool:
         return self._suite.cells[test].outcome is self._expected[test]
 
-    def _audit(self) -> None:
+    def _audit(self, proven: Collection[str]) -> None:
         self._engine.stage("looking for flaky tests")
         self.flaky = self._find_flaky()
         self._engine.stage("looking for tests that check nothing")
@@ -96,25 +97,11 @@ class SuiteAudit:
             test
             for test in self._tests
             if test not in self.flaky and self._expected[test] is Outcome.PASSED
-            if self._agrees(test)
+            if self._agrees(test) and test not in proven
         ]
-        ran = {function for test in self._tests for function in self._suite.seen(test).functions}
-        functions = {
-            name: Target(path, name)
-            for path, source in self._sources.items()
-            for name in source.functions
-        }
-        wirings = {
-            path: Wiring(source)
-            for path, source in self._sources.items()
-            if any(f"{path}::{name}" in ran for name in source.functions)
-        }
-        survivors = find_survivors(wirings, passing, self._run_wrong)
-        self.vacuous = survivors.accused(self._reader)
-        for test in survivors.idle:
-            if not self._ran(test) and (why := self._reader.why_empty(test, functions)):
-                self.vacuous[test] = why
-        self._find_subjects(survivors.calls, functions)
+        found = Vacuity(self._engine, self._suite, self._reader, passing)
+        self.vacuous, self.weak, self._sources = found.vacuous, found.weak, found.sources
+        self._find_subjects(found.calls, found.functions)
 
     def _find_flaky(self) -> dict[str, str]:
         """The survey was each test's first repeat, with another seed than in the user's run."""
@@ -134,13 +121,6 @@ class SuiteAudit:
         budget = max(_LEAST_BUDGET, sum(cell.seconds for cell in suite.cells.values()) / 4)
         return flaky_among(tally | repeat(chancy, functools.partial(run, fresh=False), budget))
 
-    def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
-        job, pace = job_for(self._suite, set(tests)), self._engine.pace
-        limits = pace.hurried({test: pace.seconds.get(test, 0.0) for test in job.only or ()})
-        return self._engine.run(
-            dataclasses.replace(job, overlay=overlay, variant=variant, exact=False, limits=limits)
-        )
-
     def _ran(self, test: str) -> list[Target]:
         targets = map(Target.from_id, sorted(self._suite.seen(test).functions))
         return [target for target in targets if target.path in self._sources]
@@ -157,7 +137,7 @@ class SuiteAudit:
                 self.subjects[test] = max(options, key=lambda t: _aptness(t, test, t in targets))
                 by_file[NodeId.parse(test).path][self.subjects[test]] += 1
         # A finding needs a place in the report even when the test calls nothing.
-        for test in sorted((self.vacuous | self.flaky).keys() - self.subjects.keys()):
+        for test in sorted((self.vacuous | self.flaky | self.weak).keys() - self.subjects.keys()):
             text = self._reader.of(test)
             named = [target for name, target in functions.items() if name in text]
             nearby = [target for target, _ in by_file[NodeId.parse(test).path].most_common(1)]

@@ -13,11 +13,12 @@ from pytest_aces.execution.report import Report
 from pytest_aces.execution.tripwires import with_tripwires
 from pytest_aces.findings.test_text import Reader
 from pytest_aces.source.python_file import Source
+from pytest_aces.source.versions import Version
 from pytest_aces.vocabulary.matrix import Matrix, Outcome, Row
 from pytest_aces.vocabulary.overlay import Overlay
 from pytest_aces.vocabulary.target import FOLDER
 from pytest_aces.workflows.audit.flakiness import count_outcomes, flaky_among, repeat
-from pytest_aces.workflows.audit.vacuity import find_survivors, is_failed_check
+from pytest_aces.workflows.audit.survivors import find_survivors, is_failed_check
 
 
 def audit_pool(
@@ -31,7 +32,7 @@ def audit_pool(
     base = max(runnable, key=lambda row: (_merit(row), row.digest))
     overlay, path = overlays[base.name], pool.target.path
     source = Source.from_bytes(overlay.files[path] or b"", path)
-    reader = Reader(pool.root)
+    reader = Reader(Version(pool.root))
 
     def run(overlay: Overlay, variant: str, tests: list[str], seed: int = 0) -> Report:
         files = sorted({matrix.columns[own[test]].path for test in tests})
@@ -56,7 +57,7 @@ def audit_pool(
         if not any(is_failed_check(row.cells[j]) for row in runnable)
     ]
     survivors = find_survivors({path: Wiring(source, [pool.target.qualname])}, unproven, run)
-    vacuous = survivors.accused(reader)
+    vacuous, weak = survivors.accused(reader), survivors.weak(reader)
     if idle := [t for t in survivors.idle if len({r.cells[own[t]].outcome for r in runnable}) == 1]:
         # They may still use a result that was computed when the project was imported.
         report = run(with_tripwires([(source, pool.target)]), "", idle)
@@ -65,10 +66,12 @@ def audit_pool(
             if cell and cell.outcome is Outcome.PASSED and not (seen.tripped or seen.read):
                 vacuous[test] = f"It never runs {pool.target.qualname}."
     columns = tuple(
-        dataclasses.replace(column, vacuous=vacuous.get(column.id), flaky=flaky.get(column.id))
-        if column.id in own
-        else column
-        for column in matrix.columns
+        dataclasses.replace(
+            c, vacuous=vacuous.get(c.id), flaky=flaky.get(c.id), weak=weak.get(c.id)
+        )
+        if c.id in own
+        else c
+        for c in matrix.columns
     )
     return dataclasses.replace(matrix, columns=columns)
 

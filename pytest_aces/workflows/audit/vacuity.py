@@ -1,118 +1,99 @@
-"""Run tests against wrong bodies. One that notices none of them checks nothing."""
+"""Which of the user's own tests check nothing, or only a type, in one version of the project."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+import dataclasses
+from collections.abc import Iterator
 
 from pytest_aces.candidates.wrong_bodies import Wiring
+from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.report import Report
+from pytest_aces.execution.selection import job_for
 from pytest_aces.findings.test_text import Reader
-from pytest_aces.vocabulary.matrix import Cell, Outcome
+from pytest_aces.source.python_file import Source, statements_within
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.overlay import Overlay
 from pytest_aces.vocabulary.target import Target
-
-#: Takes an overlay, its variant and the tests to run.
-Run = Callable[[Overlay, str, list[str]], Report]
-
-_MUTATIONS = 4
-_FINISHED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
-_CHECKS = ("assert ", "AssertionError", "Failed", "ExceptionGroup", "BaseExceptionGroup")
+from pytest_aces.workflows.audit.survivors import find_survivors
 
 
-@dataclass
-class Survivors:
-    """The tests that passed on every wrong body."""
-
-    #: With the ids of the functions that they call.
-    calling: dict[str, list[str]] = field(default_factory=dict)
-    #: Of those, the ones that pass even when the function raises.
-    swallowing: set[str] = field(default_factory=set)
-    #: These call no wired function at all.
-    idle: list[str] = field(default_factory=list)
-    #: For every test, survivor or not, the wired functions that it was seen to call.
-    calls: dict[str, list[str]] = field(default_factory=dict)
-
-    def accused(self, reader: Reader) -> dict[str, str]:
-        """With the reasons. Some tests check a thing that no wrong body touches."""
-        return {
-            test: self._reason(test)
-            for test, names in self.calling.items()
-            if not reader.watches_side_channels(test)
-            if not (all(n.endswith(".__init__") for n in names) and reader.checks_an_object(test))
+class Vacuity:
+    def __init__(
+        self,
+        engine: Engine,
+        suite: Report,
+        reader: Reader,
+        tests: list[str],
+        version: Overlay | None = None,
+    ) -> None:
+        """``suite`` is a traced run of that version, in which ``tests`` passed."""
+        self._engine, self._suite, self._reader = engine, suite, reader
+        self._version = version or Overlay()
+        self.sources = {source.name: source for source in self._project_files()}
+        #: By qualified name.
+        self.functions = {
+            name: Target(path, name)
+            for path, source in self.sources.items()
+            for name in source.functions
         }
+        ran = {test: {f.partition("::")[0] for f in suite.seen(test).functions} for test in tests}
+        paths = sorted(self.sources.keys() & set().union(*ran.values()))
+        wirings = {path: Wiring(self.sources[path]) for path in paths}
+        survivors = find_survivors(wirings, tests, self._run_wrong)
+        self.calls = survivors.calls
 
-    def _reason(self, test: str) -> str:
-        names = sorted({Target.from_id(name).qualname for name in self.calling[test]})
-        raising = ", and even when it raises" if test in self.swallowing else ""
-        return f"It passes whatever {' or '.join(names[:3])} returns{raising}."
+        found = survivors.accused(reader) | dict(self._never_checking(tests))
+        found |= {test: why for test in tests if (why := reader.why_void(test))}
+        for test in (test for test in survivors.idle if ran[test].isdisjoint(self.sources)):
+            found |= {test: why} if (why := reader.why_empty(test, self.functions)) else {}
+        #: Both with the reasons.
+        self.vacuous = _in_all_cases(found, tests)
+        weak = _in_all_cases(survivors.weak(reader) | found, tests)
+        self.weak = {test: why for test, why in weak.items() if test not in found}
+
+    def _project_files(self) -> Iterator[Source]:
+        # A doctest's file is the project's own, and its id has a dotted name.
+        places = self._suite.tests.items()
+        tests = {p.path for t, p in places if "." not in "".join(NodeId.parse(t).names[-1:])}
+        for path in sorted(self._suite.imported - tests):
+            if not self._reader.is_test_side(path) and (source := self._reader.source(path)):
+                yield source
+
+    def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
+        job, pace = job_for(self._suite, set(tests)), self._engine.pace
+        limits = pace.hurried({test: pace.seconds.get(test, 0.0) for test in job.only or ()})
+        overlay = self._version | overlay
+        return self._engine.run(
+            dataclasses.replace(job, overlay=overlay, variant=variant, exact=False, limits=limits)
+        )
+
+    def _never_checking(self, tests: list[str]) -> Iterator[tuple[str, str]]:
+        """Trace the tests whose checks all lie in loops or branches."""
+        reader = self._reader
+        doubtful = {test: checks for test in tests if (checks := reader.conditional_checks(test))}
+        if not doubtful:
+            return
+        functions = sorted({reader.made_of(test)[0] for test in doubtful})
+        job = dataclasses.replace(
+            job_for(self._suite, doubtful), overlay=self._version, exact=False
+        )
+        report = self._engine.run(dataclasses.replace(job, trace=True, statements_of=functions))
+        for test, checks in doubtful.items():
+            function, seen = Target.from_id(reader.made_of(test)[0]), report.seen(test)
+            source = reader.source(function.path)
+            numbered = enumerate(
+                statements_within(source.definitions(function.parts) if source else [])
+            )
+            keys = {f"{function.id}:{number}" for number, node in numbered if node in checks}
+            has_passed = test in report.cells and report.cells[test].outcome is Outcome.PASSED
+            if has_passed and function.id in seen.functions and keys.isdisjoint(seen.statements):
+                yield test, f"Its check on line {checks[0].lineno} never runs, nor does any other."
 
 
-def _called(report: Report, test: str) -> list[str]:
-    """The ids of the wired functions that the test called itself, in order."""
-    words = report.seen(test).marks
-    return [word.removeprefix("called:") for word in words if word.startswith("called:")]
-
-
-def is_failed_check(cell: Cell) -> bool:
-    is_doctest = " gave " in cell.detail and ":" not in cell.detail.partition(" gave ")[2]
-    return cell.outcome is Outcome.FAILED and (cell.detail.startswith(_CHECKS) or is_doctest)
-
-
-def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: Run) -> Survivors:
-    """Each run is only for the tests that have noticed nothing so far, which soon are few."""
-    left = list(tests)
-    procedures = {name for wiring in wirings.values() for name in wiring.procedures}
-    validators = {name for wiring in wirings.values() for name in wiring.validators}
-    calls: dict[str, list[str]] = {test: [] for test in left}
-
-    wired = Overlay({path: wiring.wired for path, wiring in wirings.items()})
-
-    def attempt(way: str, clears: Callable[[str, Cell], bool], overlay: Overlay = wired) -> Report:
-        report = run(overlay, way, left) if left else Report()
-        for test in left:
-            calls[test] += _called(report, test)
-        # A test that did not run has shown nothing, and must not be accused.
-        unknown = Cell(Outcome.NOT_RUN)
-        left[:] = [t for t in left if not clears(t, report.cells.get(t, unknown))]
-        return report
-
-    def by_any_failure(test: str, cell: Cell) -> bool:
-        return cell.outcome is not Outcome.PASSED
-
-    def by_a_check(test: str, cell: Cell) -> bool:
-        # Choking on a value of the wrong type is no check.
-        return is_failed_check(cell) or cell.outcome not in _FINISHED
-
-    def by_missing_an_effect(test: str, cell: Cell) -> bool:
-        only_procedures = procedures.issuperset(calls[test])
-        return (by_any_failure if only_procedures else by_a_check)(test, cell)
-
-    def by_rejecting_the_stand_in(test: str, cell: Cell) -> bool:
-        # With no wrong value of the right type tried, it may have choked on the way to a check.
-        return (by_any_failure if "opaque" in other.seen(test).marks else by_a_check)(test, cell)
-
-    other = attempt("other", by_any_failure)
-    attempt("empty", by_any_failure)
-    attempt("idle", by_missing_an_effect)
-    attempt("stand-in", by_rejecting_the_stand_in)
-    attempt("fickle", by_any_failure)
-    attempt("meddle", by_missing_an_effect)
-    for number in range(_MUTATIONS):
-        if wanted := {name for test in left for name in calls[test]}:
-            paths = {Target.from_id(name).path for name in wanted}
-            mutants = {path: wirings[path].mutated(number, wanted) for path in sorted(paths)}
-            attempt("", lambda test, cell: is_failed_check(cell), Overlay(mutants))
-    # That a validator does not raise is all there is to check.
-    raising = attempt(
-        "raise",
-        lambda test, cell: not validators.isdisjoint(calls[test]) and by_any_failure(test, cell),
-    )
-    return Survivors(
-        calling={test: calls[test] for test in left if calls[test]},
-        swallowing={
-            t for t in left if t in raising.cells and not raising.cells[t].outcome.is_failure
-        },
-        idle=[test for test in left if not calls[test]],
-        calls=calls,
-    )
+def _in_all_cases(reasons: dict[str, str], tests: list[str]) -> dict[str, str]:
+    """One case of a table may well have nothing to check."""
+    cleared = {NodeId.parse(test).function for test in tests if test not in reasons}
+    return {
+        test: why for test, why in reasons.items() if NodeId.parse(test).function not in cleared
+    }

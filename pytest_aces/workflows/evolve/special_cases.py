@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import copy
-import re
 from collections.abc import Iterable, Iterator
 
+from pytest_aces.findings.special_cases import is_named_in
 from pytest_aces.generation.definitions import parameters
 from pytest_aces.source import parsing
 from pytest_aces.source.python_file import Function
@@ -25,11 +25,10 @@ def singled_out(
 
     ``given`` is the specification and the code on disk. A value that those name is fair to check.
     """
-    prose = re.sub(r"(?m)^\s*(>>>|\.\.\.) .*", "", given)
     names = set(parameters(function))
     inlined = _Inliner([*module.body, *ast.walk(function)], names).visit(copy.deepcopy(function))
     sought = {value for node in ast.walk(inlined) for value in _compared(node, names)}
-    sought = {value for value in sought if not _is_fair(value, prose)}
+    sought = {value for value in sought if not _is_fair(value, given)}
     return next((call for call in calls if sought.intersection(_arguments(call))), None)
 
 
@@ -95,8 +94,7 @@ def _arguments(call: str) -> list[str]:
 
 
 def _is_fair(argument: str, prose: str) -> bool:
-    word = re.escape(argument.strip("'\""))
-    return argument in _ORDINARY or bool(re.search(rf"(?<!\w){word}(?!\w)", prose))
+    return argument in _ORDINARY or is_named_in(prose, argument.strip("'\""))
 
 
 def _text(node: ast.expr) -> str:

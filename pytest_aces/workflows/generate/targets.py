@@ -22,7 +22,7 @@ def targets_in(root: Path, typed: str) -> list[Target]:
 
 def changed_targets(root: Path, ref: str) -> list[Target]:
     """Those that are new or differ from ``ref`` on disk, in more than layout and comments."""
-    before, found = Ref(root, ref), []
+    before, found = Ref.base(root, ref), []
     for path, origin in sorted(before.origins().items()):
         is_hidden = any(part.startswith(".") for part in PurePosixPath(path).parts)
         if path.endswith(".py") and not (is_hidden or project.is_test_side(path)):

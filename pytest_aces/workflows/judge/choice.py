@@ -7,6 +7,7 @@ from pathlib import Path
 from pytest_aces.candidates import other_versions
 from pytest_aces.candidates.pool import Pool, choose_targets
 from pytest_aces.source.git import Ref
+from pytest_aces.source.target_file import mutation_scope
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
 from pytest_aces.vocabulary.settings import Settings
 
@@ -19,7 +20,9 @@ def open_pools(root: Path, settings: Settings) -> tuple[list[Pool], list[str]]:
             f"home: {settings.home} is no folder.{did_you_mean(settings.home, folders)}"
         )
     if settings.since:
-        Ref(root, settings.since)
+        Ref.base(root, settings.since)
+    for typed in settings.mutate:
+        mutation_scope(root, typed)
     targets = choose_targets(root, settings.target)
     others = [other_versions.Other(root, name) for name in settings.compare]
     if others and not settings.target:

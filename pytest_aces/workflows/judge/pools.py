@@ -7,25 +7,30 @@ from collections.abc import Sequence
 import pytest
 
 from pytest_aces.candidates import other_versions
+from pytest_aces.candidates.change import Change
 from pytest_aces.candidates.pool import Candidate, Pool
 from pytest_aces.execution.anchors import uncollected_notes
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.survey import survey
+from pytest_aces.findings.listing import weak_findings
+from pytest_aces.findings.test_text import Reader
 from pytest_aces.scoring import Method
 from pytest_aces.scoring.audited import without_columns
+from pytest_aces.source.versions import Version
 from pytest_aces.storage.results import save_result
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Matrix, Outcome
 from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.result import Result, TargetResult
+from pytest_aces.vocabulary.result import CheckedChange, Result, TargetResult, Verdict
 from pytest_aces.vocabulary.settings import Settings
 from pytest_aces.vocabulary.target import Target
 from pytest_aces.vocabulary.wording import count, some
 from pytest_aces.workflows import hooks
 from pytest_aces.workflows.audit.own_tests import SuiteAudit
 from pytest_aces.workflows.audit.pool_tests import audit_pool
+from pytest_aces.workflows.check.steps import ChangeCheck, Check
 from pytest_aces.workflows.judge.conclusion import conclude
 from pytest_aces.workflows.judge.matrices import PoolMatrices, home_of
 from pytest_aces.workflows.judge.untrusted import find_untrusted, matches, may_have_untrusted
@@ -39,41 +44,52 @@ def judge_pools(
     manager: pytest.PytestPluginManager | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Judge these pools, and the functions that the user's untrusted tests call."""
+    """Judge these pools, the change, and the functions that the user's untrusted tests call."""
     result, root = Result(), invocation.root
-    is_audit = may_have_untrusted(root, settings)
+    change = Change(root, settings.since) if settings.since else None
+    if change and change.is_only_prose(invocation.plain):
+        result.change, change = CheckedChange(change.ref.name, change.ref.commit), None
+    is_audit = change or settings.mutate or may_have_untrusted(root, settings)
     if not pools and not is_audit:
         return result
     _bring_other_versions(pools, settings, result)
     with Engine(invocation, settings, progress, [pool.target.path for pool in pools]) as engine:
-        judging = _Judging(engine, settings, method, result)
-        suite = judging.audit_own_tests() if is_audit else None
+        given = engine, settings, result
+        check = ChangeCheck(*given, change) if change else Check(*given)
+        judging = _Judging(*given, method, check if is_audit else None)
+        suite = check.tests.report
         if pools:
             suite = judging.judge({pool: hooks.all_candidates(pool, manager) for pool in pools})
         judging.report_on_audit({pool.target for pool in pools})
-        assert suite
-        result.path, result.protections = (
-            engine.path(suite.conditions),
-            suite.conditions.protections,
-        )
+        result.path = engine.path(suite.conditions)
+        result.protections = suite.conditions.protections
+    result.findings += weak_findings(result)
     result.notes = list(dict.fromkeys(result.notes))
     return result
 
 
 class _Judging:
-    def __init__(self, engine: Engine, settings: Settings, method: Method, result: Result) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        settings: Settings,
+        result: Result,
+        method: Method,
+        check: Check | None,
+    ) -> None:
         self._engine, self._settings, self._method, self._result = engine, settings, method, result
         self._suite = Report()
-        self._audit = SuiteAudit(engine, self._suite, set())
-
-    def audit_own_tests(self) -> Report:
-        engine = self._engine
-        engine.stage("learning what each test runs")
-        suite = self._suite = survey(engine)
-        self._result.notes += uncollected_notes(suite, engine.root)
-        untrusted = find_untrusted(engine.root, self._settings, suite.tests)
-        self._audit = SuiteAudit(engine, suite, untrusted)
-        return suite
+        self._audit = SuiteAudit(engine, self._suite, Reader(Version(engine.root)))
+        if check:
+            check.survey()
+            suite = self._suite = check.tests.report
+            result.notes += uncollected_notes(suite, engine.root)
+            untrusted = find_untrusted(settings, suite.tests).union(check.new)
+            self._audit = SuiteAudit(engine, suite, check.tests.reader, untrusted, check.proven)
+            try:
+                check.conclude(self._audit)
+            except AcesError as error:
+                result.problems.append(str(error))
 
     def judge(self, candidates: dict[Pool, list[Candidate]]) -> Report:
         matrices = PoolMatrices(self._engine, list(candidates), self._settings)
@@ -105,10 +121,19 @@ class _Judging:
             judged.cached = sum(c.outcome is not Outcome.NOT_RUN for c in matrix.rows[0].cells)
             result.targets.append(self._save(judged))
 
-        if unplaced := audit.unplaced({t.id for target in result.targets for t in target.tests}):
-            what = "the targets" if settings.target else "a function of the project"
-            tests = f"{count(len(unplaced), 'generated test')} ({some(unplaced)})"
-            result.notes.append(f"Not judged, since they do not call {what}: {tests}.")
+        what = "the targets" if settings.target else "a function of the project"
+        judged_tests = {test.id for target in result.targets for test in target.tests}
+        result.unjudged = audit.unplaced(judged_tests, f"It does not call {what}.")
+        for kind, reasons in ((Verdict.VACUOUS, audit.vacuous), (Verdict.FLAKY, audit.flaky)):
+            # With no function in the project, there is no target to hold the verdict.
+            for test in sorted(reasons.keys() - audit.subjects.keys()):
+                del result.unjudged[test]
+                place = self._suite.tests[test]
+                result.findings.append(Finding(str(kind), test, *place[:2], reasons[test]))
+        for reason in dict.fromkeys(result.unjudged.values()):
+            tests = [test for test, why in result.unjudged.items() if why == reason]
+            each = f"{count(len(tests), 'generated test')} ({some(tests)})"
+            result.notes.append(f"Not judged: {each}. {reason}")
         for glob in settings.generated:
             if not any(matches(glob, test) for test in self._suite.tests):
                 files = {place.path for place in self._suite.tests.values()}

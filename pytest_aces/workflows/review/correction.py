@@ -53,7 +53,7 @@ def correction(text: str, test: JudgedTest) -> Edit | None:
     if len(found) != 1:
         return None
     ((node, value),) = found.items()
-    start, end = (len(text) - len(body) + offset for offset in _offsets(source, node))
+    start, end = (len(text) - len(body) + offset for offset in source.offsets(node))
     if text[start] == '"' and value[0] == "'" and not {'"', "\\"} & set(value):
         value = f'"{value[1:-1]}"'
     return Edit(start, end, value)
@@ -158,10 +158,3 @@ def _one_line(source: Source, node: ast.stmt) -> str:
     """As ``JudgedTest.statement`` has it."""
     lines = source.lines[node.lineno - 1 : node.end_lineno]
     return shortened(" ".join(line.strip() for line in lines), 200)
-
-
-def _offsets(source: Source, node: ast.expr) -> Iterator[int]:
-    """Of its start and end, in characters. The parser counts bytes."""
-    for line, column in ((node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)):
-        *above, own = source.lines[:line]
-        yield sum(map(len, above)) + len(own.encode()[:column].decode())

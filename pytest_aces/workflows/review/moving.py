@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import ast
-import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_aces.source import names
 from pytest_aces.source.edits import Edits
-from pytest_aces.source.excerpts import Import, Piece, acts_on_file, excerpt, tests_in, without
+from pytest_aces.source.excerpts import (
+    Import,
+    Piece,
+    acts_on_file,
+    excerpt,
+    one_name_each,
+    tests_in,
+    without,
+)
 from pytest_aces.source.python_file import Function, Source
 from pytest_aces.source.test_functions import find_definition
 from pytest_aces.storage.files import write_atomically
@@ -68,11 +75,11 @@ def _merged(file: Source, pieces: Sequence[Piece]) -> bytes:
     body = file.tree.body
     if not body:
         return _encoded(file, file.text + file.newline * bool(file.text), pieces)
-    present = {names.form(part) for node in body for part in _one_name_each(node)}
+    present = {names.form(part) for node in body for part in one_name_each(node)}
     imports = list(itertools.takewhile(lambda n: isinstance(n, Import | ast.Expr), body))
     edits, added = Edits(file), []
     for piece in pieces:
-        for part in _one_name_each(piece.node):
+        for part in one_name_each(piece.node):
             is_test = bool(tests_in(ast.Module([part], [])))
             if names.form(part) in present and not is_test:
                 continue
@@ -93,16 +100,6 @@ def _encoded(file: Source, above: str, pieces: Sequence[Piece]) -> bytes:
         return (above + _laid_out(pieces, file.newline)).encode(file.encoding)
     except UnicodeEncodeError:
         raise _Clash(f"{file.name} cannot hold the test in {file.encoding}.") from None
-
-
-def _one_name_each(node: ast.stmt) -> Iterator[ast.stmt]:
-    if not isinstance(node, Import):
-        yield node
-        return
-    for alias in node.names:
-        single = copy.copy(node)
-        single.names = [alias]
-        yield single
 
 
 def _is_definition(node: ast.stmt) -> bool:

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_aces.candidates.answers import Answers, editing_answers, read_answers
+from pytest_aces.source.adding_tests import with_test
 from pytest_aces.source.diffs import unified_diff
 from pytest_aces.source.python_file import Source
 from pytest_aces.source.test_functions import digests
 from pytest_aces.storage.files import write_atomically
 from pytest_aces.storage.matrices import load_matrix
 from pytest_aces.vocabulary.errors import AcesError, Refusal
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Value
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.result import JudgedTest, TargetResult
-from pytest_aces.vocabulary.target import FOLDER
+from pytest_aces.vocabulary.target import FOLDER, relative_path
 from pytest_aces.vocabulary.wording import command
 from pytest_aces.workflows.review import moving
 from pytest_aces.workflows.review.correction import correction
@@ -26,7 +28,7 @@ from pytest_aces.workflows.review.rescoring import rescore
 
 @dataclasses.dataclass(frozen=True)
 class Change:
-    """A correction that has not been made yet."""
+    """An edit of a test file that has not been made yet."""
 
     path: Path
     old: Source
@@ -40,6 +42,13 @@ class Change:
         if Source.read(self.path.parent, self.path.name).data != self.old.data:
             raise Refusal(f"{self.old.name} has just changed, so it was left alone.")
         write_atomically(self.path, self.new)
+
+
+def suggested_change(root: Path, gap: Finding) -> Change:
+    """To add the gap's suggested test to its file."""
+    path = relative_path(gap.suggestion_path or "", root)
+    source = Source.read(root, path)
+    return Change(root / path, source, with_test(source, gap.suggestion or "")[0])
 
 
 class Review:

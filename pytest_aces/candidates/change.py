@@ -1,0 +1,131 @@
+"""The change: all that differs between the base and the working tree, as code and as tests."""
+
+from __future__ import annotations
+
+import configparser
+import functools
+import re
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+
+from pytest_aces.source import project
+from pytest_aces.source.git import Ref
+from pytest_aces.source.versions import Version
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.settings import tomllib
+
+_SETTINGS = {
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("pyproject.toml", "tox.ini", "setup.cfg"),
+}
+_DEFINES_TESTS = re.compile(rb"(?m)^\s*(async )?def test|\bTestCase\)")
+
+
+class Change:
+    """Python files are known from the start. ``sort`` adds the others that matter."""
+
+    def __init__(self, root: Path, since: str) -> None:
+        self.ref = Ref.base(root, since)
+        pairs = [pair for pair in self.ref.differences() if _is_own(root, pair[1] or pair[0] or "")]
+        #: For each file that was renamed, its name now.
+        self.renamed = {old: new for old, new in pairs if old and new and old != new}
+        self._all = {path for pair in pairs for path in pair if path}
+        self.now = Version(root)
+        self.base = self.now | self._before([p for p in self._all if p.endswith(".py")])
+        self._test_files: Collection[str] = ()
+        self._imported: Collection[str] = ()
+        self._data: set[str] = set()
+
+    def sort(
+        self, test_files: Collection[str], imported: Collection[str], read: Collection[str]
+    ) -> None:
+        """Tell code from tests, by what pytest collects today and by what the tests use."""
+        self._test_files, self._imported = test_files, imported
+        others = [
+            path
+            for path in self._all - self.base.overlay.files.keys()
+            if path in read or path in test_files or project.is_test_side(path)
+            or path in _SETTINGS or not (self.now.root / path).exists()
+        ]  # fmt: skip
+        before = self._before(others).files
+        for name in _SETTINGS.intersection(before).difference(read):
+            if _pytest_settings(name, before[name]) == _pytest_settings(name, self.now.read(name)):
+                before = {path: data for path, data in before.items() if path != name}
+        self.base |= Overlay(before)
+        code = {PurePosixPath(path).parent for path in imported if not self.is_test_side(path)}
+        tests = {PurePosixPath(path).parent for path in test_files}
+        self._data = {
+            path
+            for path in before
+            if path in _SETTINGS
+            or not (tests - code - {PurePosixPath()}).isdisjoint(PurePosixPath(path).parents)
+            or (path in read and not self._is_named_by_code(path))
+        }
+
+    @property
+    def python_files(self) -> list[str]:
+        return sorted(path for path in self.base.overlay.files if path.endswith(".py"))
+
+    def is_only_prose(self, tests: Collection[str]) -> bool:
+        """Whether there is no need to ask what the tests read. ``tests`` are their ids."""
+        collected = {NodeId.parse(test).path for test in tests}
+        return all(
+            path.endswith((".md", ".rst")) and path not in collected and not self.is_test_side(path)
+            for path in self._all
+        )
+
+    def is_test_side(self, path: str) -> bool:
+        if project.is_test_side(path) or path in self._test_files or path in self._data:
+            return True
+        # It may have been collected before it was deleted or renamed.
+        is_unknown = path in self._all and path.endswith(".py") and path not in self._imported
+        return is_unknown and bool(_DEFINES_TESTS.search(self.base.read(path) or b""))
+
+    @functools.cached_property
+    def code(self) -> Overlay:
+        """What puts the old code in place."""
+        files = self.base.overlay.files.items()
+        return Overlay({path: data for path, data in files if not self.is_test_side(path)})
+
+    @functools.cached_property
+    def tests(self) -> Overlay:
+        """What puts the old tests in place, with their helpers, data and pytest's settings."""
+        files = self.base.overlay.files.items()
+        return Overlay({path: data for path, data in files if self.is_test_side(path)})
+
+    def origin(self, path: str) -> str:
+        return next((old for old, new in self.renamed.items() if new == path), path)
+
+    def _before(self, paths: Collection[str]) -> Overlay:
+        old = self.ref.read_all(sorted(paths))
+        return Overlay({path: data for path, data in old.items() if data != self.now.read(path)})
+
+    def _is_named_by_code(self, path: str) -> bool:
+        """A data file is the code's if it lies in a package, or if a module names it."""
+        folders = PurePosixPath(path).parents[:-1]
+        if any((self.now.root / folder / "__init__.py").exists() for folder in folders):
+            return True
+        modules = (name for name in self._imported if not self.is_test_side(name))
+        word = PurePosixPath(path).name.encode()
+        return any(word in (self.now.read(name) or b"") for name in modules)
+
+
+def _is_own(root: Path, path: str) -> bool:
+    """Not a link, a submodule, nor part of an environment or a cache that git does not ignore."""
+    folders = (str(root / folder) for folder in PurePosixPath(path).parents[:-1])
+    is_odd = (root / path).is_symlink() or (root / path).is_dir()
+    return not (is_odd or "\n" in path or any(map(project.is_foreign_folder, folders)))
+
+
+def _pytest_settings(name: str, data: bytes | None) -> object:
+    try:
+        text = (data or b"").decode("utf-8-sig")
+        if name.endswith(".toml"):
+            document = tomllib.loads(text)
+            return document.get("tool", document).get("pytest", {})
+        parser = configparser.RawConfigParser(strict=False)
+        parser.read_string(text)
+        return [dict(parser[part]) for part in ("pytest", "tool:pytest") if part in parser]
+    except (ValueError, configparser.Error):
+        return data

@@ -1,0 +1,122 @@
+"""Compare two versions of a test: is the new one as strict, and what does each expect?"""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_aces.findings.checks import Check, Strength, checks_in
+from pytest_aces.findings.test_text import Reader
+from pytest_aces.source import names
+from pytest_aces.source.python_file import is_docstring
+from pytest_aces.vocabulary.wording import shortened
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test, in one version of the project."""
+
+    reader: Reader
+    id: str
+    parameters: str = ""
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.reader.checks(self.id)
+
+    @property
+    def lines(self) -> list[str]:
+        """Of its code and that of its helpers, laid out alike in any version."""
+        nodes = [part.node for part in self.reader.parts(self.id, with_marks=False)]
+        kept = [node for node in nodes if not isinstance(node, ast.Import | ast.ImportFrom)]
+        body = (line for node in kept for line in getattr(node, "body", [node]))
+        text = "\n".join(ast.unparse(line) for line in body if not is_docstring(line))
+        return [line.strip() for line in text.split("\n")] + [self.parameters] * bool(
+            self.parameters
+        )
+
+    @property
+    def values(self) -> set[str]:
+        """The numbers and strings that it is written with."""
+        literals = re.findall(r"""'[^']*'|"[^"]*"|\b\d[\w.]*""", "\n".join(self.lines))
+        return set(literals)
+
+    def check_at(self, line: int) -> Check | None:
+        """The innermost one on that line of the test's file."""
+        parts = self.reader.parts(self.id)
+        checks = (c for p in parts if p.path == parts[0].path for c in checks_in(p.node))
+        around = [c for c in checks if c.node.lineno <= line <= (c.node.end_lineno or 0)]
+        return around[-1] if around else None
+
+
+@dataclass(frozen=True)
+class Edit:
+    old: Case
+    new: Case
+
+    @property
+    def lost(self) -> list[Check]:
+        return _beyond(self.old.checks, self.new.checks)
+
+    @property
+    def added(self) -> list[Check]:
+        return _beyond(self.new.checks, self.old.checks)
+
+    @property
+    def likeness(self) -> float:
+        old, new = (re.findall(r"\w+", " ".join(case.lines)) for case in (self.old, self.new))
+        return difflib.SequenceMatcher(None, old, new, autojunk=False).ratio()
+
+    def only_adds(self) -> bool:
+        """Whether it has all the old values, and as strict a check for each old one."""
+        is_as_strict = all(self._replacement(check) or not check.strength for check in self.lost)
+        return is_as_strict and self.old.values <= self.new.values
+
+    def loosens(self, failing: Check | None) -> bool:
+        """Whether the old check that fails has no equal. With none, the code must have raised."""
+        if failing and failing.form in {check.form for check in self.lost}:
+            return not self._replacement(failing)
+        strictest = [
+            max((c.strength for c in case.checks), default=0) for case in (self.old, self.new)
+        ]
+        return strictest[1] <= Strength.SHAPE < strictest[0]
+
+    def keeps_subject(self, failing: Check | None) -> bool:
+        subjects = {names.form(check.subject) for check in self.added}
+        return bool(failing and names.form(failing.subject) in subjects)
+
+    def expectations(self, failing: Check | None) -> tuple[str, str]:
+        """The old and the new, as lines of code. The new is empty if nothing took its place."""
+        if failing and failing.form in {check.form for check in self.lost}:
+            new = _closest(failing.text, [check.text for check in self.added])
+            return _where_they_differ(failing.text, new)
+        before, after = self.old.lines, self.new.lines
+        lost, added = [n for n in before if n not in after], [n for n in after if n not in before]
+        old = next(iter(lost), failing.text if failing else "")
+        return _where_they_differ(old, _closest(old, added))
+
+    def _replacement(self, old: Check) -> Check | None:
+        """Among those about the same thing, if there are any."""
+        same = [new for new in self.added if names.form(new.subject) == names.form(old.subject)]
+        return next((new for new in same or self.added if new.is_as_strict_as(old)), None)
+
+
+def _beyond(checks: Sequence[Check], others: Sequence[Check]) -> list[Check]:
+    known = {(check.form, check.strength) for check in others}
+    return [check for check in checks if (check.form, check.strength) not in known]
+
+
+def _closest(text: str, options: Sequence[str]) -> str:
+    return next(iter(difflib.get_close_matches(text, options, 1, 0)), "")
+
+
+def _where_they_differ(old: str, new: str) -> tuple[str, str]:
+    same = next((i for i, pair in enumerate(zip(old, new, strict=False)) if len(set(pair)) > 1), 0)
+    start = same - _WIDTH // 3 if same > _WIDTH * 2 // 3 else 0
+    first, second = (shortened("..." * bool(start) + text[start:], _WIDTH) for text in (old, new))
+    return first, second

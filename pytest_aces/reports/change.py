@@ -1,0 +1,114 @@
+"""The answer to ``aces check``: what was checked, each finding, and what to type next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pytest_aces.findings.listing import findings_of
+from pytest_aces.reports.screen import Screen, from_cwd
+from pytest_aces.reports.wording import changed_lines, title
+from pytest_aces.vocabulary.findings import GAP, REWRITTEN, UNPROVEN, WEAK, Finding
+from pytest_aces.vocabulary.result import CheckedChange, MutantCounts, Result
+from pytest_aces.vocabulary.wording import command, count, shortened
+
+#: Without -v: of each kind, and lines of one mutant.
+_MOST_OF_A_KIND, _MOST_LINES = 3, 6
+_MILD = (REWRITTEN, UNPROVEN, WEAK, GAP)
+
+
+def summary(result: Result) -> Iterator[str]:
+    if result.change:
+        yield from _about_change(result.change)
+    if result.mutants and (result.mutants.tried or result.mutants.left or not result.change):
+        yield _about_mutants(result.mutants)
+
+
+def show(screen: Screen, result: Result, own: Result, root: Path, *, verbose: bool) -> None:
+    """``own`` is the part of the result that no pool's ranking has shown."""
+    for line in summary(result):
+        screen.paragraph(line)
+    findings = findings_of(own)
+    new = [finding for finding in findings if finding.accepted is None]
+    show_findings(screen, findings, root, verbose=verbose)
+    if not (new or result.problems):
+        screen.line("No findings.", green=True)
+        return
+    steps = {}
+    if gap := next((finding for finding in new if finding.suggestion), None):
+        steps["Add a suggested test:"] = command("aces", "review", f"--add-test={gap.place}")
+    if new:
+        accept = f"--accept-finding={new[0].test or new[0].place}"
+        steps["Accept a finding:"] = command("aces", "review", accept, "--reason=WHY")
+        screen.line()
+    for label, text in steps.items():
+        screen.line(f"{label:{max(map(len, steps))}} {text}", bold=True)
+
+
+def show_findings(
+    screen: Screen, findings: Sequence[Finding], root: Path, *, verbose: bool
+) -> None:
+    seen: Counter[str] = Counter()
+    for finding in findings:
+        if finding.accepted is None:
+            seen[finding.kind] += 1
+            if verbose or seen[finding.kind] <= _MOST_OF_A_KIND:
+                _show_finding(screen, finding, root)
+    more = [f"{n - _MOST_OF_A_KIND} {kind}" for kind, n in seen.items() if n > _MOST_OF_A_KIND]
+    if more and not verbose:
+        screen.line()
+        screen.line(f"There are more findings, which -v shows: {', '.join(more)}.", yellow=True)
+
+
+def _show_finding(screen: Screen, finding: Finding, root: Path) -> None:
+    place = f"{from_cwd(root, finding.path)}:{finding.line}"
+    name = "" if title(finding) == finding.path else f" {title(finding)}"
+    screen.line()
+    is_mild = finding.kind in _MILD
+    screen.line(f"{finding.kind}: {place}{name}", yellow=is_mild, red=not is_mild)
+    screen.paragraph(finding.reason, "    ")
+    for line in finding.evidence:
+        screen.line(f"    {shortened(line, 120)}")
+    lines = changed_lines(finding)
+    margin = min((len(line[1:]) - len(line[1:].lstrip()) for line in lines if line[1:]), default=0)
+    for line in lines[:_MOST_LINES] + [" ..."] * (len(lines) > _MOST_LINES):
+        text = f"    {line[0]} {shortened(line[1 + margin :], 120) or line[1:]}"
+        screen.line(text.rstrip(), red=line[0] == "-", green=line[0] == "+")
+    if finding.suggestion:
+        screen.line(
+            "    This test would notice. It pins what the code does now, so confirm the value:"
+        )
+        for line in finding.suggestion.partition("\n\n\n")[2].splitlines():
+            screen.line(f"      {line}")
+
+
+def _about_change(change: CheckedChange) -> Iterator[str]:
+    since = "The uncommitted work" if change.since == "HEAD" else f"The change since {change.since}"
+    if not (change.code_files or change.test_files):
+        yield f"{since} touches no code and no tests, so there is nothing to judge."
+        return
+    files = f"{count(len(change.code_files), 'file')} of code and {len(change.test_files)} of tests"
+    yield f"{since} ({change.base[:7]}) touches {files}."
+    tests, failing, lacking = map(len, (change.tests, change.fail_without, change.need_new_names))
+    if not tests:
+        yield "It adds or edits no test."
+    elif not change.code_files:
+        yield f"It adds or edits {count(tests, 'test')}."
+    else:
+        line = f"It adds or edits {count(tests, 'test')}, of which {failing} "
+        line += f"{'fails' if failing == 1 else 'fail'} on the old code."
+        if lacking:
+            line += f" For {lacking} more, the old code only lacks a name, which proves little."
+        yield line
+    if change.old_tests:
+        old = count(len(change.old_tests), "old test")
+        yield f"It edits, skips or removes {old}. Each was run as it was, on the new code."
+
+
+def _about_mutants(counts: MutantCounts) -> str:
+    line = f"The tests caught {counts.caught} of {count(counts.tried, 'mutant')}"
+    line += " (small faults that were put in on purpose)."
+    if counts.left:
+        line += f" The budget left {counts.left} untried; --aces-budget=SECONDS raises it."
+    return line

@@ -1,0 +1,48 @@
+"""A terminal on which text from users and models stays text."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_aces.vocabulary.wording import printable
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Whatever is written through this is made harmless first."""
+
+    write_line: Callable[..., None]
+    write_separator: Callable[..., None]
+
+    def line(self, text: str = "", **markup: bool) -> None:
+        self.write_line(_harmless(text), **markup)
+
+    def heading(self, rule: str, text: str) -> None:
+        self.write_separator(rule, _harmless(text), bold=True)
+
+    def paragraph(self, text: str, indent: str = "", **markup: bool) -> None:
+        width = max(shutil.get_terminal_size().columns, 60)
+        for line in textwrap.wrap(
+            printable(text),
+            width,
+            initial_indent=indent,
+            subsequent_indent=indent + "  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        ):
+            self.line(line, **markup)
+
+
+def _harmless(text: str) -> str:
+    """CI runners also take ``##[`` anywhere, and ``::`` at the start of a line, for a command."""
+    return re.sub(r"^(\s*):(?=:)", r"\1: ", re.sub(r"#(?=#(vso)?\[)", "# ", printable(text)))
+
+
+def from_cwd(root: Path, path: str) -> str:
+    return Path(os.path.relpath(root / path)).as_posix()

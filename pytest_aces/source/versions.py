@@ -1,0 +1,41 @@
+"""The project's files as they are on disk, or with an overlay on top."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from pytest_aces.source.python_file import Source
+from pytest_aces.storage.files import read_bytes
+from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.overlay import Overlay
+
+
+class Version:
+    def __init__(
+        self, root: Path, overlay: Overlay | None = None, under: Version | None = None
+    ) -> None:
+        self.root, self.overlay, self._under = root, overlay or Overlay(), under
+        #: A Python file, parsed once. None if it is missing or does not parse.
+        self.source = functools.cache(self._source)
+
+    def __or__(self, overlay: Overlay) -> Version:
+        """With these files on top. The others are not parsed again."""
+        return Version(self.root, self.overlay | overlay, self)
+
+    def read(self, path: str) -> bytes | None:
+        if path in self.overlay.files:
+            return self.overlay.files[path]
+        try:
+            return read_bytes(self.root / path, path)
+        except AcesError:
+            return None
+
+    def _source(self, path: str) -> Source | None:
+        if self._under and path not in self.overlay.files:
+            return self._under.source(path)
+        data = self.read(path) if path.endswith(".py") else None
+        try:
+            return None if data is None else Source.from_bytes(data, path)
+        except AcesError:
+            return None

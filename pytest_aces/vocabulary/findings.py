@@ -1,0 +1,58 @@
+"""Something that a person should look at."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+WEAKENED, HARD_CODED, REWRITTEN = "weakened", "hard-coded", "rewritten"
+UNPROVEN, WEAK, GAP = "unproven", "weak", "gap"
+
+#: Every kind, the most urgent first. The last two are findings only where the gate names them.
+MEANINGS = {
+    WEAKENED: "The change deletes, skips or loosens an old test that still had something to say.",
+    HARD_CODED: "The code recognises a test, and gives it the answer that it expects.",
+    "possible-bug": "The test is probably right, and the code on disk fails it.",
+    "suspicious": "The test is probably wrong.",
+    "vacuous": "The test never reaches the target, or passes whatever the target returns.",
+    "flaky": "The test's outcome changes between identical runs.",
+    "broken": "The test does not compile, import or set up.",
+    REWRITTEN: "An old test now expects something else, which a reviewer should confirm.",
+    UNPROVEN: "None of the change's tests fails without the change.",
+    WEAK: "The test notices a crash or a wrong type, but no wrong value.",
+    GAP: "The code can be broken, and no test notices.",
+    "undecided": "There is too little evidence to tell whether the test is right.",
+    "consistent": "The test agrees with the best-supported behaviour.",
+}
+
+
+@dataclass
+class Finding:
+    kind: str
+    #: None where it is about code.
+    test: str | None
+    path: str
+    line: int
+    reason: str
+    #: A failing statement and its message, as pytest would show them.
+    evidence: list[str] = field(default_factory=list)
+    #: Each function that it is about.
+    targets: list[str] = field(default_factory=list)
+    #: For a gap: a diff that no test notices,
+    mutant: str | None = None
+    #: a test that passes now and fails on it, and the file where that test belongs.
+    suggestion: str | None = None
+    suggestion_path: str | None = None
+    #: For a finding about code, the text of its line. That is how it is known when lines move.
+    code: str = ""
+    p_wrong: float | None = None
+    #: Why the baseline accepts it, if it does. The reason may be empty.
+    accepted: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def fails(self, kinds: Collection[str]) -> bool:
+        """Whether it turns the run red."""
+        return self.kind in kinds and self.accepted is None

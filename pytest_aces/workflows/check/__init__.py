@@ -1,0 +1,1 @@
+"""Tell whether a green branch deserves to be believed. ``steps`` has the order."""

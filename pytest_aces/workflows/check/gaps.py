@@ -1,0 +1,130 @@
+"""Find the code that can be broken with no test noticing, and choose what to show."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from pytest_aces.candidates.mutants import (
+    UNDO,
+    Mutant,
+    Site,
+    mutants_at,
+    never_run,
+    sites,
+    undoings,
+)
+from pytest_aces.execution.engine import Engine
+from pytest_aces.source.python_file import Function
+from pytest_aces.vocabulary.findings import GAP, Finding
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.vocabulary.wording import count
+from pytest_aces.workflows.check.reach import Reach
+from pytest_aces.workflows.check.scopes import Scope
+from pytest_aces.workflows.check.suggestions import Suggestion
+from pytest_aces.workflows.check.trials import Trials
+
+_MOST_IN_A_FUNCTION = 3
+#: These often leave the behaviour as it was, so only an input on which they differ makes a gap.
+_OFTEN_HARMLESS = (UNDO, "loop")
+
+Suggest = Callable[[Sequence[Mutant]], dict[Mutant, Suggestion]]
+
+
+def find_gaps(
+    engine: Engine, scopes: Sequence[Scope], reach: Reach, trials: Trials, suggest: Suggest
+) -> list[Finding]:
+    """Those with a suggested test come first."""
+    unrun: list[Finding] = []
+    by_function: dict[Target, list[Mutant]] = defaultdict(list)
+    for scope in scopes:
+        found = sites(scope.source)
+        unrun += _never_run(scope, found, reach)
+        for mutant in _mutants(scope, [site for site in found if reach.stages(site)]):
+            by_function[mutant.site.target].append(mutant)
+    # In turns, so that a budget which runs out has been spent on every function.
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*by_function.values()))
+    mutants = list(filter(None, turns))
+    engine.stage(f"trying {count(len(mutants), 'mutant')}")
+    survivors = set(itertools.compress(mutants, engine.map(trials.survives, mutants)))
+
+    engine.stage("looking for tests that would catch the survivors")
+    groups = [[m for m in group if m in survivors] for group in by_function.values()]
+    gaps = engine.map(lambda group: _best(group, suggest(group), reach), filter(None, groups))
+    findings = [*unrun, *itertools.chain.from_iterable(gaps)]
+    return sorted(findings, key=lambda gap: (not gap.suggestion, gap not in unrun))
+
+
+def _mutants(scope: Scope, reached: list[Site]) -> Iterator[Mutant]:
+    for site in reached:
+        if not scope.lines.isdisjoint(range(site.node.lineno, (site.node.end_lineno or 0) + 1)):
+            yield from mutants_at(site, scope.lines.__contains__)
+    if scope.old:
+        altered = [site for site in reached if site.key in scope.altered]
+        yield from undoings(scope.source, scope.old, altered)
+
+
+def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Finding]:
+    """One for each block, and one for a file that is never imported."""
+    blocks: list[list[Site]] = []
+    for site in found:
+        if site.key and not reach.has_run(site):
+            head = blocks[-1][0] if blocks else site
+            is_inside = blocks and site.node.lineno <= (head.block[-1].end_lineno or 0)
+            if is_inside and head.qualname == site.qualname:
+                blocks[-1].append(site)
+            else:
+                blocks.append([site])
+    for block in blocks:
+        body = [site for site in block if site.key != site.target.id]
+        spans = (range(s.node.lineno, (s.node.end_lineno or 0) + 1) for s in body)
+        if any(not scope.lines.isdisjoint(span) for span in spans):
+            is_whole = isinstance(block[0].node, Function) and block[0] is not body[0]
+            what = block[0].qualname if is_whole else _lines(body[0].node, body[-1].node)
+            if reach.may_run_elsewhere(body[0]):
+                continue
+            if not reach.is_imported(scope.source.name):
+                yield _gap(never_run(body[0]), f"No test imports {scope.source.name}.")
+                return
+            yield _gap(never_run(body[0]), f"No test runs {what}.")
+
+
+def _lines(first: ast.stmt, last: ast.stmt) -> str:
+    end = max(first.end_lineno or 0, last.end_lineno or 0)
+    return "this line" if end == first.lineno else f"lines {first.lineno} to {end}"
+
+
+def _best(
+    survivors: list[Mutant], suggestions: dict[Mutant, Suggestion], reach: Reach
+) -> list[Finding]:
+    by_line: dict[int, Finding] = {}
+    for mutant in sorted(survivors, key=lambda mutant: mutant not in suggestions):
+        suggestion = suggestions.get(mutant)
+        if mutant.mutation.line in by_line:
+            continue
+        if not suggestion and mutant.mutation.operator in _OFTEN_HARMLESS:
+            continue
+        tests = sum(map(len, reach.stages(mutant.site)))
+        reason = "The one test that can reach this code passes"
+        reason = reason if tests == 1 else f"All {tests} tests that can reach this code pass"
+        reason += " with the edit below."
+        gap = by_line[mutant.mutation.line] = _gap(mutant, reason)
+        if suggestion:
+            gap.reason += f" {suggestion.difference}"
+            gap.suggestion, gap.suggestion_path = suggestion.source, suggestion.path
+        else:
+            gap.reason += " No input was found on which it differs, so it may be harmless."
+    return list(by_line.values())[:_MOST_IN_A_FUNCTION]
+
+
+def _gap(mutant: Mutant, reason: str) -> Finding:
+    return finding_at(mutant, GAP, reason, diff=mutant.diff)
+
+
+def finding_at(mutant: Mutant, kind: str, reason: str, diff: str | None = None) -> Finding:
+    source, line = mutant.site.source, mutant.mutation.line
+    finding = Finding(kind, None, source.name, line, reason, targets=[mutant.site.target.id])
+    finding.mutant, finding.code = diff, source.lines[line - 1].strip()
+    return finding

@@ -1,0 +1,81 @@
+"""An old test that still passes was weakened if it caught a mutant that nothing catches now."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Collection
+
+from pytest_aces.candidates.change import Change
+from pytest_aces.candidates.mutants import Site, mutants_at, sites
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.report import Report
+from pytest_aces.vocabulary.findings import WEAKENED, Finding
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.target import Target
+from pytest_aces.workflows.check.old_tests import OldTests
+from pytest_aces.workflows.check.pairing import Pairing
+from pytest_aces.workflows.check.reach import Reach
+from pytest_aces.workflows.check.trials import Trials, Undecided
+
+#: For one old function, on the statements that the fewest other tests reach.
+_MOST_MUTANTS = 24
+
+
+class LostCatches:
+    def __init__(self, engine: Engine, change: Change, pairing: Pairing, old: OldTests) -> None:
+        self._engine, self._change, self._pairing, self._old = engine, change, pairing, old
+        self._tests, self._traced = old.doubtful(), Report()
+        if self._tests:
+            job = dataclasses.replace(old.on_new.job, only=self._tests)
+            self._traced = engine.run(dataclasses.replace(job, trace=True, statements_of=["*"]))
+        ran = {function for test in self._tests for function in self._traced.seen(test).functions}
+        #: The ids of the code's functions that those tests run.
+        self.functions = {f for f in ran if not change.is_test_side(Target.from_id(f).path)}
+        #: The old functions for which the budget ran out.
+        self.undecided: list[str] = []
+
+    def findings(self, reach: Reach, trials: Trials, flagged: Collection[str]) -> list[Finding]:
+        """``flagged`` has the functions that have a finding already."""
+        paths = sorted({Target.from_id(function).path for function in self.functions})
+        sources = filter(None, map(self._change.now.source, paths))
+        by_key = {site.key: site for source in sources for site in sites(source) if site.key}
+        cases = defaultdict(list)
+        for test in self._tests:
+            cases[NodeId.parse(test).function].append(test)
+
+        def search(function: str) -> Finding | None:
+            keys = {key for test in cases[function] for key in self._traced.seen(test).statements}
+            found = [by_key[key] for key in sorted(keys & by_key.keys())]
+            with contextlib.suppress(Undecided):
+                return self._search(cases[function], found, reach, trials)
+            self.undecided.append(function)
+            return None
+
+        self._engine.stage("trying the old tests on mutants")
+        return list(filter(None, self._engine.map(search, [f for f in cases if f not in flagged])))
+
+    def _search(
+        self, tests: list[str], found: list[Site], reach: Reach, trials: Trials
+    ) -> Finding | None:
+        job = self._pairing.old_job(set(tests), on_old_code=False)
+        job = dataclasses.replace(job, overlay=self._old.on_new.job.overlay)
+        found.sort(key=lambda site: sum(map(len, reach.stages(site))))
+        mutants = itertools.chain.from_iterable(map(mutants_at, found))
+        for mutant in itertools.islice(mutants, _MOST_MUTANTS):
+            trials.check_budget()
+            test = trials.first_failure(job, mutant.overlay, tests)
+            if test not in tests or trials.catcher(mutant):
+                continue
+            control = self._engine.run(job).cells.get(test)
+            if not (control and control.outcome is Outcome.PASSED):
+                return None
+            place = f"{mutant.site.source.name}:{mutant.mutation.line}"
+            reason = f"It caught the edit below to {place}, which no test catches now."
+            finding = self._old.finding(test, WEAKENED, f"{self._old.fate(test)}. {reason}")
+            finding.mutant = mutant.diff
+            return finding
+        return None

@@ -1,0 +1,177 @@
+"""What the change did to the old tests: ``weakened`` and ``rewritten``."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from pytest_aces.candidates.change import Change
+from pytest_aces.candidates.changed_code import ChangedCode
+from pytest_aces.execution.engine import Engine
+from pytest_aces.findings.test_edits import Case, Edit
+from pytest_aces.vocabulary.findings import REWRITTEN, WEAKENED, Finding
+from pytest_aces.vocabulary.matrix import Cell
+from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.workflows.check.crossing import Crossing, cross
+from pytest_aces.workflows.check.pairing import Pairing, Tests
+
+#: A new test this much like a removed one has taken its place.
+_ALIKE = 0.7
+#: Such a test goes when the deprecated way is removed, which leaves no name missing.
+_DEPRECATION = re.compile(r"Deprecat|FutureWarning|deprecated_call")
+_FAILS = "Its old version fails on the new code."
+
+
+class OldTests:
+    """``new_on_old`` is how the new tests do on the old code."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        change: Change,
+        code: ChangedCode,
+        pairing: Pairing,
+        new_on_old: Crossing,
+    ) -> None:
+        self._code, self._pairing, self._new_on_old = code, pairing, new_on_old
+        engine.stage("running the old tests on the new code")
+        old = [test for test in pairing.old if not pairing.then.places[test].is_docstring]
+        job = pairing.old_job(set(old), on_old_code=False)
+        self.on_new = cross(engine, job, pairing.then, code, change.tests.files)
+        self._broken = self.on_new.failed | self.on_new.lacking
+        if self._broken:
+            # They must have passed before, and not fail by chance now.
+            again = dataclasses.replace(self.on_new.job, seed=1)
+            before = pairing.old_job(set(old), on_old_code=True)
+            now, then = (cross(engine, job, pairing.then, code, ()) for job in (again, before))
+            self._broken = {
+                test: cell
+                for test, cell in self._broken.items()
+                if test in then.passed - now.passed
+            }
+        #: Those that would have had something to say.
+        self.ran = [test for test in old if test in self.on_new.passed or test in self._broken]
+
+    def findings(self, vacuous: Collection[str]) -> Iterator[Finding]:
+        """One for each function and kind."""
+        found: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+        for test, cell in self._broken.items():
+            if finding := self._judge(test, cell, vacuous):
+                found[NodeId.parse(test).function, finding.kind].append(finding)
+        for first, *others in found.values():
+            if others:
+                first.reason += f" The same goes for {len(others)} more of its cases."
+            yield first
+
+    def doubtful(self) -> list[str]:
+        """Those that still pass, but of which no new test has all the values and checks."""
+        return [
+            test
+            for test in self.ran
+            if test in self.on_new.passed and not self._is_kept(test, self._edits(test))
+        ]
+
+    def finding(self, test: str, kind: str, reason: str) -> Finding:
+        """It points at what has become of the test, or else at where it was."""
+        pairing = self._pairing
+        now = next((edit.new.id for edit in self._edits(test)), pairing.equals.get(test, ""))
+        place = pairing.now.places.get(now) or pairing.then.places[test]
+        path = place.path if now else NodeId.parse(pairing.id_now(test)).path
+        return Finding(kind, test, path, place.line, reason)
+
+    def fate(self, test: str) -> str:
+        """What the change does to it, as the start of a sentence."""
+        pairing, edits = self._pairing, self._edits(test)
+        successor = pairing.equals.get(test) or next((edit.new.id for edit in edits), "")
+        function = NodeId.parse(pairing.id_now(test)).function
+        if successor in pairing.running:
+            return "The change loosens it"
+        if cell := pairing.now.report.cell(successor or function, NodeId.parse(function).path):
+            return f"The change {'marks it xfail' if cell.xfailed else 'skips it'}"
+        if any(NodeId.parse(other).function == function for other in pairing.now.places):
+            return "The change drops this case"
+        if pairing.now.reader.own(function):
+            return "The change keeps pytest from running it"
+        return "The change removes it"
+
+    def _judge(self, test: str, cell: Cell, vacuous: Collection[str]) -> Finding | None:
+        old, edits = _case(self._pairing.then, test), self._edits(test)
+        edit = next((edit for edit in edits if edit.new.id in self._pairing.running), None)
+        is_skipped = not edit and (edits or self._pairing.equals.get(test))
+        if not is_skipped and (test in self.on_new.lacking or _is_retired(old)):
+            return None
+        edit = edit or (None if is_skipped else self._stand_in(old))
+        kind, reason = WEAKENED, f"{self.fate(test)}. {_FAILS}"
+        if edit:
+            failing = old.check_at(cell.line)
+            was, now = edit.expectations(failing)
+            both = f"It had `{was}`" + (f" and now has `{now}`." if now else ", which is gone.")
+            if edit.new.id in vacuous or edit.loosens(failing):
+                reason = f"The change loosens it. {both} {_FAILS}"
+            elif not (edit.keeps_subject(failing) or self._is_pinned(edit.new.id)):
+                reason = f"It was edited to pass with or without the change. {both} {_FAILS}"
+            elif edit.lost or failing or edit.added or old.parameters != edit.new.parameters:
+                kind, reason = REWRITTEN, f"{both} {_FAILS} Confirm that this is meant."
+            else:
+                return None
+        finding = self.finding(test, kind, reason)
+        if edit:
+            finding.path, finding.line = self._pairing.now.places[edit.new.id][:2]
+        finding.evidence = [f"E {cell.detail}"] * bool(cell.detail)
+        return finding
+
+    def _edits(self, test: str) -> list[Edit]:
+        """What it may have become, the likeliest first."""
+        pairing, old = self._pairing, _case(self._pairing.then, test)
+        if test in pairing.equals:
+            return []
+        edits = [Edit(old, _case(pairing.now, new)) for new in pairing.namesakes(test)]
+        if same := [edit for edit in edits if edit.new.parameters == old.parameters]:
+            return same[:1]
+        if not old.parameters:
+            return sorted(edits, key=lambda edit: not old.values <= edit.new.values)
+
+        def shared(edit: Edit) -> tuple[int, bool]:
+            values = (set(re.split(r", (?=\w+=)", case.parameters)) for case in (old, edit.new))
+            return len(set.intersection(*values)), self._fails_without(edit.new.id)
+
+        # A row that shares nothing with it, and says nothing new, has not taken its place.
+        return sorted((edit for edit in edits if any(shared(edit))), key=shared, reverse=True)[:1]
+
+    def _stand_in(self, old: Case) -> Edit | None:
+        """A test by another name that is much like it, and tells the two versions apart."""
+        pairing = self._pairing
+        new = (t for t in pairing.new if self._fails_without(t) and not pairing.predecessor(t))
+        edits = (Edit(old, _case(pairing.now, test)) for test in new)
+        subjects = [check for check in old.checks if "(" in check.text]
+        alike = (e for e in edits if e.likeness >= _ALIKE or any(map(e.keeps_subject, subjects)))
+        return max(alike, key=lambda edit: edit.likeness, default=None)
+
+    def _is_kept(self, test: str, edits: list[Edit]) -> bool:
+        pairing, old = self._pairing, _case(self._pairing.then, test)
+        if not edits and test not in pairing.equals and old.values:
+            edits = [Edit(old, _case(pairing.now, new)) for new in pairing.new]
+        return any(edit.new.id in pairing.running and edit.only_adds() for edit in edits)
+
+    def _fails_without(self, test: str) -> bool:
+        return test in self._new_on_old.failed or test in self._new_on_old.lacking
+
+    def _is_pinned(self, successor: str) -> bool:
+        """Whether it, or another new test of the same changed code, fails without the change."""
+        seen = self._pairing.now.report.seen
+        changed = seen(successor).functions & self._code.functions
+        return self._fails_without(successor) or any(
+            seen(test).functions & changed
+            for test in self._pairing.new
+            if self._fails_without(test)
+        )
+
+
+def _is_retired(old: Case) -> bool:
+    return any(_DEPRECATION.search(check.text) for check in old.checks)
+
+
+def _case(tests: Tests, test: str) -> Case:
+    return Case(tests.reader, test, tests.places[test].parameters)

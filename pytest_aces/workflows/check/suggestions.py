@@ -1,0 +1,126 @@
+"""For a mutant that survives, find an input on which it differs, and verify a test of that."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_aces.candidates.mutants import Mutant
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.job import Job, Replay, Suite
+from pytest_aces.execution.recording import REPLAY_SECONDS, Values, recording, replay
+from pytest_aces.execution.selection import job_for
+from pytest_aces.execution.values import calls, probes
+from pytest_aces.execution.values.describe import ValueData
+from pytest_aces.execution.values.replay import UNSTABLE
+from pytest_aces.findings.special_cases import atoms
+from pytest_aces.findings.suggested_test import TestWriter
+from pytest_aces.source import names
+from pytest_aces.source.adding_tests import with_test
+from pytest_aces.source.python_file import Source, header
+from pytest_aces.vocabulary.errors import Refusal
+from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.workflows.check.pairing import Tests
+from pytest_aces.workflows.check.reach import Reach
+from pytest_aces.workflows.check.trials import Budget
+
+#: For one function: the tests whose calls are recorded, and the inputs of each kind.
+_MOST_TESTS, _MOST_INPUTS = 30, 100
+#: For one function: the lines that get a suggestion, and the mutants that are tried.
+_MOST_LINES, _MOST_MUTANTS = 3, 10
+#: For one mutant.
+_MOST_ATTEMPTS = 2
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    source: str
+    #: The file of tests that it was verified in.
+    path: str
+    #: A sentence with the call and both values.
+    difference: str
+
+
+class Suggester:
+    def __init__(self, engine: Engine, tests: Tests, reach: Reach, budget: Budget) -> None:
+        self._engine, self._tests, self._reach, self._budget = engine, tests, reach, budget
+
+    def suggest(self, survivors: Sequence[Mutant]) -> dict[Mutant, Suggestion]:
+        """They are all of one function."""
+        site, suite = survivors[0].site, self._tests.report
+        turns = itertools.zip_longest(*(self._reach.direct(mutant.site) for mutant in survivors))
+        tests = list(dict.fromkeys(filter(None, itertools.chain(*turns))))[:_MOST_TESTS]
+        homes = (suite.tests[test].path for test in tests if suite.tests[test].definitions)
+        home = next(filter(None, map(self._tests.version.source, homes)), None)
+        if not (site.key and home) or self._budget.is_spent():
+            return {}
+        job = recording(job_for(suite, set(tests)), site.target, site.source.data)
+        report = self._engine.run(job)
+        if not report.recorded_module:
+            return {}
+        writer = TestWriter(site.source, site.target, report.recorded_module[0], home)
+        seen = calls.to_replay((report.seen(test).calls for test in tests), _MOST_INPUTS)
+        seen = [given for given in seen if writer.call(given)]
+        aimed = probes.aimed(seen, _constants(survivors), 2 * _MOST_INPUTS)
+        inputs = list(dict.fromkeys([*seen, *aimed, *probes.vary(seen, 0, _MOST_INPUTS)]))
+        order = Replay(site.target, *report.recorded_module, inputs, REPLAY_SECONDS)
+        now = replay(self._engine, order, Overlay()) if seen else {}
+
+        found: dict[Mutant, Suggestion] = {}
+        for mutant in survivors[:_MOST_MUTANTS] if any(now.values()) else ():
+            lines = {other.mutation.line for other in found}
+            if (
+                mutant.mutation.line in lines
+                or len(lines) == _MOST_LINES
+                or self._budget.is_spent()
+            ):
+                continue
+            drafts = _drafts(writer, home, now, replay(self._engine, order, mutant.overlay))
+            for draft in itertools.islice(drafts, _MOST_ATTEMPTS):
+                if self._is_verified(draft, home, mutant):
+                    found[mutant] = draft
+                    break
+        return found
+
+    def _is_verified(self, draft: Suggestion, home: Source, mutant: Mutant) -> bool:
+        """Added to its file as ``aces review`` would, it passes now and fails on the mutant."""
+        try:
+            data, name = with_test(home, draft.source)
+        except Refusal:
+            return False
+        test = f"{home.name}::{name}"
+        others = [t for t, place in self._tests.places.items() if place.path == home.name]
+        job = Job(Suite([home.name]), Overlay({home.name: data}), [test], known=[*others, test])
+        now = self._engine.run(job).cells.get(test)
+        if not (now and now.outcome is Outcome.PASSED):
+            return False
+        job = dataclasses.replace(job, overlay=job.overlay | mutant.overlay, seed=1)
+        cell = self._engine.run(job).cells.get(test)
+        return bool(cell and cell.outcome is Outcome.FAILED)
+
+
+def _drafts(writer: TestWriter, home: Source, now: Values, mutated: Values) -> Iterator[Suggestion]:
+    """In the order of the inputs, which has the most lifelike first."""
+    for given, value in now.items():
+        other = mutated.get(given)
+        if not (value and other) or value["key"] == other["key"] or UNSTABLE in (value, other):
+            continue
+        if (call := writer.call(given)) and (test := writer.test(call, value)):
+            difference = f"{call} {_gives(value)} now, and with the edit it {_gives(other)}."
+            yield Suggestion(test, home.name, difference)
+
+
+def _gives(value: ValueData) -> str:
+    return f"{'raises' if value['raised'] else 'gives'} {value['text']}"
+
+
+def _constants(survivors: Sequence[Mutant]) -> list[object]:
+    """Those of their statements, also by way of a name in the module."""
+    parts = [part for mutant in survivors for part in header(mutant.site.node)]
+    used, body = names.needed(*parts), survivors[0].site.source.tree.body
+    named = [s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and names.bound(s) & used]
+    return list(dict.fromkeys(atoms(*parts, *named)))[:8]
