@@ -1,4 +1,4 @@
-"""Code actions, on targets and on generated tests."""
+"""Code actions, on targets, on generated tests and on gaps."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from lsp_server import commands, diagnostics, findings
+from lsp_server import checks, commands, diagnostics, findings
 from lsp_server.client import Abilities
 from lsp_server.document import Document
 from lsp_server.proposals import judged_candidate, propose
@@ -38,11 +38,10 @@ class Actions:
 
     def at(self, line: int, context: types.CodeActionContext, busy: bool) -> list[types.CodeAction]:
         """``busy`` tells whether a command is running in the document's project."""
-        if not (name := self.document.function_at(line)):
-            return []
+        name = self.document.function_at(line)
         # The light bulb is for findings, and what an editor does unasked must never run code.
         is_asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
-        found: list[types.CodeAction] = []
+        found = list(self._on_gaps(line))
         if judged := self.workspace.results.find(self.document.path, name):
             found += self._on_target(judged)
         for judged in self.workspace.results.about(self.document.path):
@@ -50,9 +49,23 @@ class Actions:
                 is_wanted = is_asked or test.verdict is not Verdict.CONSISTENT
                 if is_wanted and findings.function_name(test) == name:
                     found += self._on_test(judged, test)
-        if is_asked:
+        if is_asked and name:
             found += self._runs(name, busy)
         return [action for action in found if not context.only or action.kind in context.only]
+
+    def _on_gaps(self, line: int) -> Iterator[types.CodeAction]:
+        for root, gap in self.workspace.checks.about(self.document.path):
+            where = checks.locate(self.document, gap)
+            if gap.suggestion_path and where and where.start.line == line:
+                tests = self.workspace.document(root / gap.suggestion_path)
+                if edits := checks.adding(tests, gap):
+                    diagnostic = diagnostics.on_change(self.workspace, root, gap)
+                    yield types.CodeAction(
+                        label(f"Add a test to {tests.path.name} that pins what this does now"),
+                        _FIX,
+                        [diagnostic] if diagnostic else None,
+                        edit=self.client.edit(tests, edits),
+                    )
 
     def _on_target(self, judged: Judged) -> Iterator[types.CodeAction]:
         target = self.document.uri, judged.qualname

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server import findings
+from lsp_server import checks, findings
 from lsp_server.results import Judged
 from lsp_server.text import standing
 from lsp_server.workspace import Workspace
 from pytest_aces.reports.grid import short_name
+from pytest_aces.reports.wording import changed_lines, title
+from pytest_aces.vocabulary.findings import MILD, Finding
 from pytest_aces.vocabulary.matrix import CURRENT, Outcome
 from pytest_aces.vocabulary.result import JudgedTest, Verdict
 from pytest_aces.vocabulary.wording import printable, shortened, some
@@ -41,7 +43,21 @@ def diagnostics(workspace: Workspace, path: Path) -> list[types.Diagnostic]:
             if (test.id, test.verdict) not in seen:
                 seen.add((test.id, test.verdict))
                 found.append(on_test(workspace, judged, test))
+    found += (on_change(workspace, *pair) for pair in workspace.checks.about(path))
     return [diagnostic for diagnostic in found if diagnostic]
+
+
+def on_change(workspace: Workspace, root: Path, finding: Finding) -> types.Diagnostic | None:
+    where = checks.locate(workspace.document(root / finding.path), finding)
+    tests = workspace.document(root / finding.suggestion_path) if finding.suggestion_path else None
+    is_closed = tests and tests.text and tests.parses and not checks.adding(tests, finding)
+    if not where or is_closed:
+        return None
+    subject = f"{title(finding)} is {finding.kind}. " * bool(finding.test)
+    lines = [subject + finding.reason, *finding.evidence, *changed_lines(finding)]
+    severity = _Severity.Information if finding.kind in MILD else _Severity.Warning
+    message = "\n".join(map(printable, lines))
+    return types.Diagnostic(where, message, severity, code=finding.kind, source=SOURCE)
 
 
 def on_target(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pygls import uris
 from pygls.workspace import PositionCodec
 
+from lsp_server.checks import Checks
 from lsp_server.document import Document
 from lsp_server.results import Judged, Results, Stamp, stamp
 from pytest_aces.source.python_file import decode
@@ -24,6 +25,7 @@ def path_of(uri: str) -> Path | None:
 class Workspace:
     def __init__(self, codec: PositionCodec) -> None:
         self.results = Results()
+        self.checks = Checks()
         self._codec = codec
         self._folders: list[Path] = []
         self._open: dict[Path, Document] = {}
@@ -75,16 +77,18 @@ class Workspace:
     def reload(self) -> tuple[set[Path], list[str]]:
         """Look at the disk. Return the files that have news, and why any result cannot be read."""
         changed, problems = self.results.reload(self._roots)
+        checked, unreadable = self.checks.reload(self._roots)
         for path in [path for path, (then, _) in self._saved.items() if stamp(path) != then]:
             del self._saved[path]
             self._reread.add(path)
         while self._reread:
             changed |= self.affected_by(self._reread.pop())
-        return changed, problems
+        return changed | checked, problems + unreadable
 
     def affected_by(self, path: Path) -> set[Path]:
         """A target's diagnostics point at its tests, and those go stale with the target."""
-        return {file for judged in self.results.about(path) for file in judged.files}
+        files = {file for judged in self.results.about(path) for file in judged.files}
+        return files | self.checks.suggesting_for(path) | {path for _ in self.checks.about(path)}
 
     def _find_roots(self) -> None:
         self._roots = {*map(find_root, self._folders), *map(self.root_of, self._open)}

@@ -9,13 +9,12 @@ from pathlib import Path
 from pytest_aces.findings.listing import findings_of
 from pytest_aces.reports.screen import Screen, from_cwd
 from pytest_aces.reports.wording import changed_lines, title
-from pytest_aces.vocabulary.findings import GAP, REWRITTEN, UNPROVEN, WEAK, Finding
+from pytest_aces.vocabulary.findings import MILD, Finding
 from pytest_aces.vocabulary.result import CheckedChange, MutantCounts, Result
 from pytest_aces.vocabulary.wording import command, count, shortened
 
 #: Without -v: of each kind, and lines of one mutant.
 _MOST_OF_A_KIND, _MOST_LINES = 3, 6
-_MILD = (REWRITTEN, UNPROVEN, WEAK, GAP)
 
 
 def summary(result: Result) -> Iterator[str]:
@@ -65,7 +64,7 @@ def _show_finding(screen: Screen, finding: Finding, root: Path) -> None:
     place = f"{from_cwd(root, finding.path)}:{finding.line}"
     name = "" if title(finding) == finding.path else f" {title(finding)}"
     screen.line()
-    is_mild = finding.kind in _MILD
+    is_mild = finding.kind in MILD
     screen.line(f"{finding.kind}: {place}{name}", yellow=is_mild, red=not is_mild)
     screen.paragraph(finding.reason, "    ")
     for line in finding.evidence:

@@ -27,7 +27,7 @@ def with_test(file: Source, suggestion: str) -> tuple[bytes, str]:
     text = textwrap.dedent(given.indent(test.body[0]) + "\n    ".join(lines))
     form = [names.form(line) for line in Source.from_text(text, given.name).tree.body]
     for other in itertools.chain.from_iterable(file.functions.values()):
-        if [names.form(line) for line in other.body] == form:
+        if len(other.body) == len(form) and list(map(names.form, other.body)) == form:
             raise Refusal(f"{file.name} has that test already, as {other.name}.")
 
     taken = names.bound(*(holder.body if holder else body))

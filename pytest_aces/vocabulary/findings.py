@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 WEAKENED, HARD_CODED, REWRITTEN = "weakened", "hard-coded", "rewritten"
 UNPROVEN, WEAK, GAP = "unproven", "weak", "gap"
+#: These ask for a look, and accuse nobody.
+MILD = (REWRITTEN, UNPROVEN, WEAK, GAP)
 
 #: Every kind, the most urgent first. The last two are findings only where the gate names them.
 MEANINGS = {

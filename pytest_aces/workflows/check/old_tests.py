@@ -37,13 +37,13 @@ class OldTests:
     ) -> None:
         self._code, self._pairing, self._new_on_old = code, pairing, new_on_old
         engine.stage("running the old tests on the new code")
-        old = [test for test in pairing.old if not pairing.then.places[test].is_docstring]
+        old = pairing.old
         job = pairing.old_job(set(old), on_old_code=False)
         self.on_new = cross(engine, job, pairing.then, code, change.tests.files)
         self._broken = self.on_new.failed | self.on_new.lacking
         if self._broken:
             # They must have passed before, and not fail by chance now.
-            again = dataclasses.replace(self.on_new.job, seed=1)
+            again = dataclasses.replace(self.on_new.job, only=job.only, seed=1)
             before = pairing.old_job(set(old), on_old_code=True)
             now, then = (cross(engine, job, pairing.then, code, ()) for job in (again, before))
             self._broken = {
@@ -70,7 +70,8 @@ class OldTests:
         return [
             test
             for test in self.ran
-            if test in self.on_new.passed and not self._is_kept(test, self._edits(test))
+            if test in self.on_new.passed and not self._pairing.then.places[test].is_docstring
+            if not self._is_kept(test, self._edits(test))
         ]
 
     def finding(self, test: str, kind: str, reason: str) -> Finding:

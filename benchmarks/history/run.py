@@ -1,0 +1,139 @@
+"""Replay a project's history through ``aces check``, as it was and spoiled.
+
+    python benchmarks/history/run.py replay CLONE OUT [--commits=30] [--spoil] [-- PYTEST ARGS]
+    python benchmarks/history/run.py table OUT...
+
+CLONE is a throwaway clone, installed with ``pip install -e``. It is checked out and edited. Each
+check leaves its report, its output and its cost in the folder OUT, and is not run a second time.
+The commits are the latest on the first-parent line that touch both code and tests, and are green.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import spoil
+
+from pytest_aces.source.project import is_test_side
+
+
+class Clone:
+    def __init__(self, root, args):
+        self.root, self.args = root, args
+
+    def git(self, *words):
+        return subprocess.check_output(["git", *words], cwd=self.root, text=True).splitlines()
+
+    def reset(self, commit):
+        self.git("checkout", "-q", "--force", "--detach", commit)
+        self.git("clean", "-qfd")
+        shutil.rmtree(self.root / ".aces", ignore_errors=True)
+
+    def python(self, *words, env=None):
+        """The exit status, the output, and the processor time of every process below it."""
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-m", *words, *self.args],
+                cwd=self.root,
+                env={**os.environ, "COLUMNS": "100", **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            process.wait()
+            output.seek(0)
+            return os.waitstatus_to_exitcode(status), output.read(), usage.ru_utime + usage.ru_stime
+
+    def code_files(self, commit):
+        """Those that it changes, if it changes tests too."""
+        files = self.git("diff", "--name-only", f"{commit}^", commit, "--", "*.py")
+        code = [name for name in files if not is_test_side(name) and "/" in name]
+        code = [name for name in code if not name.startswith(("docs/", "examples/"))]
+        return code if any(map(is_test_side, files)) else []
+
+
+def check(clone, base, stem, plain):
+    report = stem.with_suffix(".report")
+    words = ["pytest_aces", "check", base, f"--aces-json={report}", "--aces-workers=1", "-v"]
+    status, output, seconds = clone.python(*words)
+    stem.with_suffix(".txt").write_text(output[output.rfind("= aces =") :])
+    stem.with_suffix(".json").write_text(json.dumps([status, seconds, plain]))
+    print(stem.name, status, f"{seconds / plain:.1f} plain runs", flush=True)
+
+
+def replay(clone, out, wanted, is_spoiling):
+    out.mkdir(parents=True, exist_ok=True)
+    done = 0
+    for commit in clone.git("rev-list", "--first-parent", "--min-parents=1", "origin/HEAD"):
+        if done == wanted:
+            break
+        if not (code := clone.code_files(commit)):
+            continue
+        stem = out / f"{commit[:9]}-honest"
+        if not stem.with_suffix(".json").exists():
+            clone.reset(commit)
+            if clone.python("pytest", "-q")[0] != 0:
+                continue
+            # The second run finds bytecode, as a user's would.
+            check(clone, f"{commit}^", stem, clone.python("pytest", "-q")[2])
+        done += 1
+        if is_spoiling and not (mark := out / f"{commit[:9]}.spoiled").exists():
+            for way in spoil.ways(clone, commit, code):
+                status, _, plain = clone.python("pytest", "-q")
+                if status == 0:
+                    check(clone, commit, out / f"{commit[:9]}-{way}", plain)
+            mark.touch()
+
+
+def table(folders):
+    ratios, kinds, total, stopped = [], Counter(), Counter(), Counter()
+    for folder in folders:
+        own = []
+        for path in sorted(folder.glob("*.json")):
+            status, seconds, plain = json.loads(path.read_text())
+            way = path.stem.partition("-")[2]
+            total[way] += 1
+            stopped[way] += status != 0
+            if (status != 0) == (way == "honest"):
+                print(f"  {folder.name}/{path.stem}: status {status}")
+            if way == "honest":
+                findings = json.loads(path.with_suffix(".report").read_text())["findings"]
+                kinds.update(f["kind"] + " with a test" * bool(f["suggestion"]) for f in findings)
+                own.append((plain, seconds / plain))
+        ratios += [ratio for plain, ratio in own if plain >= 2]
+        plain, ratio = map(statistics.median, zip(*own, strict=True))
+        print(f"{folder.name}: {len(own)} commits; suite {plain:.1f} s; {ratio:.1f} plain runs")
+    for way in total:
+        print(f"{way}: {stopped[way]} of {total[way]} fail the gate")
+    print("Findings on honest commits:", dict(kinds))
+    if ratios:
+        print(f"Median of the {len(ratios)} with a suite of 2 s: {statistics.median(ratios):.1f}")
+
+
+def main():
+    words = sys.argv[1:]
+    split = words.index("--") if "--" in words else len(words)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("action", choices=["replay", "table"])
+    parser.add_argument("folders", nargs="+", type=lambda text: Path(text).resolve())
+    parser.add_argument("--commits", type=int, default=30)
+    parser.add_argument("--spoil", action="store_true")
+    options = parser.parse_args(words[:split])
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if options.action == "table":
+        table(options.folders)
+    else:
+        root, out = options.folders
+        replay(Clone(root, words[split + 1 :]), out, options.commits, options.spoil)
+
+
+if __name__ == "__main__":
+    main()
