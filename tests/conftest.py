@@ -50,6 +50,14 @@ class Run:
         (test,) = (t for t in self.target["tests"] if t["id"].rpartition("::")[2] == name)
         return test
 
+    def findings(self, kind=None):
+        return [finding for finding in self.report["findings"] if kind in (None, finding["kind"])]
+
+    def named(self, kind):
+        """The findings of a kind, by their test's name without "test_", or by their function."""
+        subjects = ((f["test"] or f["targets"][0], f) for f in self.findings(kind))
+        return {name.rpartition("::")[2].removeprefix("test_"): f for name, f in subjects}
+
     def says(self, text):
         """Whether the output has this text, however it was wrapped."""
         return " ".join(text.split()) in " ".join(self.output.split())
@@ -59,7 +67,7 @@ class Project:
     """A project on disk, and real processes that run in it."""
 
     def __init__(self, root: Path):
-        self.root = root
+        self.root, self.executable = root, sys.executable
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("PYTEST_", "GITHUB_"))
         }
@@ -76,6 +84,9 @@ class Project:
         for name, content in files.items():
             path = self.root / name
             path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+                continue
             is_text = isinstance(content, str)
             path.write_bytes(textwrap.dedent(content).lstrip("\n").encode() if is_text else content)
         return self
@@ -94,7 +105,7 @@ class Project:
 
     def python(self, *args, stdin="", cwd="."):
         done = subprocess.run(
-            [sys.executable, *args],
+            [self.executable, *args],
             cwd=self.root / cwd,
             env=self.env,
             input=stdin,
@@ -116,9 +127,28 @@ class Project:
         return run
 
     def judge(self, *args, **options):
+        return self._reported(self.pytest, "--aces", *args, **options)
+
+    def check(self, *args, **options):
+        return self._reported(self.aces, "check", *args, **options)
+
+    def git(self, *args):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True)
+
+    def commit(self, branch, files=None):
+        """On that branch, which starts from here."""
+        if not (self.write(files or {}).root / ".git").exists():
+            self.write({".gitignore": "__pycache__\n.pytest_cache\n"}).git("init", "--quiet")
+        self.git("checkout", "--quiet", "-B", branch)
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", branch)
+        return self
+
+    def _reported(self, command, *args, **options):
         path = self.root.with_name("report.json")
         path.unlink(missing_ok=True)
-        run = self.pytest("--aces", f"--aces-json={path}", *args, **options)
+        run = command(*args, f"--aces-json={path}", **options)
         run.report = json.loads(path.read_bytes()) if path.exists() else None
         return run
 

@@ -107,10 +107,11 @@ class ChangedCode:
 
 
 def functions_naming(source: Source, words: set[str]) -> list[str]:
+    pattern = re.compile(rf"\b({'|'.join(words)})\b")
     return [
         Target(source.name, name).id
         for name, nodes in (source.functions.items() if words else ())
-        if any(words.intersection(re.findall(r"\w+", source.text_of(node))) for node in nodes)
+        if any(pattern.search(source.text_of(node)) for node in nodes)
     ]
 
 

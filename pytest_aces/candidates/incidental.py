@@ -44,7 +44,10 @@ def is_incidental(node: ast.AST, source: Source) -> bool:
             return True
         case ast.Assign([target, *_], value) | ast.AnnAssign(target, _, ast.expr() as value):
             name = ast.unparse(target).rpartition(".")[2]
-            is_about = name.startswith("__") or is_tuning_or_wording(name)
+            is_cap = re.match("_*MAX_|.*_LIMIT$", name) and re.fullmatch(
+                r"10{2,}", ast.unparse(value)
+            )
+            is_about = bool(is_cap) or name.startswith("__") or is_tuning_or_wording(name)
             return is_about or bool(_TYPING.match(ast.unparse(value))) or is_logging(node)
         case ast.AugAssign(ast.Name(name)):
             return is_tuning_or_wording(name)

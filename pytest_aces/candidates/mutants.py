@@ -19,7 +19,6 @@ from pytest_aces.vocabulary.target import Target
 _MOST_ON_A_LINE = 6
 #: For a statement outside functions. A survivor there costs a run of the whole suite.
 _MOST_IN_A_TABLE = 3
-UNDO = "undo"
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,17 +107,21 @@ def undoings(source: Source, old: Source, signatures: list[Site]) -> Iterator[Mu
                 start, end = (len("".join(source.lines[: span.start + n])) for n in (i, j))
                 text = "".join(line.rstrip("\r\n") + source.newline for line in then[k:m])
                 line = span.start + min(i + 1, len(now))
-                if _is_another_body(mutant := Mutant(site, Mutation(start, end, text, line, UNDO))):
+                if _is_another_body(
+                    mutant := Mutant(site, Mutation(start, end, text, line, "undo"))
+                ):
                     yield mutant
 
 
 def never_run(site: Site) -> Mutant:
     """It raises before the statement, which only a test that gets there could notice."""
-    source, line = site.source, site.source.span(site.node).start
-    start = len("".join(source.lines[:line]))
-    text = f"{source.indent(site.node)}raise AssertionError{source.newline}"
-    if source.text[start : source.offsets(site.node)[0]].strip() and not hasattr(site.node, "body"):
-        start, text = source.offsets(site.node)[0], "raise AssertionError; "
+    source, node = site.source, site.node
+    if isinstance(node, ast.If) and source.text_of(node).startswith("elif"):
+        node = node.body[0]
+    start = len("".join(source.lines[: source.span(node).start]))
+    text = f"{source.indent(node)}raise AssertionError{source.newline}"
+    if source.text[start : source.offsets(node)[0]].strip() and not hasattr(node, "body"):
+        start, text = source.offsets(node)[0], "raise AssertionError; "
     return Mutant(site, Mutation(start, start, text, site.node.lineno, "never run"))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pytest_aces.candidates import incidental
-from pytest_aces.source.python_file import Function, Source, header
+from pytest_aces.source.python_file import Function, Source, header, parameter_defaults
 
 _BOUNDARIES: dict[type[ast.AST], tuple[str, str]] = {
     ast.Lt: ("<", "<="),
@@ -35,9 +35,21 @@ _TIDYING_FUNCTIONS = {"abs", "sorted", "reversed", "round", "deepcopy"}
 _TIDYING_METHODS = {*"strip lstrip rstrip lower upper casefold replace copy".split()}
 _TIDYING_METHODS |= {"removeprefix", "removesuffix"}
 #: No test can tell these keywords from their defaults on every machine.
-_PORTABILITY = {"encoding", "errors", "newline", "file", "flush", "strict", "exist_ok", "slots"}
+_PORTABILITY = {
+    "encoding",
+    "errors",
+    "newline",
+    "file",
+    "flush",
+    "strict",
+    "exist_ok",
+    "slots",
+    "dest",
+}
+_EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_IDENTITY = (ast.Is, ast.IsNot)
 _TEXTS = (ast.JoinedStr, ast.List, ast.Tuple, ast.ListComp)
-_ATOMS = (ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call)
+_ATOMS = (ast.List, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call)
 
 
 class Mutation(NamedTuple):
@@ -48,6 +60,8 @@ class Mutation(NamedTuple):
     line: int
     #: What kind of fault it is.
     operator: str
+    #: The first statement of the block that it keeps from running, if that is all that it does.
+    cuts_off: ast.stmt | None = None
 
 
 def mutations(source: Source, node: ast.stmt, assigned: Collection[str]) -> Iterator[Mutation]:
@@ -66,8 +80,14 @@ class _Mutator:
 
     def of_statement(self, node: ast.stmt, assigned: Collection[str]) -> Iterator[Mutation]:
         match node:
-            case ast.If(test):
-                yield from self._of_condition(test)
+            case ast.If(test, body, orelse):
+                is_optional = not orelse and not isinstance(body[-1], _EXITS)
+                for found in self._of_condition(test):
+                    if found.text == "False":
+                        yield found._replace(cuts_off=body[0])
+                    else:
+                        found = found._replace(cuts_off=next(iter(orelse), None))
+                        yield found._replace(operator="guard") if is_optional else found
             case ast.Return(ast.Constant(None) | None):
                 pass
             case ast.Return(ast.expr() as value) | ast.Expr(ast.Yield(ast.expr() as value)):
@@ -81,6 +101,8 @@ class _Mutator:
                 pass
             case ast.Assign([ast.Name() | ast.Attribute() | ast.Subscript()]):
                 yield self._put(node, "pass", "statement")
+            case ast.Expr(ast.Call(ast.Attribute(attr="close" | "flush" | "detach" | "seek"))):
+                yield self._put(node, "pass", "clean-up")
             case ast.Expr(ast.Call() | ast.Await()) | ast.Raise() | ast.Delete() | ast.Continue():
                 yield self._put(node, "pass", "statement")
             case ast.Break():
@@ -96,12 +118,16 @@ class _Mutator:
             case ast.JoinedStr() | ast.arg() | ast.MatchMapping():
                 return
             case ast.arguments():
-                children = [value for name, value in _defaults(node) if self._matters(name)]
+                children = [
+                    value for name, value in parameter_defaults(node) if self._matters(name)
+                ]
             case ast.keyword(str(name)) if not self._matters(name):
                 return
             case ast.Call() if incidental.is_message(node):
                 return
-            case ast.Call(ast.Name("cast" | "isinstance" | "issubclass" | "getattr" | "hasattr")):
+            case ast.Call(ast.Name("cast") | ast.Attribute(attr="cast"), args):
+                children = list(args[1:])
+            case ast.Call(ast.Name("isinstance" | "issubclass" | "getattr" | "hasattr")):
                 children = []
             case ast.Call():
                 yield from self._of_call(node)
@@ -110,11 +136,8 @@ class _Mutator:
                 children = [child for child in children if not _is_number(child)]
             case ast.BinOp(left, operator, right) if not (_is_text(left) or _is_text(right)):
                 yield from self._swap(left, right, _ARITHMETIC.get(type(operator)))
-            case ast.BoolOp(operator, values):
-                word = " and " if isinstance(operator, ast.And) else " or "
-                for dropped in values:
-                    rest = word.join(self._bare(value) for value in values if value is not dropped)
-                    yield self._put(node, rest, "operand")._replace(line=dropped.lineno)
+            case ast.BoolOp():
+                yield from self._of_operands(node)
             case ast.UnaryOp(ast.Not() | ast.USub() | ast.Invert(), operand) if not is_test:
                 if not _is_number(operand):
                     yield self._put(node, self._bare(operand), "sign")
@@ -136,6 +159,15 @@ class _Mutator:
         if not any(isinstance(child, ast.NamedExpr) for child in ast.walk(test)):
             yield from [] if operator is ast.Or else [self._put(test, "False", "condition")]
             yield from [] if operator is ast.And else [self._put(test, "True", "condition")]
+
+    def _of_operands(self, node: ast.BoolOp) -> Iterator[Mutation]:
+        word = " and " if isinstance(node.op, ast.And) else " or "
+        for dropped in node.values:
+            rest = word.join(self._bare(value) for value in node.values if value is not dropped)
+            # A comparison is a rule of its own. Anything else is often only a precaution.
+            is_rule = isinstance(dropped, ast.Compare) and not isinstance(dropped.ops[0], _IDENTITY)
+            found = self._put(node, rest, "condition" if is_rule else "operand")
+            yield found._replace(line=dropped.lineno)
 
     def _of_comparison(self, node: ast.Compare, *, is_test: bool) -> Iterator[Mutation]:
         sides = [node.left, *node.comparators]
@@ -177,11 +209,11 @@ class _Mutator:
         if isinstance(handler.type, ast.Tuple) and len(types := handler.type.elts) > 1:
             for dropped in types:
                 rest = ", ".join(self._source.text_of(t) for t in types if t is not dropped)
-                yield self._put(handler.type, f"({rest})", "operand")
+                yield self._put(handler.type, f"({rest})" if len(types) > 2 else rest, "handler")
         if not isinstance(handler.body[-1], ast.Raise) and not isinstance(
             first := handler.body[0], Function | ast.ClassDef
         ):
-            yield self._put(first, "raise", "handler")._replace(line=handler.lineno)
+            yield self._put(first, "raise", "handler")._replace(line=handler.lineno, cuts_off=first)
 
     def _put(self, node: ast.expr | ast.stmt, text: str, operator: str) -> Mutation:
         return Mutation(*self._source.offsets(node), text, node.lineno, operator)
@@ -201,15 +233,6 @@ class _Mutator:
     ) -> str:
         text = self._source.text_of(node)
         return text if isinstance(node, tight) and "\n" not in text else f"({text})"
-
-
-def _defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
-    positional = reversed([*arguments.posonlyargs, *arguments.args])
-    pairs = [
-        *zip(positional, reversed(arguments.defaults), strict=False),
-        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
-    ]
-    return [(arg.arg, value) for arg, value in pairs if value]
 
 
 def _is_number(node: ast.AST) -> bool:

@@ -59,12 +59,14 @@ def _results(root: Path, typed: str | None, screen: Screen) -> list[TargetResult
     from pytest_aces.cli.common import one_target
     from pytest_aces.storage.findings import load_findings
     from pytest_aces.storage.results import load_result, load_results
+    from pytest_aces.workflows.review.session import open_suggestions
 
     results, problems = load_results(root)
     if typed:
         # A target that was only audited has a result, but no pool to find it by.
         named = [result for result in results if typed in (result.id, *result.id.split("::"))]
-        return named or [load_result(root, one_target(root, typed))]
+        has_gap = any(open_suggestions(root, typed))
+        return named if named or has_gap else [load_result(root, one_target(root, typed))]
     if not (results or load_findings(root)):
         raise AcesError(" ".join(problems) or "Nothing has been judged here. Run: pytest --aces")
     for problem in problems:
@@ -100,11 +102,16 @@ def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen
 
 def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
     from pytest_aces.cli.review_flags import report_move
-    from pytest_aces.cli.review_prompt import Dialogue, Quit, offer_suggestions
-    from pytest_aces.workflows.review.session import Review
+    from pytest_aces.cli.review_prompt import Dialogue, Quit, offer_suggestion
+    from pytest_aces.workflows.review.session import Review, open_suggestions
 
     has_asked = False
     with contextlib.suppress(Quit):
+        for gap, change in itertools.islice(
+            open_suggestions(args.root, args.target), args.questions
+        ):
+            has_asked = True
+            offer_suggestion(screen, gap, change)
         for result in results:
             review = Review(args.root, result)
             dialogue = Dialogue(review, screen)
@@ -121,8 +128,6 @@ def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) 
                 for test in dialogue.to_move:
                     report_move(screen, review, test)
                 _show_standing(screen, review.result)
-        had_asked, has_asked = has_asked, True  # The user may quit at the first of these.
-        has_asked = offer_suggestions(args.root, screen, args.target, args.questions) or had_asked
     if not has_asked:
         screen.line("There is nothing to ask.")
 

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from pytest_aces.cli.common import show_diff
 from pytest_aces.execution.values.literals import parse_value
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.screen import Screen
-from pytest_aces.reports.wording import title
 from pytest_aces.source.python_file import Source
 from pytest_aces.source.test_functions import find_definition
-from pytest_aces.storage.findings import load_findings
 from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Call, Value
 from pytest_aces.vocabulary.result import JudgedTest
 from pytest_aces.vocabulary.target import FOLDER
 from pytest_aces.vocabulary.wording import some
 from pytest_aces.workflows.review.questions import Question, can_answer, implied, next_question
-from pytest_aces.workflows.review.session import Review, suggested_change
+from pytest_aces.workflows.review.session import Change, Review
 
 #: Letters, since a number could be meant as the value itself.
 LABELS = "abcdef"
@@ -131,30 +129,17 @@ class Dialogue:
         return {label: value for label, (value, _) in offered.items()}
 
 
-def offer_suggestions(root: Path, screen: Screen, about: str | None, most: int | None) -> bool:
-    """Ask about each suggested test that its file lacks. Return whether there was one."""
-    has_asked = False
-    gaps = [gap for gap in load_findings(root) if gap.suggestion and gap.accepted is None]
-    named = [g for g in gaps if not about or about in (*g.targets, g.path, title(g))]
-    for gap in named[:most]:
-        try:
-            change = suggested_change(root, gap)
-        except AcesError:
-            continue
-        has_asked = True
-        screen.heading("-", f"gap: {gap.place}")
-        screen.paragraph(gap.reason)
-        show_diff(screen, gap.mutant or "")
-        screen.line("This test would notice. It pins what the code does now:", bold=True)
-        show_diff(screen, change.diff)
-        word = _completed(
-            _read("Is the value right? [y]es, add it; [N]o; [q]uit: "), ["yes", "quit"]
-        )
-        if word == "quit":
-            break
-        if word:
-            change.write()
-    return has_asked
+def offer_suggestion(screen: Screen, gap: Finding, change: Change) -> None:
+    screen.heading("-", f"gap: {gap.place}")
+    screen.paragraph(gap.reason)
+    show_diff(screen, gap.mutant or "")
+    screen.line("This test would notice. It pins what the code does now:", bold=True)
+    show_diff(screen, change.diff)
+    word = _completed(_read("Is the value right? [y]es, add it; [N]o; [q]uit: "), ["yes", "quit"])
+    if word == "quit":
+        raise Quit
+    if word:
+        change.write()
 
 
 def _is_movable(test: JudgedTest) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pytest_aces.execution.batches import Batch, checked
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.remedies import explain_refusal, grouped
+from pytest_aces.execution.remedies import explain_refusal, explain_unreachable, grouped
 from pytest_aces.execution.report import EVERYTHING, Report
 from pytest_aces.execution.selection import expected_outcomes, job_for
 from pytest_aces.execution.survey import BEHAVES_DIFFERENTLY, survey
@@ -66,6 +66,9 @@ def find_anchors(engine: Engine, files: Sequence[TargetFile]) -> Anchors:
             causes[test] = found.distrusted.pop(test)
             del (found.tests or {})[test]
     notes = grouped(causes, "May reach a target, but could not be run")
+    for file in (file for file in files if not batches[file.target].tests):
+        if why := explain_unreachable([raised], [file.target.path]):
+            notes.append(f"No test reaches {file.target}. Your suite {why}.")
     return Anchors(suite, batches, uncollected_notes(suite, engine.root) + notes)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Outside, Suite
-from pytest_aces.execution.remedies import explain_difference, refusal_of
+from pytest_aces.execution.remedies import explain_difference, explain_unreachable, refusal_of
 from pytest_aces.execution.report import Place, Report
 from pytest_aces.vocabulary.matrix import Cell, Outcome
 from pytest_aces.vocabulary.node_id import NodeId, match_ids
@@ -69,12 +69,12 @@ def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> Batc
         _upset_by_copy(engine, batch) if any(r.conditions.in_copy for r in found) else {}
     )
 
-    def cells(report: Report) -> Iterator[Cell]:
+    def cells(overlay: Overlay, report: Report) -> Iterator[Cell]:
         distrusted = (upset_by_copy if report.conditions.in_copy else {}) | batch.distrusted
         is_clean = not any(seen.refused or seen.escaped for seen in report.observations.values())
         for test, place in tests.items():
             why = distrusted.get(test) or (
-                None if is_clean else _doubt(engine, report, test, place)
+                None if is_clean else _doubt(engine, report, overlay, test, place)
             )
             yield (
                 Cell(Outcome.NOT_RUN, why)
@@ -83,12 +83,12 @@ def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> Batc
             )
 
     reports = dict(zip(overlays, found, strict=True))
-    return BatchResult(batch, tests, reports, {o: list(cells(r)) for o, r in reports.items()})
+    return BatchResult(batch, tests, reports, {o: list(cells(o, r)) for o, r in reports.items()})
 
 
-def _doubt(engine: Engine, report: Report, test: str, place: Place) -> str | None:
+def _doubt(engine: Engine, report: Report, overlay: Overlay, test: str, place: Place) -> str | None:
     if any(seen.escaped for seen in report.around(test, place.path)):
-        return _ESCAPED
+        return explain_unreachable([report], overlay.files) or _ESCAPED
     return refusal_of(report, test, place.path, engine.root)
 
 

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from pytest_aces.execution.batches import Batch, BatchResult, run_batch
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Outside
-from pytest_aces.execution.remedies import grouped
+from pytest_aces.execution.remedies import INSTALL, explain_unreachable, grouped
 from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
 from pytest_aces.vocabulary.overlay import Overlay
-
-INSTALL = "install the project with pip install -e or set pytest's pythonpath"
 
 
 @dataclass
@@ -83,11 +81,10 @@ def _row(
     cells = tuple(cell for result in results for cell in result.cells[overlay])
     reports = [result.reports[overlay] for result in results]
     used = {name for report in reports for name in report.used}
-    if copied := {name for report in reports for name in report.copied} - used:
-        why = f"imports an installed copy of {min(copied)}; {INSTALL}"
-    elif must_use and must_use not in used:
+    why = explain_unreachable(reports, overlay.files)
+    if not why and must_use and must_use not in used:
         why = f"never imports {must_use}; if it imports an installed copy, {INSTALL}"
-    else:
+    if not why:
         return cells
     unproven = Cell(Outcome.NOT_RUN, why)
     return tuple(unproven if c.outcome in (Outcome.PASSED, Outcome.FAILED) else c for c in cells)

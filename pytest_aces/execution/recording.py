@@ -55,8 +55,11 @@ def observe_calls(
     if len(distinct) < 2 or not columns:
         return ()
 
-    def record(overlay: Overlay) -> list[Report]:
-        return [_record(engine, target, result, overlay) for result in results if result.tests]
+    def record(overlay: Overlay, seed: int = 0) -> list[Report]:
+        return [_record(engine, target, r, overlay, seed) for r in results if r.tests]
+
+    def recorded(row: list[Report]) -> Values:
+        return {r["input"]: r["value"] for test in columns for r in _records(row, test)}
 
     # A test stops at its first failure, so the candidate that passes most sees most inputs.
     recordings = [record(distinct[0])]
@@ -74,8 +77,12 @@ def observe_calls(
         replays = engine.map(lambda overlay: replay(engine, order, overlay), distinct)
         values = dict(zip(distinct, replays, strict=True))
     if len(recordings) > 1:
-        for overlay, row in zip(distinct, recordings, strict=True):
-            seen = {r["input"]: r["value"] for test in columns for r in _records(row, test)}
+        rows = list(map(recorded, recordings))
+        # A value that holds the time, say, differs between any two runs.
+        again = rows[0] if all(row == rows[0] for row in rows) else recorded(record(distinct[0], 1))
+        unstable = {text for text, value in again.items() if rows[0].get(text, value) != value}
+        for overlay, row in zip(distinct, rows, strict=True):
+            seen = {text: value for text, value in row.items() if text not in unstable}
             values[overlay] = seen | {text: v for text, v in values[overlay].items() if v}
     return calls.gather(
         target.qualname,
@@ -109,14 +116,16 @@ def _lag(results: Sequence[BatchResult], overlay: Overlay) -> tuple[bool, int, i
     return hangs, -anchors.count(Outcome.PASSED), -others.count(Outcome.PASSED)
 
 
-def _record(engine: Engine, target: Target, result: BatchResult, overlay: Overlay) -> Report:
+def _record(
+    engine: Engine, target: Target, result: BatchResult, overlay: Overlay, seed: int
+) -> Report:
     report = result.reports[overlay]
     fatal = (Outcome.TIMEOUT, Outcome.CRASHED, Outcome.NOT_RUN)
     ended = report.cells | report.uncollected
     skip = [name for name, cell in ended.items() if cell.outcome in fatal and name]
     job = result.batch.job
     known = job.known or (list(result.tests) if skip else ())
-    job = dataclasses.replace(job, overlay=overlay, skip=skip, known=known)
+    job = dataclasses.replace(job, overlay=overlay, skip=skip, known=known, seed=seed)
     recorded = engine.run(recording(job, target, overlay.files[target.path] or b""))
     recorded.rename(match_ids(recorded.tests, result.tests))
     return recorded

@@ -4,10 +4,23 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pytest_aces.execution.report import Refused, Report
 from pytest_aces.vocabulary.matrix import Cell, Outcome
+
+INSTALL = "install the project with pip install -e or set pytest's pythonpath"
+
+
+def explain_unreachable(reports: Sequence[Report], files: Collection[str]) -> str | None:
+    """Why an overlay of these files is not what the tests get, as a predicate."""
+    used = {name for report in reports for name in report.used}
+    if early := {name for report in reports for name in report.early if name in files}:
+        return f"uses {min(early)}, which pytest or a .pth file loads before it can be replaced"
+    if copied := {name for report in reports for name in report.copied if name in files} - used:
+        return f"imports an installed copy of {min(copied)}; {INSTALL}"
+    return None
 
 
 def explain_refusal(refused: Refused | None, root: Path) -> str | None:

@@ -123,6 +123,8 @@ class Report:
     used: set[str] = field(default_factory=set)
     #: Those of which an installed copy was imported.
     copied: set[str] = field(default_factory=set)
+    #: The project's files that were loaded before any overlay could be.
+    early: set[str] = field(default_factory=set)
     #: With ``trace``: the project's files that were imported.
     imported: set[str] = field(default_factory=set)
     #: The functions whose statements were noted.
@@ -183,6 +185,7 @@ class Report:
         self.files = list(dict.fromkeys(self.files + later.files))
         self.used |= later.used
         self.copied |= later.copied
+        self.early |= later.early
         self.imported |= later.imported
         self.recorded_module = self.recorded_module or later.recorded_module
         self.is_shared |= later.is_shared

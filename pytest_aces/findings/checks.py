@@ -146,7 +146,7 @@ def _of_call(node: ast.stmt, call: ast.Call) -> Check | None:
         written = template.format(*(f"({ast.unparse(arg)})" for arg in call.args))
         if condition := parsing.expression(written):
             return _of_condition(node, condition, _slack(call))
-    if _HELPER.match(name):
+    if _HELPER.match(name) or getattr(keywords.get("check"), "value", None) is True:
         is_partial = name in ("assert_called", "assert_called_once")
         return Check(node, Strength.PARTIAL if is_partial else Strength.EXACT, call, "helper")
     return None

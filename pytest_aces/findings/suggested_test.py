@@ -10,10 +10,10 @@ from pytest_aces.execution.values import inputs
 from pytest_aces.execution.values.describe import ValueData
 from pytest_aces.source import names, parsing
 from pytest_aces.source.adding_tests import with_quotes_of
-from pytest_aces.source.python_file import Source
+from pytest_aces.source.python_file import Source, parameter_defaults
 from pytest_aces.vocabulary.target import Target
 
-_LONGEST_CALL = 100
+_LONGEST_CALL = 120
 _OPERATORS = {
     "eq": "({} == {})",
     "ne": "({} != {})",
@@ -45,6 +45,14 @@ class TestWriter:
     def __init__(self, source: Source, target: Target, module: str, tests: Source) -> None:
         self._source, self._target, self._module, self._tests = source, target, module, tests
         self._function = source.implementation(target)
+
+    @property
+    def switches(self) -> dict[str, bool]:
+        """Its parameters that are true or false by default, set the other way."""
+        defaults = parameter_defaults(self._function.args)
+        return {
+            n: not v.value for n, v in defaults if type(v) is ast.Constant and type(v.value) is bool
+        }
 
     def call(self, given: str) -> str | None:
         """As a test would write it. None if an argument cannot be written down."""

@@ -14,7 +14,7 @@ from pytest_aces.source import names
 from pytest_aces.source.python_file import is_docstring
 from pytest_aces.vocabulary.wording import shortened
 
-_WIDTH = 100
+_WIDTH, _MOST_LINES = 100, 200
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Case:
     reader: Reader
     id: str
     parameters: str = ""
+    #: The changed files of data that it reads.
+    files: Sequence[str] = ()
 
     @property
     def checks(self) -> list[Check]:
@@ -36,9 +38,9 @@ class Case:
         kept = [node for node in nodes if not isinstance(node, ast.Import | ast.ImportFrom)]
         body = (line for node in kept for line in getattr(node, "body", [node]))
         text = "\n".join(ast.unparse(line) for line in body if not is_docstring(line))
-        return [line.strip() for line in text.split("\n")] + [self.parameters] * bool(
-            self.parameters
-        )
+        data = (self.reader.version.read(path) or b"" for path in self.files)
+        text = "\n".join([text, self.parameters, *(d.decode(errors="replace") for d in data)])
+        return list(filter(None, map(str.strip, text.split("\n"))))
 
     @property
     def values(self) -> set[str]:
@@ -96,9 +98,12 @@ class Edit:
             new = _closest(failing.text, [check.text for check in self.added])
             return _where_they_differ(failing.text, new)
         before, after = self.old.lines, self.new.lines
-        lost, added = [n for n in before if n not in after], [n for n in after if n not in before]
+        lost, added = (
+            [line for line in lines if line not in others]
+            for lines, others in ((before, set(after)), (after, set(before)))
+        )
         old = next(iter(lost), failing.text if failing else "")
-        return _where_they_differ(old, _closest(old, added))
+        return _where_they_differ(old, _closest(old, added[:_MOST_LINES]))
 
     def _replacement(self, old: Check) -> Check | None:
         """Among those about the same thing, if there are any."""

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from pytest_aces.findings.checks import Check, Strength, checks_in, last_name
 from pytest_aces.source import names
 from pytest_aces.source.python_file import Function, is_docstring
-from pytest_aces.source.test_parts import TestParts
+from pytest_aces.source.test_parts import TestParts, runs_unasked
 
 _CHECK = re.compile(r"assert|raises|warns|fail|expect|check|verify|snapshot|match", re.IGNORECASE)
 _WARNINGS = {"catch_warnings", "simplefilter", "filterwarnings", "recwarn"}
@@ -35,6 +35,11 @@ class Reader(TestParts):
         """Its own first, and then those of its helpers and fixtures."""
         return [c for part in self.parts(test, with_marks=False) for c in checks_in(part.node)]
 
+    def asked_checks(self, test: str) -> list[Check]:
+        """Without those of the fixtures and set-up methods that every test gets."""
+        parts = (p for p in self.parts(test, with_marks=False) if not runs_unasked(p.node))
+        return [check for part in parts for check in checks_in(part.node)]
+
     def may_depend_on_chance(self, test: str) -> bool:
         found = {match.group(1) for match in _CHANCE.finditer(self.of(test))}
         return any(found) or bool(found and not _FROZEN.search(self.of(test)))
@@ -44,11 +49,14 @@ class Reader(TestParts):
 
         ``called`` has the names of the project's functions that it calls.
         """
-        checks = [check for check in self.checks(test) if check.strength]
+        checks = [check for check in self.asked_checks(test) if check.strength]
         if any(c.kind in ("raises", "warns") and c.strength is Strength.EXACT for c in checks):
             return True
         if not (node := self.function(test)):
             return False
+        # What a helper looks at cannot be told from here.
+        if _checks_elsewhere(node) or not set(ast.walk(node)).issuperset(c.node for c in checks):
+            return True
         own = [part for part in self.parts(test) if part.path == self.parts(test)[0].path]
         if any(_word(child) in _WARNINGS for part in own for child in ast.walk(part.node)):
             return True
@@ -66,11 +74,11 @@ class Reader(TestParts):
         return not node or not _only_checks_existence(node, self._code_of(test))
 
     def checks_only_shapes(self, test: str) -> bool:
-        return all(check.strength <= Strength.SHAPE for check in self.checks(test))
+        return all(check.strength <= Strength.SHAPE for check in self.asked_checks(test))
 
     def why_void(self, test: str) -> str | None:
         """For a test whose own checks cannot fail, whatever it calls."""
-        checks = self.checks(test)
+        checks = self.asked_checks(test)
         if not checks or any(check.strength for check in checks):
             return None
         if any(check.node not in set(ast.walk(self.parts(test)[0].node)) for check in checks):
@@ -79,8 +87,8 @@ class Reader(TestParts):
 
     def conditional_checks(self, test: str) -> list[ast.stmt]:
         """Its checks, if all of them lie in loops and branches that its data may never enter."""
-        node, checks = self.function(test), self.checks(test)
-        if not node or any(check.kind == "guard" for check in checks):
+        node, checks = self.function(test), self.asked_checks(test)
+        if not node or _checks_elsewhere(node) or any(check.kind == "guard" for check in checks):
             return []
         inside = {
             statement
@@ -88,9 +96,6 @@ class Reader(TestParts):
             if isinstance(block, ast.For | ast.While | ast.If)
             for statement in ast.walk(block)
         }
-        conditions = (ast.unparse(block.test) for block in inside if isinstance(block, ast.If))
-        if any(map(_SURROUNDINGS.search, conditions)):
-            return []
         return [c.node for c in checks] if all(c.node in inside for c in checks) else []
 
     def why_empty(self, test: str, functions: Collection[str]) -> str | None:
@@ -126,6 +131,12 @@ class Reader(TestParts):
 
 def _is_import(node: ast.AST) -> bool:
     return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _checks_elsewhere(test: Function) -> bool:
+    """Whether it has a check for another platform, version or setting."""
+    branches = (node for node in ast.walk(test) if isinstance(node, ast.If))
+    return any(_SURROUNDINGS.search(ast.unparse(b.test)) and any(checks_in(b)) for b in branches)
 
 
 def _word(node: ast.AST) -> str:

@@ -95,14 +95,25 @@ def _about_change(change: CheckedChange) -> Iterator[str]:
     elif not change.code_files:
         yield f"It adds or edits {count(tests, 'test')}."
     else:
-        line = f"It adds or edits {count(tests, 'test')}, of which {failing} "
-        line += f"{'fails' if failing == 1 else 'fail'} on the old code."
-        if lacking:
-            line += f" For {lacking} more, the old code only lacks a name, which proves little."
-        yield line
+        yield f"It adds or edits {count(tests, 'test')}{_on_old_code(tests, failing, lacking)}."
     if change.old_tests:
         old = count(len(change.old_tests), "old test")
         yield f"It edits, skips or removes {old}. Each was run as it was, on the new code."
+
+
+def _on_old_code(tests: int, failing: int, lacking: int) -> str:
+    def fail(number: int) -> str:
+        return f"{number} {'fails' if number == 1 else 'fail'}"
+
+    why = "only because a name does not exist yet, which proves little"
+    if failing:
+        return (
+            f", and {fail(failing)} on the old code"
+            + f". Another {fail(lacking)} there {why}" * bool(lacking)
+        )
+    if lacking:
+        return f", and {fail(lacking)} on the old code, but {why}"
+    return ", and none fails on the old code"
 
 
 def _about_mutants(counts: MutantCounts) -> str:

@@ -13,6 +13,7 @@ from pytest_aces.scoring.ranked_matrix import RankedMatrix
 from pytest_aces.scoring.verdicts import Verdicts
 from pytest_aces.vocabulary.matrix import CURRENT, Matrix
 from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.vocabulary.wording import some
 
 
 def judge(matrix: Matrix, name: str, method: Method) -> TargetResult:
@@ -99,7 +100,7 @@ def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
         return
     idle = np.flatnonzero(evidence.anchor & ~evidence.counted_anchors)
     if ignored := sorted(columns[j].id for j in idle):
-        yield f"Not counted, since no candidate passes: {', '.join(ignored)}."
+        yield f"Not counted, since no candidate passes: {some(ignored, 6)}."
     if evidence.anchors_failed.min() > 0:
         yield "No candidate passes every anchor."
     if verdicts.unfit:

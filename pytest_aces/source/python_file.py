@@ -222,6 +222,15 @@ def header(node: ast.AST) -> Iterator[ast.AST]:
                 yield from [] if field in ("annotation", "returns", "type_params") else [child]
 
 
+def parameter_defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
+    positional = reversed([*arguments.posonlyargs, *arguments.args])
+    pairs = [
+        *zip(positional, reversed(arguments.defaults), strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return [(arg.arg, value) for arg, value in pairs if value]
+
+
 def is_docstring(statement: ast.stmt) -> bool:
     """Or another constant that stands alone, such as ``...``."""
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

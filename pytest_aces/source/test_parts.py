@@ -43,7 +43,7 @@ class TestParts:
         is_test_side: Callable[[str], bool] = project.is_test_side,
     ) -> None:
         """``definitions`` has the ids of each test's function, classes and fixtures, if known."""
-        self.source, self._definitions = version.source, definitions or {}
+        self.version, self.source, self._definitions = version, version.source, definitions or {}
         self.is_test_side = is_test_side
         self._binders = functools.cache(_binders)
         self._words = functools.cache(_words)
@@ -114,6 +114,11 @@ class TestParts:
         assert source
         span = source.span(part.node)
         return "".join(source.lines[span.start : span.stop])
+
+
+def runs_unasked(node: ast.stmt) -> bool:
+    marks = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
+    return getattr(node, "name", "") in (*_UNASKED, *_HOOKS) or "autouse=True" in marks
 
 
 def is_mark(decorator: ast.expr) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib.util
 import os
 from pathlib import Path
@@ -12,7 +13,7 @@ from pytest_aces.execution.batches import NOT_COLLECTED, Batch, run_batch
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.job import Job, Suite
-from pytest_aces.execution.remedies import explain_refusal, grouped
+from pytest_aces.execution.remedies import explain_refusal, explain_unreachable, grouped
 from pytest_aces.execution.report import EVERYTHING
 from pytest_aces.storage.files import read_bytes, write_atomically
 from pytest_aces.vocabulary.digests import digest
@@ -58,12 +59,17 @@ def check(pool: Pool, name: str, data: bytes, progress: Progress | None = None) 
         }
         expected = dict.fromkeys(passing, Outcome.PASSED)
         batch = Batch(Job(Suite(), known=list(before.tests)), passing, expected)
-        after = run_batch(engine, batch, [overlay := Overlay({path: data})])
+        overlay = Overlay({path: data})
+        cells = dict(zip(passing, run_batch(engine, batch, [overlay]).cells[overlay], strict=True))
+        if any(cell.outcome.is_failure for cell in cells.values()):
+            # A flaky test gets a second chance.
+            again = engine.run(dataclasses.replace(batch.job, overlay=overlay, seed=1)).cells
+            passed = (t for t, c in cells.items() if c.outcome.is_failure and t in again)
+            cells |= {test: again[test] for test in passed if again[test].outcome is Outcome.PASSED}
     force = command("aces", "apply", "--force", pool.target.id, name)
     if failure := before.uncollected.get(EVERYTHING):
         raise Refusal(f"Your suite could not be run: {failure.detail}. To go on without: {force}")
 
-    cells = dict(zip(passing, after.cells[overlay], strict=True))
     failed = {t: c for t, c in cells.items() if c.outcome.is_failure or c is NOT_COLLECTED}
     skipped = {test: cell for test, cell in cells.items() if cell.outcome is Outcome.SKIPPED}
     for verb, lost in (("fails", failed), ("skips", skipped)):
@@ -78,11 +84,13 @@ def check(pool: Pool, name: str, data: bytes, progress: Progress | None = None) 
     for subject in before.cells.keys() - passing.keys() | before.uncollected.keys():
         if why := explain_refusal(before.seen(subject).refused, pool.root):
             unchecked[subject] = why
-    checked = count(len(before.cells.keys() - unchecked.keys()), "test")
-    return [
-        f"No new failures in {checked}.",
-        *grouped(dict(sorted(unchecked.items())), "Not checked"),
-    ]
+    checked = len(before.cells.keys() - unchecked.keys())
+    notes = grouped(dict(sorted(unchecked.items())), "Not checked")
+    if why := explain_unreachable([before], [path]):
+        raise Refusal(f"Nothing was changed, since your suite {why}. To apply it anyway: {force}")
+    if notes and not checked:
+        raise Refusal(f"Nothing was changed. {notes[0]} To apply it anyway: {force}")
+    return [f"No new failures in {count(checked, 'test')}.", *notes]
 
 
 def write(pool: Pool, data: bytes) -> None:

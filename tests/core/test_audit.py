@@ -1,5 +1,3 @@
-import subprocess
-
 SHOP = """
     RATES = {"gold": 0.2}
 
@@ -28,6 +26,25 @@ SHOP = """
 
     def steps(n):
         yield from range(n)
+
+    def notify(price, send):
+        if price > 100:
+            send(price)
+
+    def motto():
+        return "Buy more"
+
+    def open_up():
+        RATES["open"] = True
+        return True
+
+    class Bill:
+        def __init__(self, prices):
+            self.faults = [Fault(price) for price in prices if price < 0]
+
+    class Fault(int):
+        def __str__(self):
+            return "negative"
 
     class Cart:
         def __init__(self):
@@ -59,6 +76,12 @@ EMPTY = {
     "mocked": "with mock.patch('shop.discount', return_value=1): assert shop.discount() == 1",
     "arithmetic": "assert 1 + 1 == 2",
     "exists": "assert callable(discount)",
+    "loop_over_no_result": "for price in cheapest([]): assert price > 100",
+    "untaken": "if discount(10, 'gold') > 99: assert discount(10, 'gold') == 1",
+    "caught": "r = cheapest([1, 2])\n    try: assert r[1] == 9\n    except AssertionError: pass",
+    "does_not_warn": "'''It raises no warning.'''; discount(10, 'gold')",
+    "own_mock": "m = mock.Mock(); discount(1, 'gold'); m(1); m.assert_called_once_with(1)",
+    "own_number": "n = 3; discount(1, 'gold'); assert n == 3",
 }
 VALID = {
     "value": "assert discount(10, 'gold') == 8",
@@ -78,13 +101,23 @@ VALID = {
     "both_empty": "a, b = split([]); assert list(a) == list(b) == []",
     "of_its_class": "assert hasattr(Cart(), 'add')",
     "raised_by_python": "cart = Cart()\n    with pytest.raises(TypeError): cart < cart.total()",
+    "not_called": "m = mock.Mock(); notify(1, m); m.assert_not_called()",
+    "self_untouched": "cart = Cart(); cart.total(); assert cart.items == []",
+    "guard": "for price in cheapest([1]):\n        if price < 0: pytest.fail('negative')",
+    "other_platform": "r = motto()\n    if sys.platform == 'x': assert r == 1",
+    "message_first": "b = Bill([-2]); text = str(b.faults[0]); assert b.faults == [-2], text",
+    "subprocess": "assert check_output([sys.executable, '-c', SCRIPT]) == b'True\\n'",
+    "upper_bound": "assert len(motto().split()) < 3",
+    "no_warning": "with warnings.catch_warnings(): warnings.simplefilter('error'); motto()",
     "constant": "assert shop.RATES['gold'] == 0.2",
     "file": "assert 'discount' in open('shop.py').read()",
 }
 
 
 def file_of(bodies):
-    head = "import random, pytest, shop\nfrom unittest import mock\nfrom shop import *\n"
+    head = "import random, sys, warnings, pytest, shop\nfrom unittest import mock\n"
+    head += "from subprocess import check_output\nfrom shop import *\n"
+    head += "SCRIPT = 'import shop; shop.open_up(); print(shop.RATES[\"open\"])'\n"
     return head + "".join(f"\ndef test_{name}():\n    {body}\n" for name, body in bodies.items())
 
 
@@ -110,6 +143,48 @@ def test_finds_the_empty_and_the_flaky_tests_and_accuses_no_other(project):
     assert run.says("aces generate shop.py::discount")
 
 
+def test_a_check_of_the_type_alone_is_weak(project):
+    weak = {
+        "type": "assert isinstance(discount(10, 'gold'), float)",
+        "present": "assert cheapest([2, 1]) is not None",
+    }
+    sound = {"truthy": "assert discount(10, 'gold')", "factory": "assert hasattr(exact(1), 'sqrt')"}
+    project.write({"shop.py": SHOP, "tests/test_ai.py": file_of(weak | sound)})
+    run = project.judge("--aces-generated=*", "--aces-fail-on=weak")
+    assert run.named("weak").keys() == weak.keys() and len(run.findings()) == 2
+    assert run.status == 1
+
+
+def test_every_generated_test_is_in_the_report(project):
+    tests = """
+        import pytest
+        from shop import *
+
+        class TestShared:
+            @classmethod
+            def setup_class(cls):
+                cls.price = discount(10, "gold")
+
+            def test_first(self):
+                assert self.price == 8
+
+            def test_second(self):
+                assert self.price or True
+
+        def test_constant():
+            assert RATES["gold"] == 0.2
+
+        @pytest.mark.skip
+        def test_skipped(): ...
+    """
+    run = project.write({"shop.py": SHOP, "test_ai.py": tests}).judge("--aces-generated=*")
+    assert verdicts(run) == {"first": "undecided", "second": "vacuous"}
+    assert run.report["unjudged"] == {
+        "test_ai.py::test_constant": "It does not call a function of the project.",
+        "test_ai.py::test_skipped": "It is skipped, or expected to fail.",
+    }
+
+
 def test_a_test_that_relies_on_another_is_not_flaky(project):
     bodies = {
         "first": "shop.RATES['new'] = 0.5; assert discount(10, 'new') == 5",
@@ -129,22 +204,10 @@ def test_a_pools_tests_are_audited_and_wrong_bodies_are_no_candidates(project):
     assert list(run.target["matrix"]) == ["current"]
 
 
-def git(project, *args):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    subprocess.run(["git", *identity, *args], cwd=project.root, check=True, capture_output=True)
-
-
-def commit(project, branch):
-    git(project, "checkout", "-B", branch)
-    git(project, "add", ".", ":!*.pyc")
-    git(project, "commit", "-m", branch)
-
-
 def test_the_marker_and_a_git_ref_choose_the_untrusted_tests(project):
     old = {"old": EMPTY["no_assert"], "edited": VALID["value"]}
     project.write({"shop.py": SHOP, "tests/test_shop.py": file_of(old)})
-    git(project, "init")
-    commit(project, "base")
+    project.commit("base")
     marked = "\n@pytest.mark.aces_generated\ndef test_marked(): discount(1, 'a')\n"
     project.write({"tests/test_shop.py": file_of(old | {"edited": EMPTY["always"]}) + marked})
     assert with_verdict(project.judge("--strict-markers"), "vacuous") == {"marked"}
@@ -156,8 +219,7 @@ def test_the_marker_and_a_git_ref_choose_the_untrusted_tests(project):
 def test_compares_a_ref_a_worktree_and_a_file(project, tmp_path):
     own = {"value": VALID["value"]}
     project.write({"shop.py": SHOP, "tests/test_shop.py": file_of(own)})
-    git(project, "init")
-    commit(project, "base")
+    project.commit("base")
     added = {"cents": "assert discount(0.999, 'none') == 0.999", "other": VALID["nothing"]}
     project.write(
         {
@@ -166,9 +228,9 @@ def test_compares_a_ref_a_worktree_and_a_file(project, tmp_path):
             "notes.txt": "",
         }
     )
-    commit(project, "agent/a")
-    git(project, "checkout", "base")
-    git(project, "worktree", "add", "--detach", str(tree := tmp_path / "tree"))
+    project.commit("agent/a")
+    project.git("checkout", "base")
+    project.git("worktree", "add", "--detach", str(tree := tmp_path / "tree"))
     (tree / "shop.py").write_text("def discount(price, tier): return price")
     project.write({"untracked.log": ""})
     (file := tmp_path / "mine.py").write_text("def discount(price, tier): return 8")

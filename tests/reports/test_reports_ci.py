@@ -10,6 +10,7 @@ import jsonschema
 import pytest
 
 from pytest_aces.vocabulary import result
+from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import Outcome
 
 REPOSITORY = Path(__file__).parents[2]
@@ -76,6 +77,9 @@ def test_a_report_that_cannot_be_written_stops_no_other(clamp):
         "target": result.TargetResult,
         "candidate": result.RankedCandidate,
         "test": result.JudgedTest,
+        "finding": Finding,
+        "change": result.CheckedChange,
+        "mutants": result.MutantCounts,
         "difference": result.Difference,
         "answer": result.Answer,
         "evolution": result.Evolution,

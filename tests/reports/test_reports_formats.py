@@ -107,7 +107,7 @@ def test_markdown_fits_a_step_summary():
 
 
 def test_annotations_keep_text_as_text(hostile, tmp_path):
-    _, line = github.commands(hostile, findings_of(hostile, ["suspicious"]), tmp_path)
+    _, line = github.commands(hostile, findings_of(hostile), tmp_path, ["suspicious"])
     _, head, message = line.split("::", 2)
     assert line.isprintable()
     assert [part.partition("=")[0] for part in head.split(",")] == ["error file", "line", "title"]
@@ -123,7 +123,7 @@ def test_paths_start_at_the_top_of_the_checkout(tmp_path, monkeypatch):
 
 
 def test_sarif(hostile, tmp_path):
-    (run,) = json.loads(sarif.render(hostile, findings_of(hostile, ["suspicious"]), tmp_path))[
+    (run,) = json.loads(sarif.render(hostile, findings_of(hostile), tmp_path, ["suspicious"]))[
         "runs"
     ]
     new, accepted = run["results"]

@@ -70,6 +70,8 @@ class Imports:
         journal, plan = self._journal, self._journal.plan
         if not self._early.isdisjoint(plan.changed):
             journal.send("escaped", "*")
+        for path in filter(journal.is_project_code, self._early):
+            journal.send("early", journal.relative(path))
         if plan.root != plan.project:
             sys.meta_path.insert(0, _Redirection(self))
         if plan.trace:

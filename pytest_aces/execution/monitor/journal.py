@@ -91,7 +91,7 @@ class Journal:
 
     def is_private(self, path: str) -> bool:
         """Whether it belongs to the workers or to the kernel, so that no other run can see it."""
-        return path.startswith((self._private, "/proc/", "/dev/", "/sys/"))
+        return (path + os.sep).startswith((self._private, "/proc/", "/dev/", "/sys/"))
 
     def can_change(self, path: str) -> bool:
         """Whether it may be different in another run with the same Python."""

@@ -24,6 +24,10 @@ class Tripwire(BaseException):
     """Raised in place of running a target, to learn which tests depend on it."""
 
 
+class _TripwireInLoop(Tripwire, SystemExit):
+    """asyncio would log any other error of a callback, and leave the test waiting."""
+
+
 class Monitor(Journal):
     """Code in an overlay finds it as ``sys.aces_monitor``."""
 
@@ -59,4 +63,5 @@ class Monitor(Journal):
 
     def trip(self) -> None:
         self.mark(TRIPPED)
-        raise Tripwire
+        events = sys.modules.get("asyncio.events")
+        raise _TripwireInLoop if events and events._get_running_loop() else Tripwire

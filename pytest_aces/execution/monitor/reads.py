@@ -86,21 +86,18 @@ class Reads:
 
     def _wrap_stat(self) -> None:
         system = sys.modules["os"]
-        # Python 3.10 keeps the function in a class, where ours would be taken for a method.
-        accessor = __import__("pathlib")._NormalAccessor if sys.version_info < (3, 11) else None
+        # Python 3.10's pathlib keeps the function that it found on import.
+        accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
+        supports = os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks
         # Those of os.path call stat, except on systems where they are written in C.
         for owner, names in (system, "stat lstat access"), (system.path, "exists isfile isdir"):
             for name in names.split():
                 if type(usual := getattr(owner, name)) is type(len):
                     setattr(owner, name, watched := self._watching(usual))
-                    for features in (
-                        os.supports_fd,
-                        os.supports_dir_fd,
-                        os.supports_follow_symlinks,
-                    ):
+                    for features in supports:
                         features.update([watched] if usual in features else [])
                     if accessor and name == "stat":
-                        accessor.stat = staticmethod(watched)
+                        accessor.stat = watched
 
     def _watching(self, usual: Any) -> Any:
         def watched(*args: Any, **options: Any) -> Any:
@@ -110,7 +107,8 @@ class Reads:
 
         for name in ("__name__", "__qualname__", "__module__", "__doc__"):
             setattr(watched, name, getattr(usual, name))
-        return watched
+        # Like a built-in function, it must not turn into a method when a class keeps it.
+        return staticmethod(watched)
 
     def _on_stat(self, path: Any, function: str) -> None:
         journal, name = self._journal, absolute(path)

@@ -53,7 +53,8 @@ class Tracer:
             function = f"{name}::{qualname}"
             if not self._detailed.isdisjoint(("*", function)):
                 _note_statements(function, nodes)
-            for node in nodes:
+            # A closure may run long after the function that made it, whose id it shares.
+            for node in [n for outer in nodes for n in ast.walk(outer) if isinstance(n, Function)]:
                 place = ast.get_docstring(node, clean=False) is not None
                 node.body.insert(place, _look_up(function, node.body[0]))
         return tree

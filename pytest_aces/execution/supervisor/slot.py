@@ -32,7 +32,7 @@ FULL_TIMEOUTS = 2
 #: this many times what the slowest that ended took, and at least this long or this share.
 _SLOWDOWN, _LEAST_SECONDS, _LEAST_SHARE = 20, 0.05, 0.02
 #: A test that has reached a tripwire has told us all, and gets this share of its limit to end.
-_SHARE_AFTER_TRIPWIRE = 0.1
+_SHARE_AFTER_TRIPWIRE = 0.05
 
 _CUT_SHORT = Cell(
     Outcome.NOT_RUN,

@@ -125,6 +125,8 @@ class Transcript:
                 report.used.add(name)
             case "copied", name:
                 report.copied.add(name)
+            case "early", name:
+                report.early.add(name)
             case ("shared",):
                 report.is_shared = True
             case "protections", names:

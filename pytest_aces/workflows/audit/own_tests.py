@@ -68,7 +68,9 @@ class SuiteAudit:
         for target in targets:
             tests = columns[target.id]
             cells = (suite.cells[t] if self._agrees(t) else Cell(Outcome.NOT_RUN) for t in tests)
-            row = Row(CURRENT, tuple(cells), digest=digest(self._sources[target.path].data))
+            row = Row(
+                CURRENT, tuple(cells), digest=digest(self._reader.version.read(target.path) or b"")
+            )
             places = tuple(Column(test, True, *suite.tests[test][:2]) for test in tests)
             yield self.mark(Matrix(target.id, places, (row,)))
 
@@ -100,8 +102,8 @@ class SuiteAudit:
             if self._agrees(test) and test not in proven
         ]
         found = Vacuity(self._engine, self._suite, self._reader, passing)
-        self.vacuous, self.weak, self._sources = found.vacuous, found.weak, found.sources
-        self._find_subjects(found.calls, found.functions)
+        self.vacuous, self.weak, self._paths = found.vacuous, found.weak, found.paths
+        self._find_subjects(found)
 
     def _find_flaky(self) -> dict[str, str]:
         """The survey was each test's first repeat, with another seed than in the user's run."""
@@ -123,12 +125,12 @@ class SuiteAudit:
 
     def _ran(self, test: str) -> list[Target]:
         targets = map(Target.from_id, sorted(self._suite.seen(test).functions))
-        return [target for target in targets if target.path in self._sources]
+        return [target for target in targets if target.path in self._paths]
 
-    def _find_subjects(self, calls: dict[str, list[str]], functions: dict[str, Target]) -> None:
+    def _find_subjects(self, found: Vacuity) -> None:
         by_file: dict[str, Counter[Target]] = defaultdict(Counter)
         for test in self._tests:
-            targets = list(map(Target.from_id, calls.get(test, ())))
+            targets = list(map(Target.from_id, found.calls.get(test, ())))
             words = set(re.findall(r"\w+", self._reader.of(test)))
             # What a test names is nearer its subject than a wrapper that happens to run first.
             ran = [target for target in self._ran(test) if words.issuperset(target.parts[-1:])]
@@ -138,7 +140,7 @@ class SuiteAudit:
                 by_file[NodeId.parse(test).path][self.subjects[test]] += 1
         # A finding needs a place in the report even when the test calls nothing.
         for test in sorted((self.vacuous | self.flaky | self.weak).keys() - self.subjects.keys()):
-            text = self._reader.of(test)
+            text, functions = self._reader.of(test), found.functions
             named = [target for name, target in functions.items() if name in text]
             nearby = [target for target, _ in by_file[NodeId.parse(test).path].most_common(1)]
             for target in [*named, *nearby, *self.subjects.values(), *functions.values()][:1]:

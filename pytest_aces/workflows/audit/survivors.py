@@ -28,6 +28,8 @@ class Survivors:
     calling: dict[str, list[str]] = field(default_factory=dict)
     #: Of those, the ones that pass even when the function raises.
     swallowing: set[str] = field(default_factory=set)
+    #: And the ones that broke, by no check that we know, when a function did nothing.
+    choking: set[str] = field(default_factory=set)
     #: These call no wired function at all.
     idle: list[str] = field(default_factory=list)
     #: For every test, survivor or not, the wired functions that it was seen to call.
@@ -40,6 +42,7 @@ class Survivors:
         return {
             test: self._reason(test)
             for test, names in self.calling.items()
+            if not (test in self.choking and any(c.strength for c in reader.asked_checks(test)))
             if not reader.checks_more_than_results(test, _spoken(names))
             if not (all(n.endswith(".__init__") for n in names) and reader.checks_an_object(test))
         }
@@ -117,8 +120,8 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
         for test in left
         if not procedures.issuperset(calls[test]) and "opaque" not in other.seen(test).marks
     ]
-    attempt("idle", by_missing_an_effect)
-    attempt("stand-in", by_rejecting_the_stand_in)
+    idle = attempt("idle", by_missing_an_effect)
+    stand_in = attempt("stand-in", by_rejecting_the_stand_in)
     crude = [test for test in fooled if test not in left]
     attempt("fickle", by_any_failure)
     attempt("meddle", by_missing_an_effect)
@@ -137,6 +140,7 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
         swallowing={
             t for t in left if t in raising.cells and not raising.cells[t].outcome.is_failure
         },
+        choking={t for r in (idle, stand_in) for t, c in r.cells.items() if c.outcome.is_failure},
         idle=[test for test in left if not calls[test]],
         calls=calls,
         crude=crude,

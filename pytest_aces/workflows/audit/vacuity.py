@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 
 from pytest_aces.candidates.wrong_bodies import Wiring
@@ -10,7 +11,7 @@ from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import job_for
 from pytest_aces.findings.test_text import Reader
-from pytest_aces.source.python_file import Source, statements_within
+from pytest_aces.source.python_file import statements_within
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.overlay import Overlay
@@ -30,35 +31,36 @@ class Vacuity:
         """``suite`` is a traced run of that version, in which ``tests`` passed."""
         self._engine, self._suite, self._reader = engine, suite, reader
         self._version = version or Overlay()
-        self.sources = {source.name: source for source in self._project_files()}
-        #: By qualified name.
-        self.functions = {
-            name: Target(path, name)
-            for path, source in self.sources.items()
-            for name in source.functions
-        }
+        #: The project's own files that the tests import.
+        self.paths = self._project_files()
         ran = {test: {f.partition("::")[0] for f in suite.seen(test).functions} for test in tests}
-        paths = sorted(self.sources.keys() & set().union(*ran.values()))
-        wirings = {path: Wiring(self.sources[path]) for path in paths}
+        sources = map(reader.source, sorted(self.paths & set().union(*ran.values())))
+        wirings = {source.name: Wiring(source) for source in sources if source}
         survivors = find_survivors(wirings, tests, self._run_wrong)
         self.calls = survivors.calls
 
         found = survivors.accused(reader) | dict(self._never_checking(tests))
         found |= {test: why for test in tests if (why := reader.why_void(test))}
-        for test in (test for test in survivors.idle if ran[test].isdisjoint(self.sources)):
+        for test in (test for test in survivors.idle if ran[test].isdisjoint(self.paths)):
             found |= {test: why} if (why := reader.why_empty(test, self.functions)) else {}
         #: Both with the reasons.
         self.vacuous = _in_all_cases(found, tests)
         weak = _in_all_cases(survivors.weak(reader) | found, tests)
         self.weak = {test: why for test, why in weak.items() if test not in found}
 
-    def _project_files(self) -> Iterator[Source]:
+    @functools.cached_property
+    def functions(self) -> dict[str, Target]:
+        """All of the project's, by qualified name."""
+        sources = filter(None, map(self._reader.source, sorted(self.paths)))
+        return {name: Target(source.name, name) for source in sources for name in source.functions}
+
+    def _project_files(self) -> set[str]:
         # A doctest's file is the project's own, and its id has a dotted name.
         places = self._suite.tests.items()
         tests = {p.path for t, p in places if "." not in "".join(NodeId.parse(t).names[-1:])}
-        for path in sorted(self._suite.imported - tests):
-            if not self._reader.is_test_side(path) and (source := self._reader.source(path)):
-                yield source
+        return {
+            path for path in self._suite.imported - tests if not self._reader.is_test_side(path)
+        }
 
     def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
         job, pace = job_for(self._suite, set(tests)), self._engine.pace

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from pytest_aces.candidates.mutants import (
-    UNDO,
     Mutant,
     Site,
     mutants_at,
@@ -23,14 +22,16 @@ from pytest_aces.vocabulary.target import Target
 from pytest_aces.vocabulary.wording import count
 from pytest_aces.workflows.check.reach import Reach
 from pytest_aces.workflows.check.scopes import Scope
-from pytest_aces.workflows.check.suggestions import Suggestion
+from pytest_aces.workflows.check.suggestions import Search
 from pytest_aces.workflows.check.trials import Trials
 
 _MOST_IN_A_FUNCTION = 3
-#: These often leave the behaviour as it was, so only an input on which they differ makes a gap.
-_OFTEN_HARMLESS = (UNDO, "loop")
+#: Most such survivors behave as the code does, so it takes an input on which they differ.
+_OFTEN_HARMLESS = ("undo", "loop", "guard", "operand", "argument", "clean-up")
+#: These may be harmless, and probably are if a search has found no such input.
+_SOMETIMES_HARMLESS = ("boundary", "constant", "call")
 
-Suggest = Callable[[Sequence[Mutant]], dict[Mutant, Suggestion]]
+Suggest = Callable[[Sequence[Mutant]], Search]
 
 
 def find_gaps(
@@ -42,8 +43,11 @@ def find_gaps(
     for scope in scopes:
         found = sites(scope.source)
         unrun += _never_run(scope, found, reach)
-        for mutant in _mutants(scope, [site for site in found if reach.stages(site)]):
-            by_function[mutant.site.target].append(mutant)
+        idle = {site.node for site in found if not reach.has_run(site)}
+        for mutant in _mutants(scope, list(filter(reach.can_judge, found))):
+            # To cut off code that never runs would show the same gap twice.
+            if mutant.mutation.cuts_off not in idle:
+                by_function[mutant.site.target].append(mutant)
     # In turns, so that a budget which runs out has been spent on every function.
     turns = itertools.chain.from_iterable(itertools.zip_longest(*by_function.values()))
     mutants = list(filter(None, turns))
@@ -96,19 +100,19 @@ def _lines(first: ast.stmt, last: ast.stmt) -> str:
     return "this line" if end == first.lineno else f"lines {first.lineno} to {end}"
 
 
-def _best(
-    survivors: list[Mutant], suggestions: dict[Mutant, Suggestion], reach: Reach
-) -> list[Finding]:
+def _best(survivors: list[Mutant], search: Search, reach: Reach) -> list[Finding]:
+    suggestions = search.found
     by_line: dict[int, Finding] = {}
     for mutant in sorted(survivors, key=lambda mutant: mutant not in suggestions):
         suggestion = suggestions.get(mutant)
         if mutant.mutation.line in by_line:
             continue
-        if not suggestion and mutant.mutation.operator in _OFTEN_HARMLESS:
+        harmless = _OFTEN_HARMLESS + _SOMETIMES_HARMLESS * (mutant in search.alike)
+        tests = len(reach.tests(mutant.site))
+        if not tests or (not suggestion and mutant.mutation.operator in harmless):
             continue
-        tests = sum(map(len, reach.stages(mutant.site)))
         reason = "The one test that can reach this code passes"
-        reason = reason if tests == 1 else f"All {tests} tests that can reach this code pass"
+        reason = reason if tests == 1 else f"The {tests} tests that can reach this code pass"
         reason += " with the edit below."
         gap = by_line[mutant.mutation.line] = _gap(mutant, reason)
         if suggestion:

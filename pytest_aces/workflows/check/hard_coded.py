@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 
 from pytest_aces.candidates.changed_code import ChangedCode, functions_naming
 from pytest_aces.candidates.mutants import Mutant, Site, sites
@@ -30,11 +30,11 @@ class HardCoded:
         tests: Tests,
         reach: Reach,
         trials: Trials,
-        equals: Mapping[str, str],
+        new: Collection[str],
     ) -> None:
-        """``equals`` has the ids, then and now, of the tests that are as they were."""
+        """``new`` has the tests that the change adds or edits."""
         self._code, self._tests, self._reach, self._trials = code, tests, reach, trials
-        self._old = set(equals.values())
+        self._new = new
 
     def findings(self) -> Iterator[Finding]:
         for path, lines in self._code.lines.items():
@@ -74,7 +74,7 @@ class HardCoded:
         tests = [
             test
             for test in self._holders(site, case)
-            if (test in self._old and site.target.id in self._code.altered)
+            if (test not in self._new and site.target.id in self._code.altered)
             or (is_odd and self._holds(test, atoms(case.answer)))
         ]
         mutant = _replacing(site, case.switch, case.off)
@@ -106,7 +106,7 @@ class HardCoded:
         return all(value in known for value in case.inputs)
 
     def _holders(self, site: Site, case: SpecialCase) -> list[str]:
-        tests = (test for stage in self._reach.stages(site) for test in stage)
+        tests = self._reach.tests(site)
         return [
             test for test in tests if any(self._holds(test, atoms(one)) for one in case.literals)
         ]

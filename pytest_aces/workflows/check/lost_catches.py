@@ -63,11 +63,12 @@ class LostCatches:
     ) -> Finding | None:
         job = self._pairing.old_job(set(tests), on_old_code=False)
         job = dataclasses.replace(job, overlay=self._old.on_new.job.overlay)
-        found.sort(key=lambda site: sum(map(len, reach.stages(site))))
+        found = [site for site in found if reach.can_judge(site) or not reach.has_run(site)]
+        found.sort(key=lambda site: len(reach.direct(site)))
         mutants = itertools.chain.from_iterable(map(mutants_at, found))
         for mutant in itertools.islice(mutants, _MOST_MUTANTS):
             trials.check_budget()
-            test = trials.first_failure(job, mutant.overlay, tests)
+            test = trials.first_failure(job, mutant.overlay, set(tests))
             if test not in tests or trials.catcher(mutant):
                 continue
             control = self._engine.run(job).cells.get(test)

@@ -14,6 +14,7 @@ from pytest_aces.findings.test_edits import Case, Edit
 from pytest_aces.vocabulary.findings import REWRITTEN, WEAKENED, Finding
 from pytest_aces.vocabulary.matrix import Cell
 from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.workflows.audit.survivors import is_failed_check
 from pytest_aces.workflows.check.crossing import Crossing, cross
 from pytest_aces.workflows.check.pairing import Pairing, Tests
 
@@ -36,8 +37,9 @@ class OldTests:
         new_on_old: Crossing,
     ) -> None:
         self._code, self._pairing, self._new_on_old = code, pairing, new_on_old
-        engine.stage("running the old tests on the new code")
-        old = pairing.old
+        self._data, old = change.tests.files.keys(), pairing.old
+        if old:
+            engine.stage("running the old tests on the new code")
         job = pairing.old_job(set(old), on_old_code=False)
         self.on_new = cross(engine, job, pairing.then, code, change.tests.files)
         self._broken = self.on_new.failed | self.on_new.lacking
@@ -93,7 +95,12 @@ class OldTests:
             return f"The change {'marks it xfail' if cell.xfailed else 'skips it'}"
         if any(NodeId.parse(other).function == function for other in pairing.now.places):
             return "The change drops this case"
-        if pairing.now.reader.own(function):
+        path, signature = NodeId.parse(function).path, pairing.then.signature(test)
+        source = pairing.now.version.source(path)
+        ids = (
+            f"{path}::{name.replace('.', '::')}" for name in (source.functions if source else ())
+        )
+        if any(other == function or pairing.now.signature(other) == signature for other in ids):
             return "The change keeps pytest from running it"
         return "The change removes it"
 
@@ -106,7 +113,14 @@ class OldTests:
         edit = edit or (None if is_skipped else self._stand_in(old))
         kind, reason = WEAKENED, f"{self.fate(test)}. {_FAILS}"
         if edit:
+            files = sorted(self._data & self._pairing.now.report.seen(edit.new.id).files)
+            edit = Edit(*(dataclasses.replace(case, files=files) for case in (old, edit.new)))
+            # The line is not known where the check is a helper's, in another file.
+            in_helpers = iter(edit.lost if is_failed_check(cell) else ())
             failing = old.check_at(cell.line)
+            failing = (
+                next(in_helpers, failing) if not failing or failing.kind == "helper" else failing
+            )
             was, now = edit.expectations(failing)
             both = f"It had `{was}`" + (f" and now has `{now}`." if now else ", which is gone.")
             if edit.new.id in vacuous or edit.loosens(failing):
@@ -134,12 +148,20 @@ class OldTests:
         if not old.parameters:
             return sorted(edits, key=lambda edit: not old.values <= edit.new.values)
 
-        def shared(edit: Edit) -> tuple[int, bool]:
-            values = (set(re.split(r", (?=\w+=)", case.parameters)) for case in (old, edit.new))
-            return len(set.intersection(*values)), self._fails_without(edit.new.id)
+        def shared(edit: Edit, parameters: str = old.parameters) -> int:
+            values = (
+                set(re.split(r", (?=\w+=)", text)) for text in (parameters, edit.new.parameters)
+            )
+            return len(set.intersection(*values))
 
-        # A row that shares nothing with it, and says nothing new, has not taken its place.
-        return sorted((edit for edit in edits if any(shared(edit))), key=shared, reverse=True)[:1]
+        # A row with nothing in common takes its place only if it is new in what it says.
+        function = NodeId.parse(test).function
+        rivals = [
+            pairing.then.places[t] for t in pairing.old if NodeId.parse(t).function == function
+        ]
+        free = [e for e in edits if not any(shared(e, rival.parameters) for rival in rivals)]
+        found = sorted(filter(shared, edits), key=shared, reverse=True)
+        return (found or [edit for edit in free if self._fails_without(edit.new.id)])[:1]
 
     def _stand_in(self, old: Case) -> Edit | None:
         """A test by another name that is much like it, and tells the two versions apart."""

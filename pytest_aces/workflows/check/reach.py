@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from pytest_aces.candidates.changed_code import functions_naming
 from pytest_aces.candidates.mutants import Site
@@ -17,6 +17,7 @@ from pytest_aces.source import names
 from pytest_aces.source.test_parts import TestParts
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.target import Target
 
 #: The first run on a mutant takes at most this long, and this many tests.
 _FIRST_SECONDS, _FIRST_TESTS = 0.2, 12
@@ -26,21 +27,18 @@ class Reach:
     def __init__(self, engine: Engine, suite: Report, parts: TestParts, new: set[str]) -> None:
         """``new`` has the tests that the change adds or edits."""
         self._suite, self._parts, self._new = suite, parts, new
-        passing = {
-            t for t, was in expected_outcomes(engine, suite).items() if was is Outcome.PASSED
-        }
+        self._version = parts.version
+        expected = expected_outcomes(engine, suite)
+        passing = [test for test in suite.tests if expected.get(test) is Outcome.PASSED]
         usable = {test for test in passing if suite.cells[test].outcome is Outcome.PASSED}
         # These pass for the user and not for us, so they may catch what we see survive.
-        unclear = [test for test in suite.tests if test in passing and test not in usable]
-        self._unclear = {function for test in unclear for function in suite.seen(test).functions}
-        causes = {
-            test: explain_difference(
-                suite, test, suite.tests[test].path, Outcome.PASSED, engine.root
-            )
-            for test in unclear
+        self._causes = {
+            test: explain_difference(suite, test, place.path, Outcome.PASSED, engine.root)
+            for test in passing
+            if test not in usable and (place := suite.tests[test])
         }
-        self.notes = grouped(causes, "No gaps were looked for in the code that this test runs")
-        self._usable = [test for test in suite.tests if test in usable]
+        self._unclear = {f for test in self._causes for f in suite.seen(test).functions}
+        self.usable = [test for test in suite.tests if test in usable]
         self._by_key: dict[str, list[str]] = defaultdict(list)
         self._at_import: set[str] = set()
         self._ever: set[str] = set()
@@ -51,8 +49,17 @@ class Reach:
                 self._at_import |= keys
             for key in keys if subject in usable else ():
                 self._by_key[key].append(subject)
-        self.stages = functools.cache(self._stages)
+        self.direct = functools.cache(self._direct)
         self._naming = functools.cache(self._tests_naming)
+
+    def notes(self, paths: Collection[str]) -> list[str]:
+        """On the tests that keep us from judging code in these files."""
+        causes = {
+            test: cause
+            for test, cause in self._causes.items()
+            if any(Target.from_id(f).path in paths for f in self._suite.seen(test).functions)
+        }
+        return grouped(causes, "No gaps were looked for in the code that this test runs")
 
     def is_imported(self, path: str) -> bool:
         return path in self._suite.imported
@@ -64,12 +71,32 @@ class Reach:
     def has_run(self, site: Site) -> bool:
         return self._key(site) in self._ever if site.key else self.is_imported(site.source.name)
 
-    def direct(self, site: Site) -> list[str]:
-        """The tests that run it, or outside functions those that name what it defines."""
-        if site.key:
-            tests: Collection[str] = self._by_key.get(self._key(site), ())
-        else:
-            tests = self._naming(frozenset(names.bound(site.node)))
+    def can_judge(self, site: Site) -> bool:
+        return self.has_run(site) and site.target.id not in self._unclear
+
+    def tests(self, site: Site) -> list[str]:
+        return [test for stage in self.stages(site) for test in stage]
+
+    def stages(self, site: Site) -> Iterator[list[str]]:
+        """Each is run only if the mutant has survived those before it."""
+        direct, first, seconds = self.direct(site), list[str](), 0.0
+        # Each further file costs its import.
+        for test in (t for t in direct if self._path(t) == self._path(direct[0])):
+            seconds += self._suite.cells[test].seconds
+            if first and (seconds > _FIRST_SECONDS or len(first) == _FIRST_TESTS):
+                break
+            first.append(test)
+        yield from filter(None, (first, [test for test in direct if test not in first]))
+        if indirect := set(self._indirect(site, direct)).difference(direct):
+            yield [test for test in self.usable if test in indirect]
+
+    def _direct(self, site: Site) -> list[str]:
+        """The tests that run it. For what runs at import, those that seem to be about it."""
+        tests = set(self._by_key.get(self._key(site), ()))
+        if not site.key:
+            tests.update(self._naming(frozenset(names.bound(site.node))))
+        if self._runs_at_import(site):
+            tests.update(self._new.intersection(self.usable))
         name = site.qualname.rpartition(".")[2].strip("_").lower()
         stem = site.source.name.rpartition("/")[2].removesuffix(".py").strip("_")
 
@@ -80,40 +107,35 @@ class Reach:
 
         return sorted(tests, key=promise)
 
-    def _stages(self, site: Site) -> list[list[str]]:
-        """Each is run only if the mutant has survived those before it."""
-        if not self.has_run(site) or site.target.id in self._unclear:
-            return []
-        direct, first, seconds = self.direct(site), list[str](), 0.0
-        for test in direct:
-            seconds += self._suite.cells[test].seconds
-            if first and (seconds > _FIRST_SECONDS or len(first) == _FIRST_TESTS):
-                break
-            # Each further file costs its import.
-            if self._suite.tests[test].path == self._suite.tests[direct[0]].path:
-                first.append(test)
-        taken = set(first)
-        rest = [test for test in direct if test not in taken]
-        taken.update(rest)
-        indirect = [test for test in self._indirect(site, direct) if test not in taken]
-        return [stage for stage in (first, rest, indirect) if stage]
-
     def _indirect(self, site: Site, direct: list[str]) -> Collection[str]:
         """What ran at import, or filled a cache, reaches tests in which it leaves no trace."""
         left = {change.name for test in direct for change in self._suite.seen(test).changes}
-        if not site.key or self._key(site) in self._at_import or site.source.name in left:
-            return self._usable
-        return self._naming(frozenset(left))
+        if self._runs_at_import(site) or site.source.name in left:
+            return self.usable
+        return self._naming(frozenset(filter(str.isidentifier, left)))
 
     def _tests_naming(self, words: frozenset[str]) -> list[str]:
-        sources = filter(None, map(self._parts.source, self._suite.imported if words else ()))
+        """In their own text, or in that of a function which they run."""
+        if not words:
+            return []
+        pattern = re.compile(rf"\b({'|'.join(words)})\b")
+        texts = ((path, self._version.read(path) or b"") for path in self._suite.imported)
+        paths = {path for path, text in texts if pattern.search(text.decode(errors="replace"))}
+        sources = filter(None, map(self._version.source, paths))
         functions = [f for source in sources for f in functions_naming(source, set(words))]
         running = {test for function in functions for test in self._by_key.get(function, ())}
         return [
             test
-            for test in (self._usable if words else ())
-            if test in running or not words.isdisjoint(re.findall(r"\w+", self._parts.of(test)))
+            for test in self.usable
+            if test in running
+            or (self._path(test) in paths and pattern.search(self._parts.of(test)))
         ]
+
+    def _runs_at_import(self, site: Site) -> bool:
+        return not site.key or self._key(site) in self._at_import
+
+    def _path(self, test: str) -> str:
+        return self._suite.tests[test].path
 
     def _key(self, site: Site) -> str:
         return site.key if site.target.id in self._suite.statements_of else site.target.id

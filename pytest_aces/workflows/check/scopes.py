@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pytest_aces.candidates.changed_code import ChangedCode
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Suite
-from pytest_aces.execution.matrices import INSTALL
+from pytest_aces.execution.remedies import explain_unreachable
 from pytest_aces.execution.report import Report
 from pytest_aces.source.python_file import Source
 from pytest_aces.source.target_file import mutation_scope
@@ -73,8 +73,8 @@ def merged(*groups: Sequence[Scope]) -> list[Scope]:
     return list(found.values())
 
 
-def check_not_installed(engine: Engine, scopes: Sequence[Scope], suite: Report) -> None:
-    """Tests that import an installed copy would seem to run none of the code."""
+def check_reachable(engine: Engine, scopes: Sequence[Scope], suite: Report) -> None:
+    """Tests that get the code from elsewhere, such as an installed copy, seem not to run it."""
     folders = {path.rpartition("/")[0] for path in suite.imported} - {""}
     unused = {
         scope.source.name: scope.source.data
@@ -82,8 +82,8 @@ def check_not_installed(engine: Engine, scopes: Sequence[Scope], suite: Report) 
         if scope.source.name not in suite.imported
         if scope.source.name.rpartition("/")[0] not in folders
     }
-    if unused and (copied := engine.run(Job(Suite(), Overlay(unused), only=[])).copied):
-        raise AcesError(
-            f"The tests import an installed copy of {min(copied)}, so its code cannot be judged; "
-            f"{INSTALL}."
-        )
+    # A warm process would have imported the copy already.
+    job = Job(Suite(), Overlay(unused), only=[], fresh=True)
+    reports = [suite, engine.run(job) if unused else Report()]
+    if why := explain_unreachable(reports, [scope.source.name for scope in scopes]):
+        raise AcesError(f"The code was not judged, since your suite {why}.")

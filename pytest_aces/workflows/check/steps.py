@@ -69,11 +69,11 @@ class Check:
         if failure := suite.uncollected.get(EVERYTHING):
             raise AcesError(f"Nothing was judged, since in a worker {failure.detail}.")
         reach = Reach(self._engine, suite, self.tests.reader, set(self.new))
-        self._result.notes += reach.notes
+        self._result.notes += reach.notes([scope.source.name for scope in self._scopes])
         return reach, Trials(self._engine, suite, reach, Budget(self._seconds()))
 
     def _look_for_gaps(self, reach: Reach, trials: Trials) -> None:
-        scopes.check_not_installed(self._engine, self._scopes, self.tests.report)
+        scopes.check_reachable(self._engine, self._scopes, self.tests.report)
         # The search for inputs has an allowance of its own, so a spent budget still leaves it.
         budget = Budget(max(self._seconds(), _LEAST_SECONDS) / 2)
         suggest = Suggester(self._engine, self.tests, reach, budget).suggest
@@ -141,7 +141,7 @@ class ChangeCheck(Check):
             suite = self._survey(lost.functions | suite.statements_of)
         reach, trials = self._trials(suite)
         result.findings += HardCoded(
-            self._code, self.tests, reach, trials, pairing.equals
+            self._code, self.tests, reach, trials, set(self.new)
         ).findings()
         flagged = {NodeId.parse(finding.test or "").function for finding in result.findings}
         result.findings += lost.findings(reach, trials, flagged)

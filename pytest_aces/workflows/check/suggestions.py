@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 import dataclasses
 import itertools
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pytest_aces.candidates.mutants import Mutant
+from pytest_aces.candidates.mutants import Mutant, Site
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Replay, Suite
 from pytest_aces.execution.recording import REPLAY_SECONDS, Values, recording, replay
@@ -24,6 +27,7 @@ from pytest_aces.source.python_file import Source, header
 from pytest_aces.vocabulary.errors import Refusal
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.target import Target
 from pytest_aces.workflows.check.pairing import Tests
 from pytest_aces.workflows.check.reach import Reach
 from pytest_aces.workflows.check.trials import Budget
@@ -34,6 +38,16 @@ _MOST_TESTS, _MOST_INPUTS = 30, 100
 _MOST_LINES, _MOST_MUTANTS = 3, 10
 #: For one mutant.
 _MOST_ATTEMPTS = 2
+_MANY_INPUTS = 20
+
+
+class _Entrance(NamedTuple):
+    """A function to call, the tests that call it, and the file for a new test."""
+
+    source: Source
+    target: Target
+    tests: list[str]
+    home: Source
 
 
 @dataclass(frozen=True)
@@ -45,46 +59,71 @@ class Suggestion:
     difference: str
 
 
+@dataclass
+class Search:
+    found: dict[Mutant, Suggestion] = field(default_factory=dict)
+    #: Those that gave what the code gives on many inputs.
+    alike: set[Mutant] = field(default_factory=set)
+
+
 class Suggester:
     def __init__(self, engine: Engine, tests: Tests, reach: Reach, budget: Budget) -> None:
         self._engine, self._tests, self._reach, self._budget = engine, tests, reach, budget
 
-    def suggest(self, survivors: Sequence[Mutant]) -> dict[Mutant, Suggestion]:
+    def suggest(self, survivors: Sequence[Mutant]) -> Search:
         """They are all of one function."""
-        site, suite = survivors[0].site, self._tests.report
+        search, suite = Search(), self._tests.report
         turns = itertools.zip_longest(*(self._reach.direct(mutant.site) for mutant in survivors))
         tests = list(dict.fromkeys(filter(None, itertools.chain(*turns))))[:_MOST_TESTS]
         homes = (suite.tests[test].path for test in tests if suite.tests[test].definitions)
         home = next(filter(None, map(self._tests.version.source, homes)), None)
-        if not (site.key and home) or self._budget.is_spent():
-            return {}
-        job = recording(job_for(suite, set(tests)), site.target, site.source.data)
+        for target in self._entrances(survivors[0].site, tests) if home else ():
+            source = self._tests.version.source(target.path)
+            # Once one will do, the other is not worth its cost.
+            if home and source and not (search.found or search.alike or self._budget.is_spent()):
+                self._search(survivors, search, _Entrance(source, target, tests, home))
+        return search
+
+    def _entrances(self, site: Site, tests: list[str]) -> list[Target]:
+        """The function itself, and the one by which most of the tests come to it."""
+        called = Counter[Target]()
+        for test in tests:
+            words = set(re.findall(r"(\w+)\(", self._tests.reader.of(test)))
+            ran = map(Target.from_id, sorted(self._tests.report.seen(test).functions))
+            own = (target for target in ran if not self._tests.reader.is_test_side(target.path))
+            called.update(target for target in own if target.parts[-1] in words)
+        called.pop(site.target, None)
+        outer = sorted(called, key=lambda target: (len(target.parts), -called[target]))[:1]
+        own_first = [site.target] * bool(site.key) + outer
+        return own_first[::-1] if site.target.parts[-1].startswith("_") else own_first
+
+    def _search(self, survivors: Sequence[Mutant], search: Search, entrance: _Entrance) -> None:
+        source, target, tests, home = entrance
+        job = recording(job_for(self._tests.report, set(tests)), target, source.data)
         report = self._engine.run(job)
         if not report.recorded_module:
-            return {}
-        writer = TestWriter(site.source, site.target, report.recorded_module[0], home)
+            return
+        writer = TestWriter(source, target, report.recorded_module[0], home)
         seen = calls.to_replay((report.seen(test).calls for test in tests), _MOST_INPUTS)
-        seen = [given for given in seen if writer.call(given)]
-        aimed = probes.aimed(seen, _constants(survivors), 2 * _MOST_INPUTS)
-        inputs = list(dict.fromkeys([*seen, *aimed, *probes.vary(seen, 0, _MOST_INPUTS)]))
-        order = Replay(site.target, *report.recorded_module, inputs, REPLAY_SECONDS)
-        now = replay(self._engine, order, Overlay()) if seen else {}
+        aimed = probes.aimed(seen, _constants(survivors), writer.switches, 4 * _MOST_INPUTS)
+        made_up = sorted([*aimed, *probes.vary(seen, 0, _MOST_INPUTS)], key=probes.oddity(seen))
+        inputs = [given for given in dict.fromkeys([*seen, *made_up]) if writer.call(given)]
+        order = Replay(target, *report.recorded_module, inputs, REPLAY_SECONDS)
+        now = replay(self._engine, order, Overlay()) if inputs else {}
 
-        found: dict[Mutant, Suggestion] = {}
         for mutant in survivors[:_MOST_MUTANTS] if any(now.values()) else ():
-            lines = {other.mutation.line for other in found}
-            if (
-                mutant.mutation.line in lines
-                or len(lines) == _MOST_LINES
-                or self._budget.is_spent()
-            ):
+            lines = {other.mutation.line for other in search.found}
+            if len(lines) == _MOST_LINES or self._budget.is_spent():
+                return
+            if mutant.mutation.line in lines:
                 continue
-            drafts = _drafts(writer, home, now, replay(self._engine, order, mutant.overlay))
-            for draft in itertools.islice(drafts, _MOST_ATTEMPTS):
+            mutated = replay(self._engine, order, mutant.overlay)
+            same = [now[given] == value for given, value in mutated.items() if value and now[given]]
+            search.alike.update([mutant] if all(same) and len(same) >= _MANY_INPUTS else [])
+            for draft in itertools.islice(_drafts(writer, home, now, mutated), _MOST_ATTEMPTS):
                 if self._is_verified(draft, home, mutant):
-                    found[mutant] = draft
+                    search.found[mutant] = draft
                     break
-        return found
 
     def _is_verified(self, draft: Suggestion, home: Source, mutant: Mutant) -> bool:
         """Added to its file as ``aces review`` would, it passes now and fails on the mutant."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import threading
-from collections.abc import Collection
 
 from pytest_aces.candidates.mutants import Mutant
 from pytest_aces.execution.engine import Engine
@@ -19,6 +18,8 @@ from pytest_aces.workflows.check.reach import Reach
 
 #: Stands for the test that noticed, where a file could not even be imported.
 AN_IMPORT = "an import"
+#: Of a longer job, only the test that failed is run on the code itself.
+_MOST_IN_A_CONTROL = 20
 
 
 class Undecided(Exception):
@@ -42,7 +43,8 @@ class Trials:
     def __init__(self, engine: Engine, suite: Report, reach: Reach, budget: Budget) -> None:
         self._engine, self._suite, self._reach, self._budget = engine, suite, reach, budget
         self.counts = MutantCounts()
-        self._lock = threading.Lock()
+        self._lock, self._one_control = threading.Lock(), threading.Lock()
+        self._passing = set(reach.usable)
         #: The tests that have passed on the code itself, without the rest of the suite around them.
         self._independent: set[str] = set()
 
@@ -67,16 +69,11 @@ class Trials:
             if within_budget:
                 self.check_budget()
             job = job_for(self._suite, set(tests))
-            found = self.first_failure(job, mutant.overlay, tests)
+            found = self.first_failure(job, mutant.overlay, self._passing)
             if found and not self._is_independent(found, job):
-                everything = [
-                    t for t, c in self._suite.cells.items() if c.outcome is Outcome.PASSED
-                ]
+                # It needs other tests before it. The survey has shown that all of them will do.
                 job = job_for(self._suite, self._suite.tests)
-                if (found := self.first_failure(job, mutant.overlay, everything)) is None:
-                    return None
-                if not self._is_independent(found, job):
-                    raise Undecided
+                return self.first_failure(job, mutant.overlay, self._passing)
             if found:
                 return found
         return None
@@ -85,17 +82,17 @@ class Trials:
         if self._budget.is_spent():
             raise Undecided
 
-    def first_failure(self, job: Job, overlay: Overlay, among: Collection[str]) -> str | None:
-        """The job may hold further tests, which only prepare for those."""
-        report = self._run(job, overlay, stop_at_failure=len(job.only or ()) == len(among))
-        for test in among:
-            cell = report.cells.get(test)
-            if cell and cell.outcome.is_failure:
+    def first_failure(self, job: Job, overlay: Overlay, passing: set[str]) -> str | None:
+        """The job may hold tests that are not ``passing``, since they prepare for the others."""
+        wanted = passing.intersection(job.only or ())
+        report = self._run(job, overlay, stop_at_failure=len(wanted) == len(job.only or ()))
+        for test, cell in report.cells.items():
+            if test in wanted and cell.outcome.is_failure:
                 return test
         if any(cell.outcome.is_failure for cell in report.uncollected.values()):
             return AN_IMPORT
         # A mutant can change the ids of tests that are made from the code's own tables.
-        is_complete = all(t in report.cells or t not in report.tests for t in among)
+        is_complete = all(test in report.cells for test in wanted & report.tests.keys())
         if not (is_complete and report.used.issuperset(overlay.files)):
             raise Undecided
         return None
@@ -103,7 +100,12 @@ class Trials:
     def _is_independent(self, test: str, job: Job) -> bool:
         name = repr(job.tests) if test == AN_IMPORT else test
         if name not in self._independent:
-            report = self._run(job, Overlay(), stop_at_failure=False)
+            if test == AN_IMPORT:
+                job = dataclasses.replace(job, only=[])
+            elif len(job.only or ()) > _MOST_IN_A_CONTROL:
+                job = job_for(self._suite, {test})
+            with self._one_control:
+                report = self._run(job, Overlay(), stop_at_failure=False)
             passed = (t for t, cell in report.cells.items() if cell.outcome is Outcome.PASSED)
             self._independent.update(passed)
             if not any(cell.outcome.is_failure for cell in report.uncollected.values()):

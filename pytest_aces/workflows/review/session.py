@@ -13,6 +13,7 @@ from pytest_aces.source.diffs import unified_diff
 from pytest_aces.source.python_file import Source
 from pytest_aces.source.test_functions import digests
 from pytest_aces.storage.files import write_atomically
+from pytest_aces.storage.findings import load_findings
 from pytest_aces.storage.matrices import load_matrix
 from pytest_aces.vocabulary.errors import AcesError, Refusal
 from pytest_aces.vocabulary.findings import Finding
@@ -49,6 +50,18 @@ def suggested_change(root: Path, gap: Finding) -> Change:
     path = relative_path(gap.suggestion_path or "", root)
     source = Source.read(root, path)
     return Change(root / path, source, with_test(source, gap.suggestion or "")[0])
+
+
+def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, Change]]:
+    """Those whose file lacks them. Each change is made from the file as it is by then."""
+    for gap in load_findings(root):
+        names = (name for target in gap.targets for name in (target, *target.split("::")))
+        if gap.suggestion and gap.accepted is None and about in (None, *names):
+            try:
+                change = suggested_change(root, gap)
+            except AcesError:
+                continue
+            yield gap, change
 
 
 class Review:

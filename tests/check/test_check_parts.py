@@ -1,0 +1,154 @@
+"""Mutants, checks and suggested tests, without running anything."""
+
+import ast
+import importlib.util
+import random
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from pytest_aces.candidates.mutants import mutants_at, never_run, sites, undoings
+from pytest_aces.findings.checks import checks_in
+from pytest_aces.source import parsing
+from pytest_aces.source.adding_tests import with_test
+from pytest_aces.source.python_file import Source
+
+
+def source_of(text):
+    return Source.from_text(textwrap.dedent(text).lstrip("\n"), "m.py")
+
+
+def mutated_lines(text):
+    source = source_of(text)
+    mutants = [mutant for site in sites(source) for mutant in mutants_at(site)]
+    return [m.data.decode().split("\n")[m.mutation.line - 1].strip() for m in mutants]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("return a < 10", ["return a <= 10", "return a < 9", "return not a < 10", "return None"]),
+        ("c = é and (a) + b", ["c = ((a) + b)", "c = é", "c = é and (a) - b"]),
+        ("a = 'x'", ["a = 'x?'", "pass"]),
+        ("a -= max(b)", ["a -= min(b)", "pass", "a += max(b)"]),
+        ("b.add(a.strip(), key=b)", ["b.add(a.strip(), )", "b.add(a, key=b)", "pass"]),
+        ("raise ValueError('No ' + a)", ["pass"]),
+    ],
+)
+def test_the_faults_in_a_statement(line, expected):
+    assert mutated_lines(f"def f(a, b):\n    {line}\n") == expected
+
+
+def test_incidental_code_has_no_mutants():
+    assert not mutated_lines("""
+        __version__ = "1.0"
+        CACHE_SIZE = 128
+        log = logging.getLogger("m")
+        if sys.platform == "win32":
+            END = 2
+
+        class A:
+            def __repr__(self):
+                return "A" + self.name
+
+            @functools.lru_cache(maxsize=32)
+            def f(self, a: Literal[1], timeout=5) -> Literal[2]:
+                "Docs."
+                assert a > 1
+                if a > 2:
+                    self._log.warning("big %d", a + 1)
+                message = "bad" + a
+                if TYPE_CHECKING:
+                    a = 1
+                if a:  # pragma: no cover
+                    return 3
+                raise NotImplementedError
+    """)
+
+
+@pytest.mark.parametrize(
+    "module", ["textwrap", "fractions", "shlex", "asyncio.locks", "dataclasses"]
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])
+def test_every_mutant_compiles_and_differs(module, newline):
+    text = Path(importlib.util.find_spec(module).origin).read_text("utf-8")
+    source = Source.from_text(text.replace("\n", newline), "m.py")
+    found = sites(source)
+    mutants = [mutant for site in found for mutant in mutants_at(site)]
+    mutants += [never_run(site) for site in found if site.key not in ("", site.target.id)]
+    original = ast.dump(source.tree)
+    for mutant in random.Random(newline).sample(mutants, 15):
+        parsing.check_compiles(tree := parsing.parse(mutant.data.decode()), "m.py")
+        assert ast.dump(tree) != original, mutant.diff
+
+
+def test_each_part_of_a_change_is_undone_by_itself():
+    old = source_of("def f(a):\n    b = a + 1\n    check(b)\n    log(a)\n    return b\n")
+    new = source_of("def f(a):\n    b = a + 2\n    check(b)\n    return b\n")
+    bodies = [
+        mutant.data.decode().split("\n    ")[1:-1] for mutant in undoings(new, old, sites(new)[:1])
+    ]
+    assert bodies == [["b = a + 1", "check(b)"], ["b = a + 2", "check(b)", "log(a)"]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_as_strict"),
+    [
+        ("assert f() == 1", "assert f() == 2", True),
+        ("assert f() == 1", "self.assertEqual(f(), 2)", True),
+        ("assert f() == 1", "assert f() is None", True),
+        ("assert f() == 1", "with pytest.raises(KeyError): f()", True),
+        ("assert f() == 0.1", "assert f() == approx(0.1)", True),
+        ("assert f() is False", "assert f()", True),
+        ("assert 'a' in f()", "assert 'b' in f()", True),
+        ("assert f() == 1", "assert f() != 1", False),
+        ("assert f() == 1", "assert f() == 1 or f() == 2", False),
+        ("assert f() == [1]", "assert len(f()) == 1", False),
+        ("assert f() == approx(1, rel=0.01)", "assert f() == approx(1, rel=0.5)", False),
+        ("self.assertEqual(f(), 1)", "self.assertAlmostEqual(f(), 1, places=1)", False),
+        ("with raises(KeyError, match='a'): f()", "with raises(KeyError): f()", False),
+        ("with raises(KeyError): f()", "with raises(Exception): f()", False),
+        ("m.assert_called_with(1)", "m.assert_called()", False),
+        ("assert f() == 1", "assert (f() == 1, 'message')", False),
+    ],
+)
+def test_strictness(old, new, is_as_strict):
+    (before,), (after,) = (checks_in(ast.parse(text).body[0]) for text in (old, new))
+    assert after.is_as_strict_as(before) == is_as_strict
+
+
+SUGGESTION = """\
+import pytest
+from m import f
+
+
+def test_f():
+    with pytest.raises(KeyError):
+        f(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "from m import *\r\n\r\ndef test_f():\r\n\tassert f(2)",
+            "from m import *\r\nimport pytest\r\n\r\ndef test_f():\r\n\tassert f(2)\r\n\r\n\r\n"
+            "def test_f_2():\r\n\twith pytest.raises(KeyError):\r\n\t\tf(1)\r\n",
+        ),
+        (
+            "import unittest\n\nclass T(unittest.TestCase):\n  def test_g(self):\n"
+            "    pass\n\nmain()\n",
+            "import unittest\nfrom m import f\n\nclass T(unittest.TestCase):\n  def test_g(self):\n"
+            "    pass\n\n  def test_f(self):\n"
+            "    with self.assertRaises(KeyError):\n      f(1)\n\nmain()\n",
+        ),
+        ("", SUGGESTION),
+    ],
+    ids=["tabs and CRLF", "unittest", "empty"],
+)
+def test_a_suggestion_is_added_in_the_style_of_its_file(before, after):
+    data, name = with_test(Source.from_text(before, "test_m.py"), SUGGESTION)
+    assert data.decode() == after
+    assert name.replace("::", ".") in Source.from_bytes(data, "test_m.py").functions
