@@ -103,6 +103,17 @@ class Project:
         del self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"], self.env["PYTEST_PLUGINS"]
         return self
 
+    def installing(self, files):
+        """From now on it runs in an environment of its own, with these in site-packages."""
+        venv = self.root.with_name("venv")
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+        (site,) = venv.glob("lib/*/site-packages")
+        ours = "\n".join([*sys.path, str(Path(__file__).parents[1])])
+        for name, text in {"ours.pth": ours, **files}.items():
+            (site / name).write_text(text)
+        self.executable = venv / "bin/python"
+        return self
+
     def python(self, *args, stdin="", cwd="."):
         done = subprocess.run(
             [self.executable, *args],

@@ -34,9 +34,6 @@ class ChangedCode:
         self._new = {path: source for path in paths if (source := change.now.source(path))}
         self._old = {path: source for path in paths if (source := change.base.source(path))}
         self._origins = {path: change.origin(path) for path in self._new}
-        self._old_forms = {
-            form for source in self._old.values() for form in _by_function(source).values()
-        }
         #: By file, the lines from 1 on which a new statement has something new.
         self.lines: dict[str, set[int]] = {}
         #: The ids of the functions that are new or differ,
@@ -62,18 +59,25 @@ class ChangedCode:
         )
         return {name for _, _, name, *_ in old ^ new}
 
+    @functools.cached_property
+    def _gone(self) -> set[str]:
+        """What the functions did that are no longer where they were, by that name."""
+        return {
+            _behaviour(nodes)
+            for source in self._old.values()
+            for name, nodes in source.functions.items()
+            if self._has_left(name, source)
+        }
+
     def _compare(self, source: Source) -> None:
         lines = self.lines[source.name] = set()
         own = self.old_version(source.name)
-        forms = _by_function(source)
         for name, nodes in source.functions.items():
             others = (s for s in self._old.values() if self._has_left(name, s))
             old = own if own and name in own.functions else next(others, None)
-            if (
-                forms[name] == _by_function(old).get(name)
-                if old
-                else forms[name] in self._old_forms
-            ):
+            if old and _text(old, name) == _text(source, name):
+                continue
+            if _behaviour(nodes) in ([_behaviour(old.functions[name])] if old else self._gone):
                 continue
             before, after = _flat(old.functions[name] if old else []), _flat(nodes)
             matcher = difflib.SequenceMatcher(None, _forms(before), _forms(after), autojunk=False)
@@ -115,13 +119,13 @@ def functions_naming(source: Source, words: set[str]) -> list[str]:
     ]
 
 
-@functools.lru_cache(maxsize=256)
-def _by_function(source: Source) -> dict[str, str]:
-    """What each function does, whatever it is called."""
-    return {
-        name: " ".join(names.behaviour(node).replace(repr(node.name), "", 1) for node in nodes)
-        for name, nodes in source.functions.items()
-    }
+def _text(source: Source, name: str) -> list[str]:
+    return [source.lines[i] for node in source.functions[name] for i in source.span(node)]
+
+
+def _behaviour(nodes: list[Function]) -> str:
+    """What a function does, whatever it is called."""
+    return " ".join(names.behaviour(node).replace(repr(node.name), "", 1) for node in nodes)
 
 
 def _flat(nodes: list[Function]) -> list[ast.stmt]:

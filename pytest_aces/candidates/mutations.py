@@ -83,7 +83,9 @@ class _Mutator:
             case ast.If(test, body, orelse):
                 is_optional = not orelse and not isinstance(body[-1], _EXITS)
                 for found in self._of_condition(test):
-                    if found.text == "False":
+                    if "hasattr(" in self._source.text_of(test):
+                        yield found._replace(operator="guard")
+                    elif found.text == "False":
                         yield found._replace(cuts_off=body[0])
                     else:
                         found = found._replace(cuts_off=next(iter(orelse), None))
@@ -188,7 +190,7 @@ class _Mutator:
             case int() | float():
                 yield self._put(node, _number(node.value, 1), "constant")
             case str(value) if value.strip() and " " not in value.strip():
-                yield self._put(node, ascii(f"{value}?"), "text")
+                yield self._put(node, ascii(f"X{value}"), "text")
 
     def _of_call(self, node: ast.Call) -> Iterator[Mutation]:
         match node:

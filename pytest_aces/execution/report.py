@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 #: The subject for what concerns every test: pytest's start, conftests, and the project's imports.
 EVERYTHING = ""
+_BUSY_FROM = 10
 
 
 class Place(NamedTuple):
@@ -146,6 +149,13 @@ class Report:
     @property
     def has_escaped(self) -> bool:
         return any(seen.escaped for seen in self.observations.values())
+
+    @functools.cached_property
+    def busy_state(self) -> set[str]:
+        """What test after test changes, such as a registry or a counter. Few tests rely on that."""
+        changes = (change for seen in self.observations.values() for change in seen.changes)
+        times = Counter(change.name for change in changes if change.scope != "cache")
+        return {name for name in times if times[name] > _BUSY_FROM}
 
     def seen(self, subject: str) -> Observations:
         return self.observations.get(subject) or Observations()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Collection
 
 from pytest_aces.execution.engine import Engine
@@ -21,16 +22,25 @@ def job_for(suite: Report, tests: Collection[str], whole_files: Collection[str] 
         skip = sorted(set(known) - set(others.only or ()))
         return Job(Suite(files), skip=skip, known=known)
 
+    return _selection(suite, tests, ())
+
+
+def quick_job_for(suite: Report, tests: Collection[str]) -> Job:
+    """For cells that are not shown. It goes without the tests that only add to a registry."""
+    return dataclasses.replace(_selection(suite, tests, suite.busy_state), exact=False)
+
+
+def _selection(suite: Report, tests: Collection[str], ignored: Collection[str]) -> Job:
     chosen, paths = [], set[str]()
     for test, place in reversed(suite.tests.items()):
-        scopes = {change.scope for change in suite.seen(test).changes}
+        scopes = {scope for name, scope in suite.seen(test).changes if name not in ignored}
         is_needed = (paths and "everywhere" in scopes) or (place.path in paths and "file" in scopes)
         if test in tests or is_needed:
             chosen.append(test)
             paths.add(place.path)
     # pytest imports every file before it runs any test.
     for file in suite.files if paths else ():
-        if any(change.scope == "everywhere" for change in suite.seen(file).changes):
+        if any(c.scope == "everywhere" and c.name not in ignored for c in suite.seen(file).changes):
             paths.add(file)
     known = [test for test, place in suite.tests.items() if place.path in paths]
     return Job(Suite(sorted(paths)), only=chosen[::-1], known=known)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,11 +43,14 @@ class Case:
         text = "\n".join([text, self.parameters, *(d.decode(errors="replace") for d in data)])
         return list(filter(None, map(str.strip, text.split("\n"))))
 
-    @property
+    @functools.cached_property
     def values(self) -> set[str]:
-        """The numbers and strings that it is written with."""
-        literals = re.findall(r"""'[^']*'|"[^"]*"|\b\d[\w.]*""", "\n".join(self.lines))
-        return set(literals)
+        """The numbers and the words in strings that its own function and its parameters have."""
+        node = self.reader.function(self.id)
+        lines = [line for line in node.body if not is_docstring(line)] if node else []
+        written = (c.value for n in lines for c in ast.walk(n) if isinstance(c, ast.Constant))
+        text = " ".join([*map(repr, written), re.sub(r"\w+=", "", self.parameters)])
+        return set(re.findall(r"\w+", text))
 
     def check_at(self, line: int) -> Check | None:
         """The innermost one on that line of the test's file."""
@@ -76,8 +80,9 @@ class Edit:
 
     def only_adds(self) -> bool:
         """Whether it has all the old values, and as strict a check for each old one."""
-        is_as_strict = all(self._replacement(check) or not check.strength for check in self.lost)
-        return is_as_strict and self.old.values <= self.new.values
+        return self.old.values <= self.new.values and all(
+            self._replacement(check) for check in self.lost if check.strength
+        )
 
     def loosens(self, failing: Check | None) -> bool:
         """Whether the old check that fails has no equal. With none, the code must have raised."""

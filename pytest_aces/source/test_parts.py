@@ -105,7 +105,10 @@ class TestParts:
         for name in paths:
             if source := self.source(name):
                 found[source.tree] = name
-                imported = (p for node in ast.walk(source.tree) for p in _may_import(node, name))
+                imports = (
+                    n for n in ast.walk(source.tree) if type(n) in (ast.Import, ast.ImportFrom)
+                )
+                imported = (path for node in imports for path in _may_import(node, name))
                 paths += sorted(filter(self.is_test_side, set(imported) - set(paths)))
         return found
 

@@ -179,18 +179,15 @@ def test_a_test_that_fails_alone_does_not_pass_for_a_catch(project):
     assert run.report["mutants"] == {"tried": 4, "caught": 2, "left": 0}
 
 
-def test_tests_that_import_an_installed_copy_are_no_proof_of_gaps(project, tmp_path):
-    venv = tmp_path / "venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    (site,) = venv.glob("lib/*/site-packages")
-    (site / "lib.py").write_text(code := "def twice(n):\n    return n * 2\n")
-    (site / "ours.pth").write_text("\n".join([*sys.path, str(EXAMPLE.parents[1])]))
+@pytest.mark.parametrize("way", ["imports an installed copy of", "uses"])
+def test_code_that_the_tests_get_from_elsewhere_has_no_gaps_and_does_not_pass(project, way):
+    code = "def twice(n):\n    return n * 2\n"
     tests = "import lib\n\ndef test_it():\n    assert lib.twice(2) == 4\n"
     project.commit("main").commit("work", {"src/lib.py": code, "tests/test_lib.py": tests})
-    project.executable = venv / "bin/python"
-    run = project.check()
+    early = {"early.pth": f"{project.root / 'src'}\nimport lib\n"}
+    run = project.installing(early if way == "uses" else {"lib.py": code}).check()
     assert run.status == 1 and not run.findings()
-    assert run.says("your suite imports an installed copy of src/lib.py")
+    assert run.says(f"your suite {way} src/lib.py")
 
 
 def test_the_example(project):

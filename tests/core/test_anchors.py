@@ -136,3 +136,20 @@ def test_an_edit_runs_again_only_the_files_that_it_can_affect(project, monkeypat
     assert after({"m.py": source.replace("return 2", "return a()")}) == ("b", reached)
     assert after({"test_e.py": "def test(): pass"})[0] == "e"
     assert after({"m.py": source.replace("LIMIT = 1", "LIMIT = 2")})[0] == "ab"
+
+
+def test_a_target_that_runs_as_a_callback_of_the_event_loop(project):
+    tests = """
+        import asyncio, m
+
+        async def main():
+            future = asyncio.get_running_loop().create_future()
+            future.get_loop().call_soon(m.f, future)
+            return await future
+
+        def test_waits(): assert asyncio.run(main()) == 1
+        def test_other(): pass
+    """
+    project.write({"m.py": "def f(future): future.set_result(1)", "test_m.py": tests})
+    run = project.pool("m/f", two="def f(future): future.set_result(2)").judge()
+    assert run.row("two") == {"test_waits": "failed"}

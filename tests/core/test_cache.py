@@ -56,6 +56,12 @@ def test_a_module_that_was_missing_a_package_and_a_variable_are_seen(clamp, tmp_
     assert clamp.judge().target["cached"] == 0
 
 
+def test_the_path_of_a_temporary_folder_is_no_input(clamp):
+    tests = "import pkg.mod\ndef test_x(tmp_path): assert tmp_path.resolve(), pkg.mod.clamp"
+    assert clamp.pool(tests=tests).judge().target["executed"]
+    assert clamp.judge().target["executed"] == 0
+
+
 def test_two_runs_at_once_and_a_ruined_cache_corrupt_nothing(judged):
     expected = judged.judge().target["matrix"]
     path = judged.root / ".aces/.state/cache.sqlite"

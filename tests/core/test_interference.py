@@ -70,3 +70,16 @@ def test_workers_keep_the_order_under_plugins_that_shuffle(project, flag):
     tests = f"import m\nsteps = []\n{steps}def test_last(): assert steps == list(range(9))"
     project.with_installed_plugins().write({"m.py": "def f(n): return n"})
     assert project.pool("m/f", tests).judge(flag).row("current")["test_last"] == "passed"
+
+
+def test_a_class_that_keeps_os_stat_and_a_child_that_uses_pathlib(clamp):
+    child = "import os, pathlib; pathlib.Path().stat(); type('A', (), {'f': os.stat})().f('.')"
+    tests = f"""
+        import subprocess, sys
+        from pkg.mod import clamp
+
+        def test_child():
+            subprocess.run([sys.executable, "-c", {child!r}], check=True)
+            assert clamp(1, 2, 3) == 2
+    """
+    assert clamp.pool(tests=tests).judge().row("current")["test_child"] == "passed"

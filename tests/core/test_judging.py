@@ -212,6 +212,13 @@ class TestApply:
             True,
         )
 
+    def test_refuses_when_no_test_can_get_the_candidate(self, clamp):
+        clamp.installing({"early.pth": f"{clamp.root}\nimport pkg.mod\n"})
+        run = clamp.pool(right=RIGHT).judge()
+        assert run.says("uses pkg/mod.py, which pytest or a .pth file loads before")
+        run = clamp.aces("apply", "pkg/mod.py::clamp", "right")
+        assert run.status == 1 and run.says("Nothing was changed, since your suite uses pkg/mod.py")
+
     def test_a_corrupt_result_gets_a_message(self, clamp):
         clamp.pool(right=RIGHT).judge()
         (path,) = (clamp.root / ".aces/.state/results").iterdir()
@@ -242,3 +249,11 @@ def test_inputs_are_recorded_on_a_candidate_that_passes_the_anchors(clamp):
     candidates = {name: f"def clamp(v, low, high): return {b}" for name, b in bodies.items()}
     run = clamp.pool(tests=tests, **candidates).judge()
     assert run.test("test_two_calls")["supported"]["clamp(-4, 0, 9)"] == "0"
+
+
+def test_a_value_that_holds_the_time_is_no_difference(project):
+    code = "import time\n\ndef stamp(make):\n    return make(), time.time_ns()\n"
+    tests = "from m import stamp\n\ndef test_it():\n    assert stamp(lambda: 1)[0] == 1\n"
+    project.write({"m.py": code, "test_m.py": tests})
+    run = project.pool("m/stamp", same=code.replace("return", "_ = 0; return")).judge()
+    assert {candidate["group"] for candidate in run.target["candidates"]} == {0}

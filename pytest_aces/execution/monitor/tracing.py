@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections.abc import Iterable, Iterator
 
 from pytest_aces.execution.monitor.journal import Journal
 from pytest_aces.execution.monitor.unpatched import os
@@ -54,10 +55,18 @@ class Tracer:
             if not self._detailed.isdisjoint(("*", function)):
                 _note_statements(function, nodes)
             # A closure may run long after the function that made it, whose id it shares.
-            for node in [n for outer in nodes for n in ast.walk(outer) if isinstance(n, Function)]:
+            for node in list(_with_closures(nodes)):
                 place = ast.get_docstring(node, clean=False) is not None
                 node.body.insert(place, _look_up(function, node.body[0]))
         return tree
+
+
+def _with_closures(nodes: Iterable[ast.AST]) -> Iterator[Function]:
+    for node in nodes:
+        if isinstance(node, Function):
+            yield node
+        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+            yield from _with_closures(getattr(node, field, ()))
 
 
 def _note_statements(function: str, nodes: list[Function]) -> None:

@@ -20,6 +20,7 @@ from pytest_aces.execution.monitor.unpatched import os
 
 #: Past this many references nothing more is watched, since all are compared after every test.
 MAX_REFERENCES = 50_000
+_GROUP_SIZE, _MOST_CHANGES = 300, 5
 _CONTAINERS = (dict, list, set, collections.deque)
 #: unittest keeps these on each class.
 _BOOKKEEPING = {"_class_cleanups", "_classSetupFailed", "tearDown_exceptions"}
@@ -35,6 +36,16 @@ class _Watched:
     name: str | None
     scope: str
     before: Any
+    times_changed: int = 0
+
+
+@dataclass(slots=True)
+class _Group:
+    """Containers that are compared in one step, and looked into only if that finds a change."""
+
+    watched: list[_Watched]
+    containers: list[Any]
+    references: list[Any]
 
 
 class _Snapshot:
@@ -43,12 +54,12 @@ class _Snapshot:
     def __init__(self, is_own: Callable[[object], bool], taken: _Snapshot | None = None) -> None:
         self._is_own, self._taken = is_own, taken._watched if taken else {}
         self._watched: dict[int, _Watched] = {}
-        self._containers: list[Any] = []
-        self._references: list[Any] = []
+        self._groups: list[_Group] = []
+        self._room = MAX_REFERENCES
 
     def watch(self, roots: list[tuple[Any, str | None, str]]) -> None:
         """Each root is an object, its name and its scope. What lies nearest to one comes first."""
-        pending, room = collections.deque(roots), MAX_REFERENCES - len(self._references)
+        pending = collections.deque(roots)
         passed: set[int] = set()
         while pending:
             value, name, scope = pending.popleft()
@@ -57,20 +68,25 @@ class _Snapshot:
             passed.add(id(value))
             if not issubclass(type(value), _CONTAINERS):
                 pending += self._inside(value, name, scope)
-            elif len(references := gc.get_referents(value)) <= room:
-                room -= len(references)
+            elif len(references := gc.get_referents(value)) <= self._room:
+                self._room -= len(references)
                 before = dict(value) if name is None else references
                 self._watched[id(value)] = watched = _Watched(value, name, scope, before)
-                self._containers.append(value)
-                self._references += references
+                if not self._groups or len(self._groups[-1].references) > _GROUP_SIZE:
+                    self._groups.append(_Group([], [], []))
+                group = self._groups[-1]
+                group.watched.append(watched)
+                group.containers.append(value)
+                group.references += references
                 pending += _contents(watched)
 
     def changes(self) -> set[Change]:
-        if _is_same(now := gc.get_referents(*self._containers), self._references):
-            return set()
-        self._references = now
-        changes, new = set(), []
-        for watched in self._watched.values():
+        changes, new, suspects = set(), [], []
+        for group in self._groups:
+            if not _is_same(now := gc.get_referents(*group.containers), group.references):
+                group.references = now
+                suspects += group.watched
+        for watched in suspects:
             container, before = watched.container, watched.before
             if watched.name is not None:
                 watched.before = gc.get_referents(container)
@@ -81,7 +97,9 @@ class _Snapshot:
                 names = {key for key in keys if _is_state(key, after.get(key))}
             if names:
                 changes |= {(name, watched.scope) for name in names}
-                new += _contents(watched)
+                watched.times_changed += 1
+                # A registry that test after test adds to would use up all the room.
+                new += _contents(watched) if watched.times_changed <= _MOST_CHANGES else []
         self.watch(new)
         return changes
 

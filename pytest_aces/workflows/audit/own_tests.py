@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.remedies import explain_difference
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import expected_outcomes, job_for
+from pytest_aces.execution.selection import expected_outcomes, quick_job_for
 from pytest_aces.findings.test_text import Reader
 from pytest_aces.vocabulary.digests import digest
 from pytest_aces.vocabulary.matrix import CURRENT, Cell, Column, Matrix, Outcome, Row
@@ -109,8 +109,8 @@ class SuiteAudit:
         """The survey was each test's first repeat, with another seed than in the user's run."""
 
         def run(seed: int, tests: list[str], *, fresh: bool) -> Report:
-            job = job_for(self._suite, tests)
-            return self._engine.run(dataclasses.replace(job, seed=seed, fresh=fresh, exact=False))
+            job = quick_job_for(self._suite, tests)
+            return self._engine.run(dataclasses.replace(job, seed=seed, fresh=fresh))
 
         suite, reader = self._suite, self._reader
         able = {t: suite.cells[t].seconds for t in self._tests if not suite.seen(t).refused}

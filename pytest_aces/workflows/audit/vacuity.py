@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pytest_aces.candidates.wrong_bodies import Wiring
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import job_for
+from pytest_aces.execution.selection import quick_job_for
 from pytest_aces.findings.test_text import Reader
 from pytest_aces.source.python_file import statements_within
 from pytest_aces.vocabulary.matrix import Outcome
@@ -63,11 +63,11 @@ class Vacuity:
         }
 
     def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
-        job, pace = job_for(self._suite, set(tests)), self._engine.pace
+        job, pace = quick_job_for(self._suite, set(tests)), self._engine.pace
         limits = pace.hurried({test: pace.seconds.get(test, 0.0) for test in job.only or ()})
         overlay = self._version | overlay
         return self._engine.run(
-            dataclasses.replace(job, overlay=overlay, variant=variant, exact=False, limits=limits)
+            dataclasses.replace(job, overlay=overlay, variant=variant, limits=limits)
         )
 
     def _never_checking(self, tests: list[str]) -> Iterator[tuple[str, str]]:
@@ -77,9 +77,7 @@ class Vacuity:
         if not doubtful:
             return
         functions = sorted({reader.made_of(test)[0] for test in doubtful})
-        job = dataclasses.replace(
-            job_for(self._suite, doubtful), overlay=self._version, exact=False
-        )
+        job = dataclasses.replace(quick_job_for(self._suite, doubtful), overlay=self._version)
         report = self._engine.run(dataclasses.replace(job, trace=True, statements_of=functions))
         for test, checks in doubtful.items():
             function, seen = Target.from_id(reader.made_of(test)[0]), report.seen(test)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import re
 from collections import defaultdict
@@ -37,6 +38,7 @@ class OldTests:
         new_on_old: Crossing,
     ) -> None:
         self._code, self._pairing, self._new_on_old = code, pairing, new_on_old
+        self._new = {test: _case(pairing.now, test) for test in pairing.new}
         self._data, old = change.tests.files.keys(), pairing.old
         if old:
             engine.stage("running the old tests on the new code")
@@ -142,7 +144,7 @@ class OldTests:
         pairing, old = self._pairing, _case(self._pairing.then, test)
         if test in pairing.equals:
             return []
-        edits = [Edit(old, _case(pairing.now, new)) for new in pairing.namesakes(test)]
+        edits = [Edit(old, self._new[new]) for new in pairing.namesakes(test)]
         if same := [edit for edit in edits if edit.new.parameters == old.parameters]:
             return same[:1]
         if not old.parameters:
@@ -166,16 +168,20 @@ class OldTests:
     def _stand_in(self, old: Case) -> Edit | None:
         """A test by another name that is much like it, and tells the two versions apart."""
         pairing = self._pairing
-        new = (t for t in pairing.new if self._fails_without(t) and not pairing.predecessor(t))
-        edits = (Edit(old, _case(pairing.now, test)) for test in new)
-        subjects = [check for check in old.checks if "(" in check.text]
-        alike = (e for e in edits if e.likeness >= _ALIKE or any(map(e.keeps_subject, subjects)))
+        edits = (Edit(old, self._new[test]) for test in pairing.new if self._fails_without(test))
+        calls = [check for check in old.checks if isinstance(check.subject, ast.Call)]
+        alike = (
+            edit
+            for edit in edits
+            if any(map(edit.keeps_subject, calls))
+            or (not pairing.predecessor(edit.new.id) and edit.likeness >= _ALIKE)
+        )
         return max(alike, key=lambda edit: edit.likeness, default=None)
 
     def _is_kept(self, test: str, edits: list[Edit]) -> bool:
         pairing, old = self._pairing, _case(self._pairing.then, test)
         if not edits and test not in pairing.equals and old.values:
-            edits = [Edit(old, _case(pairing.now, new)) for new in pairing.new]
+            edits = [Edit(old, self._new[new]) for new in pairing.new]
         return any(edit.new.id in pairing.running and edit.only_adds() for edit in edits)
 
     def _fails_without(self, test: str) -> bool:

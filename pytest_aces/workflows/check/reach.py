@@ -112,6 +112,8 @@ class Reach:
         left = {change.name for test in direct for change in self._suite.seen(test).changes}
         if self._runs_at_import(site) or site.source.name in left:
             return self.usable
+        own = set(re.findall(r"\w+", site.source.text_of(site.node)))
+        left -= self._suite.busy_state - own
         return self._naming(frozenset(filter(str.isidentifier, left)))
 
     def _tests_naming(self, words: frozenset[str]) -> list[str]:

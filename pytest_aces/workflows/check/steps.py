@@ -10,7 +10,7 @@ from pytest_aces.candidates.change import Change
 from pytest_aces.candidates.changed_code import ChangedCode
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.report import EVERYTHING, Report
-from pytest_aces.execution.selection import job_for
+from pytest_aces.execution.selection import quick_job_for
 from pytest_aces.execution.survey import survey
 from pytest_aces.source import project
 from pytest_aces.source.versions import Version
@@ -114,8 +114,8 @@ class ChangeCheck(Check):
         passing = {
             t for t in self.new if t in suite.cells and suite.cells[t].outcome is Outcome.PASSED
         }
-        job = job_for(suite, passing if change.code.files else ())
-        job = dataclasses.replace(job, overlay=change.code, exact=False)
+        job = quick_job_for(suite, passing if change.code.files else ())
+        job = dataclasses.replace(job, overlay=change.code)
         self._on_old = cross(engine, job, self.tests, self._code, change.tests.files)
         trusted = self._pairing.equals.values()
         functions = {NodeId.parse(test).function for test in (*self._on_old.failed, *trusted)}
@@ -144,7 +144,7 @@ class ChangeCheck(Check):
             self._code, self.tests, reach, trials, set(self.new)
         ).findings()
         flagged = {NodeId.parse(finding.test or "").function for finding in result.findings}
-        result.findings += lost.findings(reach, trials, flagged)
+        result.findings += lost.findings(reach, trials.with_budget(self._seconds() / 2), flagged)
         if lost.undecided:
             tests = f"{count(len(lost.undecided), 'old test')} ({some(sorted(lost.undecided))})"
             result.notes.append(f"The budget ran out before {tests} could be tried on mutants.")

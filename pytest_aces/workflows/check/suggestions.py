@@ -15,7 +15,7 @@ from pytest_aces.candidates.mutants import Mutant, Site
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Replay, Suite
 from pytest_aces.execution.recording import REPLAY_SECONDS, Values, recording, replay
-from pytest_aces.execution.selection import job_for
+from pytest_aces.execution.selection import quick_job_for
 from pytest_aces.execution.values import calls, probes
 from pytest_aces.execution.values.describe import ValueData
 from pytest_aces.execution.values.replay import UNSTABLE
@@ -99,7 +99,7 @@ class Suggester:
 
     def _search(self, survivors: Sequence[Mutant], search: Search, entrance: _Entrance) -> None:
         source, target, tests, home = entrance
-        job = recording(job_for(self._tests.report, set(tests)), target, source.data)
+        job = recording(quick_job_for(self._tests.report, set(tests)), target, source.data)
         report = self._engine.run(job)
         if not report.recorded_module:
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import threading
 
@@ -10,7 +11,7 @@ from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import job_for
+from pytest_aces.execution.selection import quick_job_for
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.overlay import Overlay
 from pytest_aces.vocabulary.result import MutantCounts
@@ -48,6 +49,12 @@ class Trials:
         #: The tests that have passed on the code itself, without the rest of the suite around them.
         self._independent: set[str] = set()
 
+    def with_budget(self, seconds: float) -> Trials:
+        """For other mutants, which must not use up the time of these."""
+        other = copy.copy(self)
+        other._budget = Budget(seconds)
+        return other
+
     def survives(self, mutant: Mutant) -> bool:
         """False also when that could not be told. It goes into the counts."""
         try:
@@ -68,11 +75,11 @@ class Trials:
         for tests in [among] if among else self._reach.stages(mutant.site):
             if within_budget:
                 self.check_budget()
-            job = job_for(self._suite, set(tests))
+            job = quick_job_for(self._suite, set(tests))
             found = self.first_failure(job, mutant.overlay, self._passing)
             if found and not self._is_independent(found, job):
                 # It needs other tests before it. The survey has shown that all of them will do.
-                job = job_for(self._suite, self._suite.tests)
+                job = quick_job_for(self._suite, self._suite.tests)
                 return self.first_failure(job, mutant.overlay, self._passing)
             if found:
                 return found
@@ -103,7 +110,7 @@ class Trials:
             if test == AN_IMPORT:
                 job = dataclasses.replace(job, only=[])
             elif len(job.only or ()) > _MOST_IN_A_CONTROL:
-                job = job_for(self._suite, {test})
+                job = quick_job_for(self._suite, {test})
             with self._one_control:
                 report = self._run(job, Overlay(), stop_at_failure=False)
             passed = (t for t, cell in report.cells.items() if cell.outcome is Outcome.PASSED)

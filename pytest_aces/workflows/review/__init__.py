@@ -1,7 +1,7 @@
 """Ask the user what statistics cannot settle, and act on the answers.
 
 These are for editors too. None of them runs the user's code, and each takes what
-``pool.store`` saved. What the user can mend is raised as ``AcesError``.
+``storage.results`` saved. What the user can mend is raised as ``AcesError``.
 
 ``answers.record_answer(root, target_id, test, right=...)``
     Accept or reject a ``JudgedTest``. The answer is kept in the target's pool.
