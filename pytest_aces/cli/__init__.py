@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
+from pytest_aces.source.git import forget_repository
 from pytest_aces.vocabulary.errors import AcesError, Refusal
 from pytest_aces.vocabulary.settings import find_root
 from pytest_aces.vocabulary.wording import printable
@@ -54,6 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     ours, for_pytest = (words[:1], words[1:]) if is_for_pytest else _split(words)
     args = build_parser().parse_args(ours or ["--help"])
     args.flags = for_pytest
+    forget_repository()
     args.root = find_root(Path.cwd())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

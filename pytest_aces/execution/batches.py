@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Outside, Suite
-from pytest_aces.execution.remedies import explain_difference, explain_unreachable, refusal_of
+from pytest_aces.execution.remedies import explain_difference, explain_refusal, explain_unreachable
 from pytest_aces.execution.report import Place, Report
 from pytest_aces.vocabulary.matrix import Cell, Outcome
 from pytest_aces.vocabulary.node_id import NodeId, match_ids
@@ -49,16 +49,19 @@ class BatchResult:
 
 def checked(engine: Engine, batch: Batch, on_disk: Overlay) -> Batch:
     """Make the code on disk give in a worker what it is expected to, or distrust the test."""
-    differing = _differences(engine, batch, batch.run(engine, on_disk))
+    report = batch.run(engine, on_disk)
+    differing = _differences(engine, batch, report)
     # They may rely on what other tests do first, or on the order of imports.
     whole = dataclasses.replace(batch.job, tests=Suite(), only=None)
-    for job in (dataclasses.replace(batch.job, fresh=True), whole):
-        if any("which needs allow-" not in why for why in differing.values()):
-            other = dataclasses.replace(batch, job=job)
-            if len(left := _differences(engine, other, other.run(engine, on_disk))) < len(
-                differing
-            ):
-                batch, differing = other, left
+    # C code may have been refused a write into the project.
+    moved = dataclasses.replace(batch.job, in_copy=True)
+    for job in (dataclasses.replace(batch.job, fresh=True), whole, moved):
+        if all(report.refused(test, NodeId.parse(test).path) for test in differing):
+            break
+        other = dataclasses.replace(batch, job=job)
+        again = other.run(engine, on_disk)
+        if len(left := _differences(engine, other, again)) < len(differing):
+            batch, report, differing = other, again, left
     return dataclasses.replace(batch, distrusted=differing)
 
 
@@ -69,12 +72,26 @@ def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> Batc
         _upset_by_copy(engine, batch) if any(r.conditions.in_copy for r in found) else {}
     )
 
+    def doubt(overlay: Overlay, report: Report, test: str, place: Place) -> str | None:
+        if any(seen.escaped for seen in report.around(test, place.path)):
+            return explain_unreachable([report], overlay.files) or _ESCAPED
+        refused = report.refused(test, place.path)
+        if refused and any(refused.subject in other.tolerated for other in found):
+            refused = None
+        # A stand-in is not why it fails, if it passes with that on any other code.
+        others = (other.cells[test].outcome for other in found if test in other.cells)
+        if not (refused or Outcome.PASSED in (batch.expected.get(test), *others)):
+            refused = report.stand_in(test, place.path)
+        return explain_refusal(refused, engine.root)
+
     def cells(overlay: Overlay, report: Report) -> Iterator[Cell]:
         distrusted = (upset_by_copy if report.conditions.in_copy else {}) | batch.distrusted
-        is_clean = not any(seen.refused or seen.escaped for seen in report.observations.values())
+        is_clean = not any(
+            seen.refused or seen.escaped or seen.stand_ins for seen in report.observations.values()
+        )
         for test, place in tests.items():
             why = distrusted.get(test) or (
-                None if is_clean else _doubt(engine, report, overlay, test, place)
+                None if is_clean else doubt(overlay, report, test, place)
             )
             yield (
                 Cell(Outcome.NOT_RUN, why)
@@ -84,12 +101,6 @@ def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> Batc
 
     reports = dict(zip(overlays, found, strict=True))
     return BatchResult(batch, tests, reports, {o: list(cells(o, r)) for o, r in reports.items()})
-
-
-def _doubt(engine: Engine, report: Report, overlay: Overlay, test: str, place: Place) -> str | None:
-    if any(seen.escaped for seen in report.around(test, place.path)):
-        return explain_unreachable([report], overlay.files) or _ESCAPED
-    return refusal_of(report, test, place.path, engine.root)
 
 
 def _differences(engine: Engine, batch: Batch, report: Report) -> dict[str, str]:

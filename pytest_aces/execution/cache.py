@@ -22,6 +22,8 @@ from pytest_aces.vocabulary.errors import AcesError
 
 #: Past this size, what earlier runs used is dropped, the oldest first.
 MAX_BYTES = 200_000_000
+#: A file of another version is thrown away. Those before 2 may hold secrets.
+_VERSION = 2
 _TABLE = "CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value BLOB, used INTEGER)"
 
 
@@ -123,7 +125,12 @@ class Cache:
                 db = sqlite3.connect(path, timeout=30, check_same_thread=False)
                 exits.callback(db.close)
                 with contextlib.suppress(sqlite3.DatabaseError):
-                    db.executescript(f"PRAGMA synchronous = OFF; {_TABLE}")
+                    db.execute("PRAGMA synchronous = OFF")
+                    if db.execute("PRAGMA user_version").fetchone() != (_VERSION,):
+                        db.executescript(
+                            f"DROP TABLE IF EXISTS items; PRAGMA user_version = {_VERSION}; VACUUM"
+                        )
+                    db.execute(_TABLE)
                     exits.pop_all()
                     return db
             remove(str(path))

@@ -14,9 +14,11 @@ from typing import TypeVar
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.inputs import Inputs
 from pytest_aces.execution.invocation import Invocation
-from pytest_aces.execution.job import Job, Setup, Suite
+from pytest_aces.execution.job import Job, Setup
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.pace import Pace
+from pytest_aces.execution.placement import Placement
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Conditions, Report
 from pytest_aces.execution.supervisor.local import LocalWorkers, Workers, processor_count
 from pytest_aces.storage.files import read_entry
@@ -63,6 +65,8 @@ class Engine:
         self._executed: set[str] = set()
         # In a list, so that the engines from ``on`` add to it.
         self._tests_run = [0]
+        self._files, self._started = ProjectFiles(invocation.root), invocation.started
+        self.placement = Placement(lambda job: self._workers.run(job, self._count))
         #: What lies beneath the overlay of every job.
         self._ground = Overlay()
 
@@ -70,7 +74,8 @@ class Engine:
         settings = self._settings
         outputs = [self.root / path for path in (*settings.outputs, settings.baseline) if path]
         with contextlib.ExitStack() as exits:
-            self.cache = Cache(self.root, Inputs(self._setup, outputs), is_kept=settings.cache)
+            inputs = Inputs(self._setup, self._files, outputs, self._started)
+            self.cache = Cache(self.root, inputs, is_kept=settings.cache)
             exits.callback(self.cache.close)
             self._workers = exits.enter_context(contextlib.closing(self._start_workers()))
             exits.enter_context(self._progress.showing())
@@ -86,12 +91,16 @@ class Engine:
         other._ground, other.plain = overlay, {}
         return other
 
-    def run(self, job: Job) -> Report:
-        """The job's report, from the cache if nothing that it depended on has changed."""
-        key = self.key(job)
+    def run(self, job: Job, *, real: bool = False) -> Report:
+        """Return the job's report, from the cache if nothing that it depended on has changed.
+
+        ``real`` says that all its code and tests are the base's or the working tree's. It is no
+        field of the job, so that no job made from this one can take it over by mistake.
+        """
+        key = self.key(job, real=real)
         if (report := self.cache.get(key)) is None:
             started = time.time_ns()
-            report = self.execute(job)
+            report = self.execute(job, real=real)
             names = {name for names in report.inputs.values() for name in names}
             names.update(f"function:{f}" for s in report.observations.values() for f in s.functions)
             stamps = self.cache.stamp(names, started), self.cache.stamp_once(report.warm_inputs)
@@ -101,7 +110,7 @@ class Engine:
         report.is_new = key in self._executed
         return report
 
-    def execute(self, job: Job) -> Report:
+    def execute(self, job: Job, *, real: bool = False) -> Report:
         """Run it now: with the overlay put in at import where that is enough, or else in a copy."""
         job = self._grounded(job)
         job = dataclasses.replace(
@@ -111,23 +120,15 @@ class Engine:
             limits=job.limits or self.pace.usual(),
             preload=self.pace.preload,
         )
-        report = self._workers.run(job, self._count)
-        # A test that reached a tripwire has nothing more to tell.
-        escaped = [
-            s for s, seen in report.observations.items() if seen.escaped and not seen.tripped
-        ]
-        if job.in_copy or not (escaped or (job.exact and report.has_escaped)):
-            return report
-        if job.exact or job.stop_at_failure or not report.cells.keys() >= set(escaped):
-            return self._workers.run(dataclasses.replace(job, in_copy=True), self._count)
-        files = sorted({report.tests[test].path for test in escaped})
-        tests = Suite(files) if isinstance(job.tests, Suite) else job.tests
-        again = dataclasses.replace(job, tests=tests, only=escaped, known=list(report.tests))
-        report.supersede(self._workers.run(dataclasses.replace(again, in_copy=True), self._count))
-        return report
+        return self.placement.run(job, is_real=self.is_real(real))
 
-    def key(self, job: Job) -> str:
-        return ascii((self._grounded(job), bool(self.why_fresh), self._settings.timeout))
+    def is_real(self, claimed: bool) -> bool:
+        """Nothing that lies on a patch is real."""
+        return claimed and not self._ground.files
+
+    def key(self, job: Job, *, real: bool = False) -> str:
+        is_fresh, timeout = bool(self.why_fresh), self._settings.timeout
+        return ascii((self._grounded(job), self.is_real(real), is_fresh, timeout))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """With enough threads to keep the workers busy. They only wait."""
@@ -180,4 +181,4 @@ class Engine:
             from pytest_aces.execution.supervisor.cluster import ClusterWorkers
 
             return ClusterWorkers(self._setup, address, self._landmarks)
-        return LocalWorkers(self._setup, self._settings.workers or processor_count())
+        return LocalWorkers(self._setup, self._settings.workers or processor_count(), self._files)

@@ -11,9 +11,9 @@ An input is a kind and a subject. Paths inside the project start from the rootdi
 ``folder:PATH``        its entries
 ``tests:PATH``         those of its entries that pytest could collect
 ``variable:NAME``      one variable
-``variables:``         all of them
 ``names:``             which variables there are
-``project:``           every file of the project, for a program that we cannot see into
+``compiled:``          the project's data files, any of which C code may have opened unseen
+``unwatched:``         a program or a server that we cannot see into; it holds only within one run
 =====================  ======================================================================
 """
 
@@ -29,6 +29,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_aces.execution.job import Setup
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.supervisor import environment
 from pytest_aces.source import changes, project
 from pytest_aces.storage.fingerprints import content_digest
@@ -43,8 +45,8 @@ _VOLATILE = re.compile(
     r"|ACES_PROGRESS|GITHUB_|RUNNER_|ACTIONS_|CI_|GITLAB_|BUILDKITE|CIRCLE_"
 )
 _PYTHON_KINDS = ("code", "function")
-#: git's account of which commit is checked out.
-_GIT_FILES = (".git/HEAD", ".git/logs/HEAD")
+#: No C code reads these, and they are edited all the time.
+_NOT_DATA = (".py", ".pyi", ".md", ".rst")
 
 
 class Stamp(NamedTuple):
@@ -58,28 +60,33 @@ class ChangedMeanwhile(Exception):
 
 
 class Inputs:
-    def __init__(self, setup: Setup, outputs: Iterable[Path]) -> None:
-        self._root = setup.root
+    def __init__(
+        self, setup: Setup, files: ProjectFiles, outputs: Iterable[Path], started: int
+    ) -> None:
+        """``started`` is when the user's own run did, in nanoseconds."""
+        self._root, self._files, self._started = setup.root, files, started
+        self._this_run = Stamp(os.urandom(16).hex())
+        self._is_network_open = bool(setup.allow_network) or not setup.contain
         #: Our own reports, which change on every run.
         self._outputs = set(map(str, outputs))
         self._variables = environment.inherited(setup)
+        withheld = environment.withheld(setup)
+        self._variables.update({n: f"\0{len(self._variables[n])} long" for n in withheld})
         lasting = {name: v for name, v in self._variables.items() if not _VOLATILE.match(name)}
-        self._variables.update(dict.fromkeys(environment.withheld(setup), "\0withheld"))
         self._digest = functools.cache(lambda path, signature: content_digest(path))
         self._changed_functions = functools.cache(changes.changed_bodies)
         #: What every job depends on: the interpreter, its packages, the options and the settings.
+        #: The day too, since nothing tells us whether a test looked at the clock.
         self.context = _key(
             (sys.executable, sys.version, sys.flags.optimize, sys.flags.dev_mode, sys.warnoptions),
             {**vars(setup), "environ": sorted(lasting.items())},
             [_distributions(folder) for folder in setup.sys_path],
+            time.localtime()[:3],
         )
 
     def stamps(self, names: Iterable[str], since_ns: int) -> dict[str, Stamp]:
         """How these are now. Raises ``ChangedMeanwhile`` if a file is newer than ``since_ns``."""
         stamps = {name: self._stamp(name) for name in names}
-        if "project:" in stamps:
-            files = (f"file:{name}" for name in self._project_files())
-            stamps.update({name: self._stamp(name) for name in files})
         if any(stamp.signature and stamp.signature[0] > since_ns for stamp in stamps.values()):
             raise ChangedMeanwhile
         return stamps
@@ -87,7 +94,11 @@ class Inputs:
     def sources(self, stamps: dict[str, Stamp]) -> dict[str, str]:
         """By their digests, the files whose old text ``holds`` will ask for."""
         names = ((name.partition(":"), stamp) for name, stamp in stamps.items())
-        return {s.value: self._path(k, path) for (k, _, path), s in names if k in _PYTHON_KINDS}
+        return {
+            stamp.value: self._path(kind, path)
+            for (kind, _, path), stamp in names
+            if kind in _PYTHON_KINDS and not self._files.secrets_of(path.partition("::")[0])
+        }
 
     def holds(self, name: str, old: Stamp, old_source: Callable[[str], bytes | None]) -> bool:
         kind, _, subject = name.partition(":")
@@ -121,11 +132,12 @@ class Inputs:
                 return Stamp(_key([name for name in self._entries(path) if name[0] != "."]))
             case "variable":
                 return Stamp(_key(self._variables.get(subject)))
-            case "variables":
-                return Stamp(_key(sorted(self._variables.items())))
             case "names":
                 return Stamp(_key(sorted(self._variables)))
-        return Stamp(_key(self._project_files()))
+            # With the network open, that code may have talked to a server as well.
+            case "compiled" if not self._is_network_open:
+                return self._data
+        return self._this_run
 
     def _entries(self, folder: str) -> list[str]:
         try:
@@ -134,11 +146,18 @@ class Inputs:
             return []
         return [name for name in names if not self._is_leftover(os.path.join(folder, name))]
 
-    def _project_files(self) -> list[str]:
-        root = Path(self._root)
-        files = (p for p in project.own_files(root, hidden=True) if not self._is_leftover(str(p)))
-        of_git = (str(project.repository_of(root) / name) for name in _GIT_FILES)
-        return [*(path.relative_to(root).as_posix() for path in files), *of_git]
+    @functools.cached_property
+    def _data(self) -> Stamp:
+        """The project's data files, apart from the logs and reports that each run writes anew."""
+        names = (name for name in self._files.entries if not name.endswith(_NOT_DATA))
+        paths = {name: os.path.join(self._root, name) for name in names}
+        contents = [
+            (name, self._digest(path, signature))
+            for name, path in sorted(paths.items())
+            if (signature := _signature(path)) and signature[0] < self._started
+            if not self._is_leftover(path)
+        ]
+        return Stamp(_key(contents))
 
     def _is_leftover(self, path: str) -> bool:
         """Whether a run of pytest, with us or with coverage.py, leaves it behind."""

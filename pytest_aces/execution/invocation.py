@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.vocabulary.matrix import Cell
 
 
@@ -22,6 +23,8 @@ class Invocation:
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.
     plain: dict[str, Cell] = field(default_factory=dict)
+    #: In nanoseconds. A file that has changed since then was written by that run.
+    started: int = field(default_factory=time.time_ns)
 
     @classmethod
     def whole_suite(cls, root: Path, args: Sequence[str] = ()) -> Invocation:

@@ -25,7 +25,7 @@ class Setup:
     memory: int
     contain: bool
     allow_write: list[str]
-    allow_network: bool
+    allow_network: bool | list[str]
     allow_env: list[str]
 
 
@@ -36,11 +36,14 @@ class Assignment:
     setup: Setup
     #: Where its tests run: the project, or its private copy.
     root: str
-    #: The variables that it does not get, and the places that it may write besides its own.
-    withheld: list[str]
-    writable: list[str]
+    #: The top of the project's repository.
+    top: str
+    #: As ``Plan.stand_ins``.
+    stand_ins: dict[str, list[str]]
     #: Whether pytest starts only once the job is known, since the overlay may change how it does.
     starts_late: bool = False
+    #: Whether it forks before pytest's plugins are configured, since one of them starts a thread.
+    forks_early: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,14 +129,23 @@ class Job:
     #: Tells apart runs that are meant to be repeats, and seeds them.
     seed: int = 0
     #: Whether its cells will be shown. A test then always has the tests before it in its process.
-    #: Otherwise it goes without them after a crash, or when it must run again in a copy, and a
-    #: test that writes into the project is moved to a copy and not refused.
+    #: Otherwise it goes without them after a crash, or when it must run again in a copy.
     exact: bool = True
 
     #: Use the reference path: a fresh interpreter, and no fork.
     fresh: bool = False
     #: Run in a private copy of the project. The engine sets this wherever it is needed.
     in_copy: bool = False
+    #: With ``trace``, use a trace function in place of look-ups.
+    by_lines: bool = False
+    #: Whether it may do on this machine what the user's own run does. Only the engine sets this.
+    is_open: bool = False
+    #: What earlier jobs asked for and may safely have, each as a kind and a subject: a ``port`` for
+    #: a server of their own, the port or socket of a test ``database``, the ``variable`` with its
+    #: password, and a ``copy`` of something that the private copy only links to.
+    grants: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
+    #: How many more times it may ask for some. Tests that pick a port by chance would never stop.
+    may_ask: int = field(default=4, repr=False)
     #: These two come from earlier runs, and the engine fills them in.
     limits: Limits | None = field(default=None, repr=False)
     preload: Sequence[str] = field(default=(), repr=False)

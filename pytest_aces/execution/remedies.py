@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pytest_aces.execution.report import Refused, Report
 from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.wording import count, some
+from pytest_aces.vocabulary.wording import count, listed, some
 
 INSTALL = "install the project with pip install -e or set pytest's pythonpath"
-#: To allow a whole home folder or project would end the containment.
-_NO_SAFE_PLACE = (
-    "which needs allow-write in [tool.aces] for that file once it exists, or better, a path in "
-    "tmp_path"
-)
+#: Tests that each write a file of their own would otherwise fill the report.
+_MOST_CAUSES = 5
 
 
 def explain_unreachable(reports: Sequence[Report], files: Collection[str]) -> str | None:
@@ -30,38 +29,56 @@ def explain_unreachable(reports: Sequence[Report], files: Collection[str]) -> st
 
 
 def explain_refusal(refused: Refused | None, root: Path) -> str | None:
-    """A predicate such as "uses the network, which needs ..."."""
+    """Return a predicate such as "connects to localhost:6379, which needs ..."."""
     if refused is None:
         return None
-    setting, what = refused
+    setting, what, by, _ = refused
+    where = f" (in {by})" if by else ""
     if setting == "allow-write":
-        # A right can only be given on something that exists.
-        place = next(
-            place for place in (Path(what), *Path(what).parents) if (root / place).exists()
-        )
-        if any(wide.is_relative_to((root / place).resolve()) for wide in (root, Path.home())):
-            return f"writes to {what}, {_NO_SAFE_PLACE}"
-        deed, value = f"writes to {what}", [place.as_posix()]
-    elif setting == "allow-env":
-        deed, value = f"reads the variable {what}", [what]
-    elif setting == "allow-network":
-        return "uses the network, which needs allow-network = true in [tool.aces]"
-    else:
-        return (
-            "was refused a file, socket or signal, which may need allow-write, allow-network "
-            "or contain = false in [tool.aces]"
-        )
-    return f"{deed}, which needs {setting} = {json.dumps(value)} in [tool.aces]"
+        return f"writes to {what}{where}, which needs {_allowing_write(what, root)}"
+    if setting == "allow-env":
+        names = what.split()
+        deed = f"fails with a stand-in for the secret in {listed(names)}"
+        return f"{deed}, and the real one needs {_line(setting, names)}"
+    if setting == "allow-network":
+        return f"connects to {what}{where}, which needs {_line(setting, [what])}"
+    if setting == "contain":
+        deed = f"signals {what}" if what.startswith("process ") else f"starts {what}"
+        return f"{deed}{where}, which we cannot contain here, and needs {_line(setting, False)}"
+    return (
+        f"is refused something that only its error names ({what}); allow-write or allow-network "
+        f"can allow a path or a server, and {_line('contain', False)} allows everything"
+    )
 
 
-def refusal_of(report: Report, test: str, path: str, root: Path) -> str | None:
-    refusals = (seen.refused for seen in report.around(test, path) if seen.refused)
-    return explain_refusal(next(refusals, None), root)
+def _allowing_write(what: str, root: Path) -> str:
+    """A right can only be given on something that exists."""
+    path = Path(what)
+    # SQLite makes its journal beside the database.
+    places = path.parents if _is_database(root / path) else (path, *path.parents)
+    place = next(place for place in places if (root / place).exists())
+    wide = (root, Path.home(), Path(tempfile.gettempdir()))
+    if not any(folder.resolve().is_relative_to((root / place).resolve()) for folder in wide):
+        return _line("allow-write", [place.as_posix()])
+    # To allow a whole home folder, project or temporary folder would end the containment.
+    return f"a path in tmp_path, or else {_line('allow-write', [what])} and that path to exist"
+
+
+def _is_database(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with open(path, "rb") as file:
+                return file.read(15) == b"SQLite format 3"
+    return False
+
+
+def _line(setting: str, value: object) -> str:
+    return f"{setting} = {json.dumps(value)} in [tool.aces]"
 
 
 def explain_difference(report: Report, test: str, path: str, expected: Outcome, root: Path) -> str:
     """For a test that does not give in a worker what it gave in the user's run."""
-    if refusal := refusal_of(report, test, path, root):
+    if refusal := explain_refusal(report.refused(test, path) or report.stand_in(test, path), root):
         return refusal
     cell = report.cell(test, path) or Cell(Outcome.NOT_RUN)
     detail = f" ({cell.detail})" if cell.detail else ""
@@ -73,22 +90,15 @@ def explain_difference(report: Report, test: str, path: str, expected: Outcome, 
 
 
 def grouped(causes: dict[str, str], heading: str) -> list[str]:
-    """One sentence for each cause, naming the first test that it holds for. Writes are one."""
+    """Return one sentence for each cause, naming the first test that it holds for."""
     tests = defaultdict(list)
     for test, cause in causes.items():
         tests[cause].append(test)
-    writes = [cause for cause in tests if cause.startswith("writes to ")]
     notes = [
-        f"{heading}: {first} {cause}." + (f" So do {len(rest)} more." if rest else "")
+        f"{heading}: {first} {cause}." + (f" The same goes for {len(rest)} more." if rest else "")
         for cause, (first, *rest) in tests.items()
-        if len(writes) < 2 or cause not in writes
     ]
-    if len(writes) > 1:
-        writers = [test for cause in writes for test in tests[cause]]
-        files = [cause.removeprefix("writes to ").partition(", which needs")[0] for cause in writes]
-        notes.append(
-            f"{heading}: {count(len(writers), 'test')} ({some(writers, 2)}) write outside their "
-            f"temporary folders, to {some(files)}. Let them use tmp_path. If your own tests must "
-            "write elsewhere, name those files or their own folder in allow-write in [tool.aces]."
-        )
+    if others := [test for group in list(tests.values())[_MOST_CAUSES:] for test in group]:
+        more = f"{count(len(others), 'more test')} ({some(others, 2)}), for other such reasons"
+        notes[_MOST_CAUSES:] = [f"{heading}: {more}."]
     return notes

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from pytest_aces.execution.monitor.monitor import TRIPPED
-from pytest_aces.vocabulary.matrix import Cell
+from pytest_aces.vocabulary.matrix import Cell, Outcome
 from pytest_aces.vocabulary.node_id import NodeId
 
 if TYPE_CHECKING:
@@ -44,8 +44,12 @@ class Refused(NamedTuple):
 
     #: The setting that would allow it, if that is known.
     setting: str
-    #: The file or the variable.
+    #: The file, the address, the variable or the program. With no setting, the error.
     subject: str
+    #: The module or the plugin that wanted it, unless that was the test itself.
+    by: str = ""
+    #: Whether it lies on another machine, so that no version of the project may reach it.
+    is_remote: bool = False
 
 
 class StateChange(NamedTuple):
@@ -73,6 +77,15 @@ class Observations:
     #: The overlay's files that were read as data.
     read: set[str] = field(default_factory=set)
     refused: Refused | None = None
+    #: What it had been refused, where it ran again with the rights of the user's own run.
+    lacked: Refused | None = None
+    #: The variables that it read, in which a stand-in had taken the place of a secret.
+    stand_ins: set[str] = field(default_factory=set)
+    #: The ``Job.grants`` that it asked for.
+    wants: set[tuple[str, str]] = field(default_factory=set)
+    #: Whether it had to run again in a copy, and there with ``Job.by_lines``.
+    was_moved: bool = False
+    needs_lines: bool = False
     #: Whether the project on disk may have been used where the overlay should have been.
     escaped: bool = False
     calls: list[Record] = field(default_factory=list)
@@ -90,6 +103,11 @@ class Observations:
         self.marks += [word for word in other.marks if word not in self.marks]
         self.read |= other.read
         self.refused = self.refused or other.refused
+        self.lacked = self.lacked or other.lacked
+        self.stand_ins |= other.stand_ins
+        self.wants |= other.wants
+        self.was_moved |= other.was_moved
+        self.needs_lines |= other.needs_lines
         self.escaped |= other.escaped
 
 
@@ -101,6 +119,7 @@ class Conditions:
     why_fresh: str | None = None
     in_copy: bool = False
     protections: list[str] = field(default_factory=list)
+    grants: frozenset[tuple[str, str]] = frozenset()
     #: Seconds until the tests were collected, and in the fixtures that they share.
     start_seconds: float = 0.0
     fixture_seconds: float = 0.0
@@ -137,6 +156,8 @@ class Report:
     #: For a replay, one for each input.
     values: list[ValueData | None] = field(default_factory=list)
 
+    #: What libraries were refused in tests that passed all the same, such as a cache of theirs.
+    tolerated: set[str] = field(default_factory=set)
     #: Whether something was used that other workers can use too.
     is_shared: bool = False
     #: Whether it was run by this engine, and not taken from an earlier run's cache.
@@ -169,6 +190,22 @@ class Report:
         """Of a test, and of the imports that it rests on."""
         subjects = (test, self.subject(test, path), path, EVERYTHING)
         return [seen for subject in subjects if (seen := self.observations.get(subject))]
+
+    def refused(self, test: str, path: str) -> Refused | None:
+        """Return what the test, or an import that it rests on, was refused."""
+        return next((seen.refused for seen in self.around(test, path) if seen.refused), None)
+
+    def lacked(self, test: str, path: str) -> Refused | None:
+        """Return what the test needs and made-up code does not get."""
+        return next((seen.lacked for seen in self.around(test, path) if seen.lacked), None)
+
+    def stand_in(self, test: str, path: str) -> Refused | None:
+        """Return a variable whose stand-in may be the reason why the test did not pass."""
+        cell = self.cell(test, path)
+        names = set().union(*(seen.stand_ins for seen in self.around(test, path)))
+        if not (cell and names) or cell.outcome is Outcome.PASSED or cell.own_fault:
+            return None
+        return Refused("allow-env", " ".join(sorted(names)))
 
     def subject(self, test: str, path: str) -> str:
         """What its cell is filed under: the test, or what kept it from being collected."""
@@ -203,8 +240,10 @@ class Report:
         self.early |= later.early
         self.imported |= later.imported
         self.recorded_module = self.recorded_module or later.recorded_module
+        self.tolerated |= later.tolerated
         self.is_shared |= later.is_shared
         self.warm_inputs |= later.warm_inputs
+        self.conditions.grants |= later.conditions.grants
 
     def supersede(self, later: Report) -> None:
         """With what a later process found of the tests that it ran again."""

@@ -14,10 +14,12 @@ from pathlib import PurePosixPath
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.job import Job, Suite
 from pytest_aces.execution.monitor.unpatched import time
-from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.placement import narrowed, note, opened
+from pytest_aces.execution.report import EVERYTHING, Refused, Report
 from pytest_aces.execution.tripwires import with_tripwires
 from pytest_aces.source.python_file import Source
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.vocabulary.matrix import Cell, Outcome
+from pytest_aces.vocabulary.node_id import NodeId, match_ids
 from pytest_aces.vocabulary.target import Target
 
 BEHAVES_DIFFERENTLY = "your tests behave differently after a fork"
@@ -41,6 +43,7 @@ def survey(
             engine.why_fresh, report.conditions.why_fresh = None, None
     report.statements_of = frozenset(statements_of)
     engine.pace.learn(report)
+    engine.placement.learn(report)
     return report
 
 
@@ -49,7 +52,7 @@ def _refreshed(
 ) -> Report:
     cache, job = engine.cache, Job(Suite(), trace=True, identify=not raising, exact=False)
     # Not by the overlay, which changes with any edit to a target's file.
-    key = f"{engine.key(job)} {sorted(target.id for _, target in raising)}"
+    key = f"{engine.key(job, real=not raising)} {sorted(target.id for _, target in raising)}"
     old = cache.get(key, stale=True) or Report()
     parts = {file: part for file in old.files if (part := cache.get(f"{key} {file}"))}
     parts = {file: part for file, part in parts.items() if _has_details(part, detailed)}
@@ -59,20 +62,21 @@ def _refreshed(
     # What other files may rely on must happen again.
     skip = [file for file, part in parts.items() if not _prepares_others(part)]
     started = time.time_ns()
-    report = engine.execute(
-        dataclasses.replace(
-            job,
-            overlay=with_tripwires(raising),
-            skip=skip,
-            statements_of=sorted(detailed),
-            limits=engine.pace.patient(),
-        )
+    job = dataclasses.replace(
+        job,
+        overlay=with_tripwires(raising),
+        skip=skip,
+        statements_of=sorted(detailed),
+        limits=engine.pace.patient(),
     )
+    report = engine.execute(job) if raising else _as_in_the_users_run(engine, job)
     new, inputs = _split(report)
     for part in (report, *new.values()):
         part.statements_of = detailed
     if skip:
         report.imported |= old.imported
+        report.tolerated |= old.tolerated
+        report.conditions.grants |= old.conditions.grants
         report.conditions.modules += set(old.conditions.modules) - set(report.conditions.modules)
     common = [cache.stamp(inputs[EVERYTHING], started), cache.stamp_once(report.warm_inputs)]
     for file, part in new.items():
@@ -84,6 +88,50 @@ def _refreshed(
     report.inputs, report.warm_inputs = {}, frozenset()
     cache.put(key, report, [*common, cache.stamp(listings, started)])
     return _joined(report, parts)
+
+
+def _as_in_the_users_run(engine: Engine, job: Job) -> Report:
+    """Run the job, and then by other means the tests that pass only for the user.
+
+    C code may be refused something without our seeing what, and may choke on the look-ups.
+    """
+    report = engine.execute(job, real=True)
+    attempts = [dataclasses.replace(job, in_copy=True, by_lines=True)]
+    attempts += [opened(attempts[0])] if engine.is_real(True) else []
+    for attempt in attempts:
+        if not (failing := _passing_only_for_the_user(engine, report)):
+            break
+        part = narrowed(attempt, report, failing)
+        later = engine.execute(part or attempt, real=True)
+        still = _passing_only_for_the_user(engine, later)
+        if not (mended := [s for s in failing if s not in still] if later.tests else []):
+            continue
+        note(later, mended, was_moved=True, needs_lines=True)
+        for subject in mended if attempt.is_open else ():
+            path = NodeId.parse(subject).path
+            error = Refused("", (report.cell(subject, path) or Cell(Outcome.ERROR)).detail)
+            note(later, [subject], lacked=report.stand_in(subject, path) or error)
+        if part:
+            report.supersede(later)
+        else:
+            report = later
+    return report
+
+
+def _passing_only_for_the_user(engine: Engine, report: Report) -> list[str]:
+    """Return the tests, and the files that could not be collected. Another machine is no help."""
+    renamed = match_ids(report.tests, engine.plain)
+    passing = {test for test, cell in engine.plain.items() if cell.outcome is Outcome.PASSED}
+    paths = {NodeId.parse(test).path for test in passing}
+    found = {report.subject("", path) for path in paths if report.cell("", path)}
+    found.update(
+        test
+        for test, cell in report.cells.items()
+        if cell.outcome not in (Outcome.PASSED, Outcome.TIMEOUT)
+        if renamed.get(test, test) in passing
+    )
+    refusals = {subject: report.seen(subject).refused for subject in sorted(found)}
+    return [subject for subject, refused in refusals.items() if not (refused and refused.is_remote)]
 
 
 def _has_details(part: Report, detailed: frozenset[str]) -> bool:

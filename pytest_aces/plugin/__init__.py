@@ -105,12 +105,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def _switch_on(config: pytest.Config) -> tuple[list[str], dict[str, str]]:
     """Take what we need before a conftest can change it."""
     if _BEGINNING not in config.stash:
-        config.stash[_BEGINNING] = list(sys.path), dict(os.environ)
         with _own_imports():
             from pytest_aces.execution.worker.internals import stop_rewriting_us
 
             stop_rewriting_us(config)
             from pytest_aces.execution.monitor import unpatched  # noqa: F401
+            from pytest_aces.source.git import forget_repository
+        forget_repository()
+        config.stash[_BEGINNING] = list(sys.path), dict(os.environ)
     return config.stash[_BEGINNING]
 
 

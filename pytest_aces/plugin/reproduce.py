@@ -23,6 +23,8 @@ import pytest
 
 from pytest_aces.candidates.pool import Pool
 from pytest_aces.execution.monitor.plan import first_plan
+from pytest_aces.execution.project_files import ProjectFiles
+from pytest_aces.execution.secrets import Secrets
 from pytest_aces.execution.supervisor import process
 from pytest_aces.execution.supervisor.copy import Copy
 from pytest_aces.execution.supervisor.transcript import Transcript
@@ -71,9 +73,9 @@ def run_on_candidate(config: pytest.Config, beginning: flags.Beginning) -> int:
         monitoring = first_plan(str(folder), os.path.realpath(config.rootpath))
         monitoring.overlay(dict(overlay.files))
         if is_patch:
-            (copy := Copy(Path(monitoring.project), folder / "copy")).hold(overlay)
+            (copy := Copy(ProjectFiles(config.rootpath), folder / "copy")).hold(overlay)
             monitoring.root = str(copy.root)
-        (folder / "boot/plan").write_bytes(monitoring.dumps())
+        (folder / "out/plan").write_bytes(monitoring.dumps())
         plan |= {"path": invocation.sys_path, "target": target.id}
         env = {"PYTHONHASHSEED": "0", **invocation.environ, _PLAN: json.dumps(plan)}
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [monitoring.boot, env.get("PYTHONPATH")]))
@@ -81,7 +83,7 @@ def run_on_candidate(config: pytest.Config, beginning: flags.Beginning) -> int:
         status = _wait_for(
             [*process.python(), "-c", _START, f"-ocache_dir={folder}/tmp", *args], env
         )
-        (transcript := Transcript(folder / "out/events")).catch_up()
+        (transcript := Transcript(folder / "out/events", Secrets(), lambda name: [])).catch_up()
     if overlay.files and not transcript.report.used and status in (0, 1):
         print(f"aces: warning: no test ran on {name}.", file=sys.stderr)
     elif transcript.has_escaped and monitoring.changed:

@@ -16,6 +16,7 @@ from pytest_aces.candidates.patches import locate
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.monitor.own_imports import OwnImports
 from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.worker.outcomes import Fold, read_cell
 from pytest_aces.findings.baseline import baseline_path, editing_baseline, read_baseline
 from pytest_aces.findings.gate import reasons_to_fail
@@ -119,6 +120,8 @@ class AcesSession:
             result, has_failed = Result(problems=[str(error)]), True
         result.problems[:0] = self._problems
         result.failing = {test: c.detail for test, c in plain.items() if c.outcome.is_failure}
+        if result.failing or result.texts:
+            self._mask(result)
         self._result = result
         unwritten = self._apply_baseline(result)
         with contextlib.suppress(AcesError):  # A note has said that results cannot be saved.
@@ -137,6 +140,14 @@ class AcesSession:
         self._gate_reasons = gate
         if (gate or unwritten or has_failed) and session.exitstatus in (0, 5):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _mask(self, result: Result) -> None:
+        """Mask what came from the user's own run or from disk, and so through no worker."""
+        secrets = ProjectFiles(self._config.rootpath).known_secrets(self._invocation.environ)
+        secrets.add_variables(os.environ)
+        ids = secrets.mask_ids(result.failing)
+        result.failing = {ids.get(t, t): secrets.mask(text) for t, text in result.failing.items()}
+        result.texts = secrets.mask_all(result.texts)
 
     def _run_workflow(self, invocation: Invocation) -> Result:
         settings, manager = self._settings, self._config.pluginmanager

@@ -30,7 +30,7 @@ _MOST_OF_A_KIND, _MOST_LINES = 3, 6
 def summary(result: Result) -> Iterator[str]:
     if result.change:
         yield from _about_change(result.change)
-    if result.mutants and (result.mutants.tried or result.mutants.left or not result.change):
+    if result.mutants and (result.mutants != MutantCounts() or not result.change):
         yield _about_mutants(result.mutants, sum(f.kind == GAP for f in result.findings))
 
 
@@ -158,6 +158,8 @@ def _about_mutants(counts: MutantCounts, gaps: int) -> str:
     line += " (small faults that were put in on purpose)."
     if counts.tried - counts.caught > gaps:
         line += " Only the most telling of the others are shown, as gaps."
+    if counts.unclear:
+        line += f" {counts.unclear} more gave no result, as when a mutant is refused a write."
     if counts.left:
         line += f" The budget left {counts.left} untried; --aces-budget=SECONDS raises it."
     return line

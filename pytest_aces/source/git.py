@@ -22,6 +22,20 @@ _DEEPEN = (
     "(on GitHub Actions, give actions/checkout fetch-depth: 0)."
 )
 
+#: Git sets these for its hooks. With them, git in any other folder would act on that repository.
+REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in "DIR WORK_TREE IMPLICIT_WORK_TREE COMMON_DIR INDEX_FILE PREFIX CONFIG GRAFT_FILE "
+    "SHALLOW_FILE OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES QUARANTINE_PATH NAMESPACE "
+    "NO_REPLACE_OBJECTS REPLACE_REF_BASE INTERNAL_SUPER_PREFIX".split()
+)
+
+
+def forget_repository() -> None:
+    """Take git's repository variables from this process, and so from the tests that it runs."""
+    for name in REPOSITORY_VARIABLES:
+        os.environ.pop(name, None)
+
 
 class UnknownRef(AcesError):
     pass

@@ -7,6 +7,7 @@ import builtins
 import importlib
 import itertools
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -26,6 +27,7 @@ _HARMLESS_MODULES = frozenset(
 
 #: A call with one of these words runs a demo or tests, and sets nothing up.
 _RUNNERS = {"doctest", "unittest", "pytest", "main", "exit", "pprint", "stdout", "stderr", "timeit"}
+_KEEPING_NO_REGISTER = {*sys.stdlib_module_names, "pytest", "hypothesis"}
 
 
 @dataclass
@@ -209,6 +211,31 @@ def set_up_statements(offered: Sequence[ast.stmt], file: Sequence[ast.stmt]) -> 
                 is_library = names.needed(root) <= imported and names.needed(root)
                 if is_library and words.isdisjoint(_RUNNERS) and not _among([node], file):
                     found.append(node)
+    return found
+
+
+def self_registering(offered: Sequence[ast.stmt], file: Sequence[ast.stmt]) -> list[ast.stmt]:
+    """Return the new definitions that a decorator or a base class may hand to other code.
+
+    Nothing need name such a one again. The standard library's and pytest's keep no register.
+    """
+    inert = set(dir(builtins)) - names.bound(*offered, *file)
+    for node in offered:
+        if isinstance(node, Import):
+            module = getattr(node, "module", None) or node.names[0].name
+            is_relative = getattr(node, "level", 0)
+            if not is_relative and module.partition(".")[0] in _KEEPING_NO_REGISTER:
+                inert |= names.bound(node)
+    # Functions that are only registered often share the name "_".
+    taken = names.bound(*(s for s in file if not (isinstance(s, Function) and s.name == "_")))
+    found: list[ast.stmt] = []
+    for node in offered:
+        if isinstance(node, Function | ast.ClassDef) and node.name not in taken:
+            takers = [d.func if isinstance(d, ast.Call) else d for d in node.decorator_list]
+            if isinstance(node, ast.ClassDef):
+                takers += [*node.bases, *(keyword.value for keyword in node.keywords)]
+            if names.needed(*takers) - inert and not _among([node], file):
+                found.append(node)
     return found
 
 

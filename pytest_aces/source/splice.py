@@ -17,6 +17,7 @@ from pytest_aces.source.needs import (
     needs_lazy_annotations,
     on_offer,
     one_name_each,
+    self_registering,
     set_up_statements,
 )
 from pytest_aces.source.python_file import Function, Source, check_syntax, decode, role
@@ -196,6 +197,7 @@ class _Splice:
             not in {names.form(s) for s in present if isinstance(s, ast.Assign)}
         ]
         finishing += set_up_statements(offered, present)
+        finishing += (s for s in self_registering(offered, present) if not pinned & names.bound(s))
         needs = Comparison(
             offered,
             present,

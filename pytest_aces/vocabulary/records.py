@@ -22,7 +22,10 @@ def load(kind: type[T], data: object) -> T:
 def _load(kind: Any, data: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if data is None and type(None) in arguments else _load(arguments[0], data)
+        if data is None and type(None) in arguments:
+            return None
+        fitting = (one for one in arguments if typing.get_origin(one) is type(data))
+        return _load(next(fitting, arguments[0]), data)
     if origin in (list, tuple) and isinstance(data, list):
         return origin(_load(arguments[0], item) for item in data)
     if origin is dict and isinstance(data, dict):

@@ -203,6 +203,8 @@ class MutantCounts:
     caught: int = 0
     #: Those that the budget did not reach.
     left: int = 0
+    #: Those that gave no result, as when one was refused a write.
+    unclear: int = 0
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 import sys
 import typing
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ if sys.version_info >= (3, 11):
     import tomllib as tomllib
 else:
     import tomli as tomllib
+
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Settings:
     fork: bool = True
     contain: bool = True
     allow_write: list[str] = field(default_factory=list)
-    allow_network: bool = False
+    allow_network: bool | list[str] = False
     allow_env: list[str] = field(default_factory=list)
     probe: bool | None = None
     scheduler: str | None = None
@@ -80,6 +83,13 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not 0 <= value < math.inf:
                 raise AcesError(f"{name} must be 0 or more, not {value}.")
+        for address in self.allow_network if isinstance(self.allow_network, list) else ():
+            port = _ADDRESS.fullmatch(address)
+            if not (address.startswith(("/", "~")) or (port and 0 < int(port[1]) < 2**16)):
+                raise AcesError(
+                    f"allow-network: {address!r} is neither a host and a port, such as "
+                    "'localhost:5432', nor the absolute path of a socket."
+                )
         for word in self.failing_kinds:
             if word not in MEANINGS:
                 raise AcesError(
@@ -90,6 +100,10 @@ class Settings:
     def failing_kinds(self) -> list[str]:
         words = ",".join(self.fail_on).replace(",", " ").split()
         return [word.lower().replace("_", "-") for word in words]
+
+    @property
+    def may_probe(self) -> bool:
+        return self.contain if self.probe is None else self.probe
 
     @property
     def outputs(self) -> list[str]:
@@ -123,7 +137,8 @@ def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
         if name not in kinds:
             hint = did_you_mean(key, (known.replace("_", "-") for known in kinds))
             raise AcesError(f"there is no setting {key!r}.{hint}")
-        is_one_of_many = kinds[name] == list[str] and isinstance(value, str)
+        takes_many = list[str] in (kinds[name], *typing.get_args(kinds[name]))
+        is_one_of_many = takes_many and isinstance(value, str)
         try:
             values[name] = load(kinds[name], [value] if is_one_of_many else value)
         except ValueError as error:

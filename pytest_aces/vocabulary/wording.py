@@ -56,5 +56,5 @@ def where_they_differ(texts: Sequence[str], width: int) -> list[str]:
 
 
 def containment_notes(protections: Sequence[str]) -> list[str]:
-    is_open = bool(protections) and "writes" not in protections
-    return [UNCONTAINED] * is_open
+    is_open = protections and {"writes", "python-writes"}.isdisjoint(protections)
+    return [UNCONTAINED] if is_open else []

@@ -18,6 +18,7 @@ from pytest_aces.storage.working_tree import drop_bytecode
 from pytest_aces.vocabulary.digests import digest
 from pytest_aces.vocabulary.errors import AcesError, Refusal
 from pytest_aces.vocabulary.matrix import Cell, Outcome
+from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.overlay import Overlay
 from pytest_aces.vocabulary.progress import Progress
 from pytest_aces.vocabulary.result import TargetResult
@@ -74,7 +75,10 @@ def check(
     }
     not_passing = {t for t, cell in before.cells.items() if cell.outcome is not Outcome.PASSED}
     for subject in not_passing | before.uncollected.keys():
-        if why := explain_refusal(before.seen(subject).refused, root):
+        refused = before.seen(subject).refused
+        if why := explain_refusal(
+            refused or before.stand_in(subject, NodeId.parse(subject).path), root
+        ):
             unchecked[subject] = why
     checked = len((cells.keys() | not_passing) - unchecked.keys())
     notes = grouped(dict(sorted(unchecked.items())), "Not checked")

@@ -19,6 +19,25 @@ def absolute(path: Any) -> str | None:
     return None if "\0" in name else name
 
 
+def lies_in(path: str, *folders: str) -> bool:
+    """Tell whether the path is one of the folders, or lies below one."""
+    return (path + os.sep).startswith(tuple(folder.rstrip(os.sep) + os.sep for folder in folders))
+
+
+def database_file(database: Any) -> tuple[str, bool]:
+    """Return the file that SQLite opens for this name, if any, and whether only to read it."""
+    try:
+        name, query = os.fsdecode(database), ""
+    except TypeError:
+        return "", False
+    if name.startswith("file:"):
+        name, _, query = name.removeprefix("file:").removeprefix("//").partition("?")
+        name = __import__("urllib.parse").parse.unquote(name)
+    options = query.split("&")
+    is_file = name != ":memory:" and "mode=memory" not in options
+    return name if is_file else "", "mode=ro" in options or "immutable=1" in options
+
+
 def caller_frame(depth: int) -> Any:
     """None where C code is the caller."""
     try:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     #: Takes the source or its tree, the source and the path, as pytest's rewriting does.
     Rewrite = Callable[[Any, bytes, str], CodeType]
 
+_WRAPPING_LINE = b'\n__import__("sys").aces_monitor.wrappers[__name__](globals())\n'
+
 
 class Imports:
     def __init__(self, journal: Journal) -> None:
@@ -34,6 +36,7 @@ class Imports:
         self.begun: list[str] = []
         #: The files that were loaded before any overlay could be, as by a ``.pth`` file.
         self._early: set[str] = set()
+        self._with_look_ups: set[str] = set()
 
     def install(self) -> dict[str, Callable[..., object]]:
         """Return the handlers of audit events."""
@@ -51,6 +54,8 @@ class Imports:
             path = this.get_filename(name)
             self.begun.append(name)
             self._check_for_copy(name, path)
+            if name in self._journal.wrappers and not self._journal.is_project_code(path):
+                return self._compile(read_bytes(path) + _WRAPPING_LINE, path, None, None)
             if type(this) is loader:
                 cached = machinery.ModuleSpec(name, this, origin=path)
                 cached.has_location = True
@@ -66,7 +71,7 @@ class Imports:
 
         loader.get_code = get_code  # type: ignore[method-assign,assignment]
         io.open_code = open_substitute
-        return {"cpython.run_file": self._run_script}
+        return {"cpython.run_file": self._run_script, "exec": self._on_exec}
 
     def begin(self) -> None:
         journal, plan = self._journal, self._journal.plan
@@ -99,13 +104,28 @@ class Imports:
     ) -> CodeType | None:
         """The code for a file. ``usual`` gets it in Python's or pytest's way, from ``bytecode``."""
         name, source = self._load(path, may_trace=True)
-        is_traced = name is not None and self._is_traced(name)
+        if is_traced := name is not None and self._is_traced(name):
+            self._with_look_ups.add(os.path.realpath(path))
         if source is None and not is_traced:
             # Python trusts bytecode after an edit of the same size in the same second.
             may_trust = name is None or _is_newer(bytecode, path)
             if may_trust and ((code := usual()) or not rewrite):
                 return code
         return self._compile(read_bytes(path) if source is None else source, path, name, rewrite)
+
+    def _on_exec(self, code: Any) -> None:
+        """Have a module traced that got no look-ups, as when another library's loader made it."""
+        if (
+            self.tracer
+            and getattr(code, "co_name", "") == "<module>"
+            and code.co_filename.endswith(".py")
+        ):
+            journal, path = self._journal, os.path.realpath(code.co_filename)
+            if journal.is_project_code(path) and os.path.isfile(path):
+                journal.send("imported", name := journal.relative(path))
+                if self.tracer.wants(name) and path not in self._with_look_ups:
+                    source = journal.plan.changed.get(path) or read_bytes(path)
+                    self.tracer.follow(code.co_filename, name, source)
 
     def _run_script(self, path: str) -> None:
         """Python is about to run this file, with no import. Run the overlay's bytes instead."""
@@ -147,7 +167,7 @@ class Imports:
         return source
 
     def _is_traced(self, name: str) -> bool:
-        return bool(self.tracer and self.tracer.wants(name))
+        return bool(self.tracer and self.tracer.wants(name) and not self._journal.plan.by_lines)
 
     def _check_for_copy(self, module: str, path: str) -> None:
         """The tests may import an installed copy of the project, which no overlay reaches."""

@@ -5,14 +5,17 @@ from __future__ import annotations
 import marshal
 import sys
 
+from pytest_aces.execution.monitor.callers import caller_frame, lies_in, module_of
 from pytest_aces.execution.monitor.plan import Plan
 from pytest_aces.execution.monitor.unpatched import append_to, os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _encode = marshal.dumps
+_RUNNERS = ("pytest", "_pytest", "pluggy", "pytest_aces", "__main__")
 
 
 class Journal:
@@ -20,6 +23,8 @@ class Journal:
         self.plan = plan
         #: What has been depended on. See ``execution.inputs`` for the forms that these take.
         self.inputs: set[str] = set()
+        #: By a module's name, what is to be handed its globals once it has been imported.
+        self.wrappers: dict[str, Callable[[dict[str, Any]], None]] = {}
         self._events = -1
         self._log = os.path.join(plan.folder, "out", "events")
         self._log_id = 0
@@ -55,8 +60,41 @@ class Journal:
         """Something may have used the project on disk where it should have used the overlay."""
         self.send("escaped", self.culprit() or "")
 
-    def refuse(self, setting: str, subject: str = "") -> None:
-        self.send("refused", setting, subject, self.culprit())
+    def use_outside(self) -> None:
+        """Note the use of something that other workers can use too, and that we cannot watch."""
+        self.send("shared")
+        self.depend("unwatched")
+
+    def refuse(self, setting: str, subject: str, *, is_remote: bool = False) -> None:
+        self.send("refused", (*self.refusal(setting, subject), is_remote), self.culprit())
+
+    def refusal(self, setting: str, subject: str) -> tuple[str, str, str]:
+        """Return the first fields of a ``report.Refused``."""
+        return setting, subject, self.culprit() or self._library()
+
+    def ask_for(self, kind: str, subject: str) -> bool:
+        """Ask to be run again with this grant. Return False if the job has it already."""
+        if is_new := (kind, subject) not in self.plan.grants:
+            self.send("wants", kind, subject, self.culprit() or "")
+        return is_new
+
+    def after_import(self, name: str, wrap: Callable[[dict[str, Any]], None]) -> None:
+        """Have ``wrap`` called with the module's globals, now or once it has been imported."""
+        self.wrappers[name] = wrap
+        if name in sys.modules:
+            wrap(vars(sys.modules[name]))
+
+    def _library(self) -> str:
+        """Return the outermost installed package that is at work, unless the project called it."""
+        frame, found = caller_frame(1), ""
+        while frame:
+            path, package = frame.f_code.co_filename, module_of(frame).partition(".")[0]
+            if not path.startswith("<") and self.is_project_code(path):
+                return "" if frame.f_code.co_name != "<module>" else self.relative(path)
+            if path.startswith(self.plan.installed) and package not in _RUNNERS:
+                found = package
+            frame = frame.f_back
+        return found
 
     def culprit(self) -> str | None:
         """On whose behalf this runs.
@@ -88,6 +126,10 @@ class Journal:
     def is_project_code(self, path: str) -> bool:
         inside = self.relative(path) != path
         return inside and not path.startswith(self.plan.installed + self.plan.standard)
+
+    def is_copied(self, path: str) -> bool:
+        """Tell whether the private copy has its own version of this path."""
+        return lies_in(path, self.plan.top) and not path.startswith(self.plan.installed)
 
     def is_private(self, path: str) -> bool:
         """Whether it belongs to the workers or to the kernel, so that no other run can see it."""

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import sys
 
-from pytest_aces.execution.monitor.effects import Effects
+from pytest_aces.execution.monitor.databases import Databases
 from pytest_aces.execution.monitor.imports import Imports
 from pytest_aces.execution.monitor.journal import Journal
+from pytest_aces.execution.monitor.network import Network
 from pytest_aces.execution.monitor.plan import Plan
 from pytest_aces.execution.monitor.reads import Reads
 from pytest_aces.execution.monitor.spawns import Spawns
+from pytest_aces.execution.monitor.unpatched import os
+from pytest_aces.execution.monitor.writes import Writes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +36,9 @@ class Monitor(Journal):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.imports, self.spawns = Imports(self), Spawns(self)
+        self.imports, self.spawns, self._writes = Imports(self), Spawns(self), Writes(self)
+        #: The variables that were set before the job began, as by a plugin that loads ``.env``.
+        self._set_early: list[tuple[str, str]] = []
         #: Is handed the globals of a module whose calls are to be recorded.
         self.record: Callable[[dict[str, Any]], None] = lambda module: None
         #: Is told the name of each variable that is set.
@@ -42,10 +47,9 @@ class Monitor(Journal):
     def install(self) -> None:
         """Start to watch. Nothing is substituted or sent until ``begin``."""
         vars(sys)["aces_monitor"] = self
-        handlers: dict[str, list[Callable[..., object]]] = {
-            "os.putenv": [lambda name, value: self.on_putenv(name)]
-        }
-        for part in (self.imports, Reads(self), Effects(self), self.spawns):
+        handlers: dict[str, list[Callable[..., object]]] = {"os.putenv": [self._note_variable]}
+        guards = self._writes, (network := Network(self)), Databases(self, network), self.spawns
+        for part in (self.imports, Reads(self), *guards):
             for event, handler in part.install().items():
                 handlers.setdefault(event, []).append(handler)
 
@@ -60,6 +64,18 @@ class Monitor(Journal):
         """``plan`` is now complete."""
         self.open()
         self.imports.begin()
+        self._writes.begin()
+        for name, value in self._set_early:
+            self.send("variable", name, value)
+
+    def _note_variable(self, name: Any, value: Any) -> None:
+        """Pass it on, since it may be a secret that has to be masked."""
+        self.on_putenv(name)
+        variable = os.fsdecode(name), os.fsdecode(value)
+        if not self.has_begun:
+            self._set_early.append(variable)
+        elif variable[0] != "PYTEST_CURRENT_TEST":
+            self.send("variable", *variable)
 
     def trip(self) -> None:
         self.mark(TRIPPED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import marshal
 
 from pytest_aces.execution.monitor.unpatched import os, read_bytes
@@ -17,6 +18,8 @@ class Plan:
         self.root = root
         #: The project itself.
         self.project = root
+        #: The top of its repository, which the copy holds too.
+        self.top = root
         #: The folders of the standard library and of installed packages.
         self.standard: tuple[str, ...] = ()
         self.installed: tuple[str, ...] = ()
@@ -30,18 +33,32 @@ class Plan:
         self.variant = ""
         self.trace = False
         self.statements_of: set[str] = set()
-        #: Whether a write into the project asks for a copy, and is not just refused.
-        self.moves_writers = False
+        #: Whether a trace function stands in for the look-ups.
+        self.by_lines = False
         #: Whether it matters which test files there are.
         self.collects_all = False
 
-        #: The variables that were taken out of the environment.
-        self.withheld: set[str] = set()
+        #: For each variable that holds no real secret, the texts that stand in for that.
+        self.stand_ins: dict[str, list[str]] = {}
         #: Where writing is allowed, or None if it is allowed everywhere.
         self.writable: list[str] | None = None
-        self.blocks_network = False
-        #: Whether something that other workers can write may be written.
-        self.can_share = True
+        #: The hosts, ports and sockets that the user allows, or None if all are allowed.
+        self.addresses: list[str] | None = None
+        #: Whether the job may do on this machine what the user's own run does.
+        self.is_open = True
+        #: What the kernel enforces, of ``writes``, ``network`` and ``signals``.
+        self.kernel: list[str] = []
+        #: What the job was given because an earlier one asked for it. See ``Job.grants``.
+        self.grants: list[tuple[str, str]] = []
+        #: The lowest and the highest port that the kernel picks for a server.
+        self.picked_ports = (0, 0)
+        #: Ends the name of each test database of this worker.
+        self.suffix = f"_aces_{_imp.source_hash(0, os.fsencode(folder)).hex()}"
+
+    @property
+    def copy(self) -> str:
+        """The folder below which the private copy has the project's own path."""
+        return os.path.join(self.folder, "copy")
 
     @property
     def boot(self) -> str:
@@ -61,7 +78,7 @@ class Plan:
     @classmethod
     def load(cls, folder: str) -> Plan:
         plan = cls(folder, "")
-        vars(plan).update(marshal.loads(read_bytes(os.path.join(plan.boot, "plan"))))
+        vars(plan).update(marshal.loads(read_bytes(os.path.join(folder, "out", "plan"))))
         return plan
 
 

@@ -5,12 +5,18 @@ from __future__ import annotations
 import sys
 from importlib import machinery
 
-from pytest_aces.execution.monitor.callers import absolute, caller_frame, is_called_by, module_of
-from pytest_aces.execution.monitor.unpatched import os, read_bytes
+from pytest_aces.execution.monitor.callers import (
+    absolute,
+    caller_frame,
+    database_file,
+    is_called_by,
+    module_of,
+)
+from pytest_aces.execution.monitor.unpatched import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from pytest_aces.execution.monitor.journal import Journal
@@ -33,6 +39,7 @@ class Reads:
             "open": self._on_open,
             "sqlite3.connect": self._on_database,
             "import": self._on_import,
+            "ctypes.dlopen": self._on_library,
             "os.listdir": self._on_listing,
             "os.scandir": self._on_listing,
         }
@@ -63,13 +70,19 @@ class Reads:
                 journal.escape()
 
     def _on_database(self, database: Any) -> None:
-        name = os.fsdecode(database).removeprefix("file:").partition("?")[0]
-        if name and name != ":memory:":
-            self._depend("file", name)
+        if path := database_file(database)[0]:
+            self._depend("file", path)
+            self._depend("file", f"{path}-wal")
 
     def _on_import(self, name: str, path: str | None, *rest: object) -> None:
         if path:  # A compiled module.
             self._depend("file", path, is_shared=True)
+            self._on_library(path)
+
+    def _on_library(self, path: Any) -> None:
+        """Note that there is C code of others about, which opens files with no audit event."""
+        if (name := absolute(path)) and self._journal.can_change(name):
+            self._journal.depend("compiled", is_shared=True)
 
     def _on_listing(self, path: Any) -> None:
         frame = self._through_standard_library(caller_frame(2))[1]
@@ -160,48 +173,28 @@ class Reads:
         def watched_get(environ: Any, key: Any) -> Any:
             if type(key) in (str, bytes) and (name := os.fsdecode(key)) != "PYTEST_CURRENT_TEST":
                 journal.depend("variable", name)
-                if name in journal.plan.withheld and environ.encodekey(key) not in environ._data:
-                    _refuse_variable(journal, name)
+                if name in journal.plan.stand_ins:
+                    note_stand_ins(journal, [name])
             return get(environ, key)
 
         def watched_iterate(environ: Any) -> Any:
             journal.depend("names")
-            if journal.plan.withheld and _asker() != ("unittest.mock", "_patch_dict"):
-                refuse_variables_in(journal, _calling_code(journal))
             return iterate(environ)
 
         kind.__getitem__, kind.__iter__ = watched_get, watched_iterate  # type: ignore[method-assign]
 
 
-def _asker() -> tuple[str, str]:
-    """The module and the function that went to ``os.environ``."""
-    frame = caller_frame(2)
+def note_stand_ins(journal: Journal, names: Iterable[str]) -> None:
+    """Report those of these variables that hold a stand-in, since that may be why a test fails."""
+    frame = caller_frame(1)
     while module_of(frame) in (__name__, "os", "collections.abc", "_collections_abc"):
         frame = frame.f_back
-    return module_of(frame), frame.f_code.co_name if frame else ""
-
-
-def _refuse_variable(journal: Journal, name: str) -> None:
-    """monkeypatch reads a variable only to put it back, or to see that it can be deleted."""
-    match _asker():
-        case "_pytest.monkeypatch", "delitem":
-            journal.send("refused", "allow-env", name, None)
-        case module, _ if module != "_pytest.monkeypatch":
-            journal.refuse("allow-env", name)
-
-
-def refuse_variables_in(journal: Journal, text: bytes) -> None:
-    """For code that takes the whole environment: it misses the variables that it names."""
-    for name in sorted(journal.plan.withheld):
-        if os.fsencode(name) in text and os.environ.encodekey(name) not in os.environ._data:  # type: ignore[attr-defined]
-            journal.refuse("allow-env", name)
-
-
-def _calling_code(journal: Journal) -> bytes:
-    """The text of the project's files that are on the stack."""
-    paths, frame = set(), caller_frame(1)
-    while frame:
-        paths.add(frame.f_code.co_filename)
-        frame = frame.f_back
-    own = (path for path in paths if journal.is_project_code(path) and os.path.isfile(path))
-    return b"".join(journal.plan.changed.get(path) or read_bytes(path) for path in own)
+    # These two read a variable only to put it back.
+    if module_of(frame) in ("_pytest.monkeypatch", "unittest.mock"):
+        return
+    environ: Any = os.environ
+    for name in names:
+        value = os.fsdecode(environ._data.get(environ.encodekey(name), ""))
+        is_in_place = journal.plan.stand_ins[name][0] in value
+        if is_in_place and (culprit := journal.culprit()) is not None:
+            journal.send("stand-in", name, culprit)

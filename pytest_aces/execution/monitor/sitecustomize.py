@@ -10,7 +10,7 @@ import sys
 def _start():  # type: () -> None
     boot = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != boot]
-    if sys.version_info >= (3, 10) and os.path.exists(os.path.join(boot, "plan")):
+    if sys.version_info >= (3, 10) and os.path.exists(os.path.join(boot, "../out/plan")):
         with open(os.path.join(boot, "package"), "rb") as file:
             sys.path.insert(0, os.fsdecode(file.read()))
         __import__("pytest_aces")

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from pytest_aces.execution.job import Job, Setup
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.supervisor.local import LocalWorkers
 from pytest_aces.execution.supervisor.slot import Interrupted
@@ -114,12 +115,13 @@ def _run_there(
     with _lock:
         if run_id not in _runs:
             local = _localised(setup, landmarks)
-            _runs[run_id] = local, LocalWorkers(local, get_worker().state.nthreads)
+            files = ProjectFiles(Path(local.root))
+            _runs[run_id] = local, LocalWorkers(local, get_worker().state.nthreads, files)
         local, workers = _runs[run_id]
     report = workers.run(job, lambda count: None)
     names = (name.partition(":") for names in report.inputs.values() for name in names)
-    files = {path for kind, _, path in names if kind in ("file", "code")}
-    own = (path for path in files if not os.path.isabs(path) and "site-packages" not in path)
+    used = {path for kind, _, path in names if kind in ("file", "code")}
+    own = (path for path in used if not os.path.isabs(path) and "site-packages" not in path)
     return (
         report,
         local.root,

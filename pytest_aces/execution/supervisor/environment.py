@@ -1,52 +1,63 @@
-"""The environment variables and folders that a worker gets."""
+"""The environment variables that a worker gets."""
 
 from __future__ import annotations
 
 import fnmatch
 import os
-import re
-import sys
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
-from pytest_aces.execution.job import Setup
+from pytest_aces.execution.job import Job, Replay, Setup
+from pytest_aces.execution.secrets import secrets_in, stand_in
+from pytest_aces.source.git import REPOSITORY_VARIABLES
 
-_CREDENTIAL_NAME = re.compile(
-    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|WEBHOOK|CONNECTION_?STRING"
-    r"|(TOKEN|KEY|AUTH|COOKIE)S?(_|$)|(^|_)(PAT|PASS|JWT|DSN)(_|$)|._PWD$",
-    re.IGNORECASE,
-)
-_CREDENTIAL_VALUE = re.compile(r"://[^/@\s]*:[^/@\s]+@|-----BEGIN [A-Z ]*PRIVATE KEY")
 #: Left over from the pytest run that starts the workers, or that started it.
-_INHERITED = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "COV_CORE_", "COVERAGE_PROCESS_")
-
-
-def withheld(setup: Setup) -> list[str]:
-    """The variables that look like credentials, and that the user has not allowed."""
-    return [
-        name
-        for name, value in setup.environ.items()
-        if setup.contain and (_CREDENTIAL_NAME.search(name) or _CREDENTIAL_VALUE.search(value))
-        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in setup.allow_env)
-    ]
+_LEFT_OVER = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "COV_CORE_", "COVERAGE_PROCESS_")
 
 
 def inherited(setup: Setup) -> dict[str, str]:
-    secret = set(withheld(setup))
+    """Return the user's variables, with their real values."""
     return {
         name: value
         for name, value in setup.environ.items()
-        if name not in secret and not name.startswith(_INHERITED)
+        if not name.startswith(_LEFT_OVER) and name not in REPOSITORY_VARIABLES
     }
 
 
+def withheld(setup: Setup) -> dict[str, list[str]]:
+    """Return the secret parts of each variable that the user has not allowed."""
+    return {
+        name: parts
+        for name, value in inherited(setup).items()
+        if setup.contain and (parts := secrets_in(name, value))
+        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in setup.allow_env)
+    }
+
+
+def stand_ins(setup: Setup) -> dict[str, list[str]]:
+    """Return what stands in for those parts, also as it reads once taken out of a URL."""
+    made = {name: list(map(stand_in, parts)) for name, parts in withheld(setup).items()}
+    return {name: [*parts, *map(unquote, parts)] for name, parts in made.items()}
+
+
 def for_worker(setup: Setup, folder: Path) -> dict[str, str]:
+    variables = inherited(setup)
+    for name, parts in withheld(setup).items():
+        for part in parts:
+            variables[name] = _replaced(variables[name], part)
     temp = str(folder / "tmp")
     private = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temp)
     private["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(temp, "hypothesis")
     ours = {"PYTHONHASHSEED": hash_seed(setup, 0), "PYTHONDONTWRITEBYTECODE": "1"}
-    return {**inherited(setup), **private, **ours}
+    return {**variables, **private, **ours}
+
+
+def revealed(setup: Setup, job: Job) -> dict[str, str]:
+    """Return the real values that this job gets in place of their stand-ins."""
+    granted = [name for kind, name in job.grants if kind == "variable"]
+    if isinstance(job.tests, Replay) or not (job.is_open or granted):
+        return {}
+    return {name: setup.environ[name] for name in withheld(setup) if job.is_open or name in granted}
 
 
 def hash_seed(setup: Setup, seed: int) -> str:
@@ -54,15 +65,9 @@ def hash_seed(setup: Setup, seed: int) -> str:
     return setup.hash_seed if setup.hash_seed and setup.hash_seed.isdigit() else str(seed)
 
 
-def writable(setup: Setup) -> list[str]:
-    """What workers may write besides their own folders."""
-    allowed = [Path(setup.root, os.path.expanduser(path)).resolve() for path in setup.allow_write]
-    temp = Path(tempfile.gettempdir()).resolve()
-    # Rights pass down to everything below, so no temporary folder that holds code is opened up.
-    if not _holds_any(temp, [setup.root, sys.prefix, *setup.sys_path]):
-        allowed.append(temp)
-    return list(map(str, allowed))
-
-
-def _holds_any(folder: Path, paths: Iterable[str]) -> bool:
-    return any(Path(path).resolve().is_relative_to(folder) for path in paths)
+def _replaced(value: str, secret: str) -> str:
+    """Replace only the password, in a URL whose user or database has the same name."""
+    before, after = next(
+        (pair for pair in ((":", "@"), ("=", "")) if secret.join(pair) in value), ("", "")
+    )
+    return value.replace(before + secret + after, before + stand_in(secret) + after)

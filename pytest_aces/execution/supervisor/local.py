@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_aces.execution.job import Job, Setup
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.supervisor.slot import Interrupted, Machine, Slot
+from pytest_aces.execution.supervisor import environment
+from pytest_aces.execution.supervisor.slot import Machine, Slot
 from pytest_aces.storage.files import remove
 
 
@@ -33,10 +35,12 @@ def processor_count() -> int:
 
 
 class LocalWorkers:
-    def __init__(self, setup: Setup, size: int) -> None:
+    def __init__(self, setup: Setup, size: int, files: ProjectFiles) -> None:
         self.size = size
+        stand_ins = (text for texts in environment.stand_ins(setup).values() for text in texts)
+        secrets = frozenset([*files.known_secrets(setup.environ).values, *stand_ins])
         self._folder = Path(tempfile.mkdtemp(prefix="aces-")).resolve()
-        self._machine = Machine()
+        self._machine = Machine(files, secrets)
         # The last one used is the first to be used again, so few jobs start few processes.
         self._idle: queue.LifoQueue[Slot] = queue.LifoQueue()
         for number in range(size):
@@ -50,7 +54,7 @@ class LocalWorkers:
     def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
         """Tests that turn out to use something outside their worker get the machine alone."""
         tests = repr(job.tests)
-        if tests not in self._sharers:
+        if tests not in self._sharers and not job.is_open:
             with self._take(1) as slot:
                 if tests not in self._sharers:
                     report = slot.run(job, on_cells)
@@ -79,8 +83,7 @@ class LocalWorkers:
             if len(busy := self._busy.copy()) > 1:
                 self._overlapped |= busy
         try:
-            if self._machine.stopping.is_set():
-                raise Interrupted
+            self._machine.check_stopping()
             yield slots[0]
         finally:
             self._busy.discard(slots[0])

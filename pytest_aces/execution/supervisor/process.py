@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from pytest_aces.execution.job import Assignment, Job, Setup
 from pytest_aces.execution.supervisor import environment
 from pytest_aces.execution.worker import keeper
+from pytest_aces.source import project
 from pytest_aces.storage.files import remove
 
 _EXECUTION = Path(__file__).parents[1]
@@ -34,6 +35,7 @@ def prepare_folder(folder: Path) -> None:
     shutil.copyfile(_EXECUTION / "monitor/sitecustomize.py", folder / "boot/sitecustomize.py")
     (folder / "boot/package").write_bytes(os.fsencode(_EXECUTION.parents[1]))
     (folder / "out/events").touch()
+    (folder / "out/bound").touch()
 
 
 def write_anew(path: Path, data: bytes) -> None:
@@ -53,6 +55,7 @@ class Kind(NamedTuple):
     is_fresh: bool
     in_copy: bool
     starts_late: bool
+    forks_early: bool
 
 
 class Process:
@@ -70,9 +73,10 @@ class Process:
         assignment = Assignment(
             dataclasses.replace(setup, environ={}),
             str(root),
-            environment.withheld(setup),
-            environment.writable(setup),
+            str(project.repository_of(Path(os.path.realpath(setup.root)))),
+            environment.stand_ins(setup),
             kind.starts_late,
+            kind.forks_early,
         )
         (folder / "setup").write_bytes(pickle.dumps(assignment))
         (folder / "preload").write_text(" ".join(preload), "utf-8")
@@ -101,9 +105,10 @@ class Process:
 
     def begin(self, job: Job) -> None:
         write_anew(self.events, b"")
-        write_anew(
-            self._folder / "job", pickle.dumps(dataclasses.replace(job, limits=None, preload=()))
-        )
+        write_anew(self._folder / "out/bound", b"")
+        order = dataclasses.replace(job, limits=None, preload=())
+        revealed = environment.revealed(self._setup, job)
+        write_anew(self._folder / "job", pickle.dumps((order, revealed)))
         if job.fresh:
             (self._folder / "hash-seed").write_text(environment.hash_seed(self._setup, job.seed))
         self.order(keeper.RUN)
@@ -114,7 +119,7 @@ class Process:
             file.seek(max(0, self._log.stat().st_size - 2000))
             lines = file.read().decode(errors="replace").strip().splitlines()
             file.truncate(0)
-        return " ".join(line.removeprefix("E ").strip() for line in lines[-1:])[:200]
+        return " ".join(line.removeprefix("E ").strip() for line in lines[-1:])
 
     def order(self, letter: bytes) -> None:
         assert self._popen.stdin

@@ -14,14 +14,18 @@ from typing import Any
 
 from pytest_aces.execution.job import Job, Limits, Replay, Setup
 from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.secrets import Secrets
 from pytest_aces.execution.supervisor.copy import Copy
 from pytest_aces.execution.supervisor.process import Kind, Process
 from pytest_aces.execution.supervisor.transcript import Transcript
 from pytest_aces.execution.worker import keeper
+from pytest_aces.execution.worker.outcomes import MAX_DETAIL
 from pytest_aces.vocabulary.errors import AcesError
 from pytest_aces.vocabulary.matrix import Cell, Outcome
 from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.vocabulary.wording import shortened
 
 _POLL_SECONDS = 0.03
 #: Time spent waiting for a processor is not held against a test, up to this many limits.
@@ -49,9 +53,17 @@ class Interrupted(Exception):
 class Machine:
     """What the slots of one machine have in common."""
 
+    files: ProjectFiles
+    #: The secrets that are known before any test has run, and their stand-ins.
+    secrets: frozenset[str]
     stopping: threading.Event = field(default_factory=threading.Event)
     can_preload: bool = True
+    forks_early: bool = False
     why_not_fork: str | None = None if sys.platform == "linux" else "forking is safe only on Linux"
+
+    def check_stopping(self) -> None:
+        if self.stopping.is_set():
+            raise Interrupted
 
 
 class Slot:
@@ -60,6 +72,7 @@ class Slot:
         self._folder, self._number = folder, number
         self._processes: dict[Kind, Process] = {}
         self._copies: dict[Kind, Copy] = {}
+        self._read_early: dict[frozenset[str], Secrets] = {}
 
     def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
         """Start as many processes as it takes, each without the tests that ended an earlier one."""
@@ -100,19 +113,22 @@ class Slot:
 
     def _attempt(self, job: Job, on_cells: Callable[[int], None]) -> tuple[Transcript, Cell | None]:
         """What one process reported, and the cell for the step that it did not finish, if any."""
+        machine = self._machine
         job, kind = self._ready(job, starts_late=False)
         if job.in_copy and _disturbs(job.overlay, self._processes[kind].inputs, self._setup.root):
             job, kind = self._ready(job, starts_late=True)
         process = self._processes[kind]
         if job.in_copy:
-            self._copy(kind).hold(job.overlay)
+            self._copy(kind).hold(job.overlay, (p for what, p in job.grants if what == "copy"))
         process.begin(job)
-        transcript = Transcript(process.events)
+        transcript = Transcript(process.events, self._secrets(process), machine.files.secrets_of)
         reply, limit = self._supervise(process, job, transcript, on_cells)
         report = transcript.report
         report.warm_inputs, report.conditions.in_copy = process.inputs, job.in_copy
+        report.conditions.grants = job.grants
         if job.fresh:
-            report.conditions.why_fresh = self._machine.why_not_fork or "it was asked for"
+            why = "your tests need more than a contained worker has" if job.is_open else None
+            report.conditions.why_fresh = machine.why_not_fork or why or "it was asked for"
         if "ended" in reply:
             self._processes.pop(kind).close(is_serving=False)
         if transcript.is_done or _must_move(job, transcript):
@@ -120,16 +136,29 @@ class Slot:
         if limit is not None:
             return transcript, Cell(Outcome.TIMEOUT, f"took over {limit:.3g} s", seconds=limit)
         if not transcript.has_begun:
-            raise _no_worker(process)
+            raise self._no_worker(process)
         return transcript, _cause_of_death(reply, transcript, process)
+
+    def _secrets(self, process: Process) -> Secrets:
+        """Return those that a job has from the start, with what the warm process has read."""
+        if (read := process.inputs) not in self._read_early:
+            names = (name.removeprefix("file:") for name in read if name.startswith("file:"))
+            found = (value for name in names for value in self._machine.files.secrets_of(name))
+            self._read_early[read] = Secrets([*self._machine.secrets, *found])
+        return self._read_early[read].copy()
+
+    def _no_worker(self, process: Process) -> AcesError:
+        words = shortened(self._secrets(process).mask(process.last_words()), MAX_DETAIL)
+        why = words or "it gave no reason"
+        return AcesError(f"Nothing was judged, because no worker process could be started: {why}")
 
     def _home(self, kind: Kind) -> Path:
         return self._folder / f"{self._number}-{''.join(str(int(flag)) for flag in kind)}"
 
     def _copy(self, kind: Kind) -> Copy:
         if kind not in self._copies:
-            source = Path(os.path.realpath(self._setup.root))
-            self._copies[kind] = Copy(source, self._home(kind) / "copy")
+            machine, folder = self._machine, self._home(kind) / "copy"
+            self._copies[kind] = Copy(machine.files, folder, machine.check_stopping)
         return self._copies[kind]
 
     def _ready(self, job: Job, *, starts_late: bool) -> tuple[Job, Kind]:
@@ -137,7 +166,7 @@ class Slot:
         machine = self._machine
         while True:
             job = dataclasses.replace(job, fresh=job.fresh or bool(machine.why_not_fork))
-            kind = Kind(job.fresh, job.in_copy, starts_late or job.fresh)
+            kind = Kind(job.fresh, job.in_copy, starts_late or job.fresh, machine.forks_early)
             # Before pytest has started, its plugins must not be loaded.
             preload = job.preload if machine.can_preload and not kind.starts_late else ()
             if (process := self._processes.get(kind)) and process.preload.issuperset(preload):
@@ -159,12 +188,14 @@ class Slot:
                 process.inputs = frozenset(reply["inputs"])
                 return job, kind
             self._processes.pop(kind).close(is_serving=False)
-            if preload:
+            if (reply or {}).get("has_threads") and not kind.forks_early:
+                machine.forks_early = True
+            elif preload:
                 machine.can_preload = False
             elif not job.fresh:
                 machine.why_not_fork = (reply or {}).get("refused", "the warm process failed")
             else:
-                raise _no_worker(process)
+                raise self._no_worker(process)
 
     def _supervise(
         self, process: Process, job: Job, transcript: Transcript, on_cells: Callable[[int], None]
@@ -215,7 +246,9 @@ def _disturbs(overlay: Overlay, inputs: frozenset[str], root: str) -> bool:
 
 
 def _must_move(job: Job, transcript: Transcript) -> bool:
-    """Whether the engine will run all of it again in a copy, so that going on would be a waste."""
+    """Whether the engine will run all of it again, so that going on would be a waste."""
+    if transcript.report.seen(EVERYTHING).wants and job.may_ask:
+        return True
     if job.in_copy or not transcript.has_escaped:
         return False
     return job.exact or transcript.report.seen(EVERYTHING).escaped
@@ -250,13 +283,10 @@ def _cause_of_death(reply: dict[str, Any], transcript: Transcript, process: Proc
     if status < 0:
         return Cell(Outcome.CRASHED, f"was killed: {signal.strsignal(-status)}")
     if transcript.subject == EVERYTHING and (words := process.last_words()):
+        transcript.note_failure_to_start(words)
+        words = shortened(transcript.secrets.mask(words), MAX_DETAIL)
         return Cell(Outcome.ERROR, f"pytest could not start: {words}")
     return Cell(Outcome.CRASHED, f"ended the process with status {status}")
-
-
-def _no_worker(process: Process) -> AcesError:
-    words = process.last_words() or "it gave no reason"
-    return AcesError(f"Nothing was judged, because no worker process could be started: {words}")
 
 
 def _seconds_waiting(pid: int) -> float:

@@ -1,4 +1,4 @@
-"""Read a worker's events into a report, as they arrive."""
+"""Read a worker's events into a report, as they arrive. This is where secrets are masked."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import marshal
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,21 @@ from pytest_aces.execution.report import (
     Report,
     StateChange,
 )
-from pytest_aces.execution.worker.outcomes import read_cell
+from pytest_aces.execution.secrets import Secrets
+from pytest_aces.execution.worker.outcomes import SQLITE_REFUSAL, read_cell
 from pytest_aces.vocabulary.matrix import Outcome
 
 
 class Transcript:
     """An event belongs to the step that the worker is at, whichever process sent it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, secrets: Secrets, secrets_of: Callable[[str], list[str]]
+    ) -> None:
+        """``secrets`` grows by what the tests load. ``secrets_of`` gives those in a file."""
         self.report = Report()
+        self.secrets, self._secrets_of = secrets, secrets_of
+        self._masked_ids: dict[str, str] = {}
         #: The test that is running, or else the file that is being imported.
         self.subject = EVERYTHING
         self.has_begun = self.has_collected = self.is_testing = self.is_done = False
@@ -41,6 +48,8 @@ class Transcript:
         self._by_fixture: dict[str, tuple[Observations, set[str]]] = {}
         #: A refusal that a library met by itself. It counts only if the step fails.
         self._doubtful: Refused | None = None
+        #: The last SQLite database that was opened and may not be written.
+        self._database: Refused | None = None
 
     def freeze(self) -> None:
         """Read no further: a test that ends as it is stopped must not get the next one blamed."""
@@ -56,11 +65,54 @@ class Transcript:
         for line in whole.decode(errors="replace").split():
             # A candidate can write rubbish to any descriptor.
             with contextlib.suppress(ValueError, TypeError, LookupError, EOFError):
-                self._take(marshal.loads(bytes.fromhex(line)))
+                self._take(self._masked(marshal.loads(bytes.fromhex(line))))
+
+    def note_failure_to_start(self, words: str) -> None:
+        """Blame what was last refused, if anything, since pytest ended with these words."""
+        if refused := self._explained(words) or self._doubtful:
+            seen = self._seen("*")[0]
+            seen.refused = seen.refused or refused
+
+    def _masked(self, event: tuple[Any, ...]) -> tuple[Any, ...]:
+        secrets, ids = self.secrets, self._masked_ids
+        match event:
+            case "variable", name, value:
+                secrets.add_variables({name: value})
+            case "input", name, _ if name.startswith(("file:", "code:")):
+                secrets.add(self._secrets_of(name.partition(":")[2]))
+            case "tests", places, seconds if secrets.values:
+                ids.update(secrets.mask_ids(test for test, *_ in places))
+                # Of a place, only the parameters come from the tests' values.
+                places = [(ids.get(p[0], p[0]), *p[1:5], *secrets.mask_all(p[5:])) for p in places]
+                return "tests", places, seconds
+            case "start", test:
+                return "start", ids.get(test, test)
+            case "cell" | "uncollected" as kind, subject, (outcome, *fields), fixtures:
+                return (
+                    kind,
+                    ids.get(subject, subject),
+                    (outcome, *secrets.mask_all(fields)),
+                    fixtures,
+                )
+            case "calls", calls:
+                # An input that holds a secret cannot be replayed without it, so it is left out.
+                calls = [call for call in calls if secrets.mask(call["input"]) == call["input"]]
+                return "calls", secrets.mask_all(calls)
+            case "refused", (setting, *rest), culprit:
+                return "refused", (setting, *secrets.mask_all(rest)), culprit
+            case "explanation" | "stopped" | "values" as kind, content:
+                return kind, secrets.mask_all(content)
+        return event
+
+    def _explained(self, error: str) -> Refused | None:
+        """Return the database behind an error of SQLite's, which names no file."""
+        return self._database if SQLITE_REFUSAL.search(error) else None
 
     def _take(self, event: tuple[Any, ...]) -> None:
         report, conditions = self.report, self.report.conditions
         match event:
+            case "escaped" | "refused" | "wants", *_ if self.is_done:
+                pass  # A plugin writes its report.
             case "start", test:
                 self._step(test, is_testing=True)
             case "cell" | "uncollected" as kind, subject, fields, fixtures:
@@ -69,10 +121,10 @@ class Transcript:
                 self._finish(subject, fixtures, has_passed=cell.outcome is Outcome.PASSED)
             case "input", name, is_shared:
                 self._take_input(name, is_shared=is_shared)
-            case "ran", keys:
+            case "ran" | "ran unseen" as kind, keys:
                 keys = set(map(sys.intern, keys))
                 statements = {key for key in keys if key.rpartition(":")[2].isdigit()}
-                for seen in self._seen():
+                for seen in self._seen("" if kind == "ran" else "*"):
                     seen.functions |= keys - statements
                     seen.statements |= statements
             case "mark", word:
@@ -92,11 +144,21 @@ class Transcript:
                 self.fixtures.pop()
                 self.steps += 1  # The test's own time starts now.
                 conditions.fixture_seconds += seconds
-            case "refused", setting, subject, None:
-                self._doubtful = self._doubtful or Refused(setting, subject)
-            case "refused", setting, subject, culprit:
+            case "refused", ("", error), None:
+                self._doubtful = self._explained(error) or self._doubtful or Refused("", error)
+            case "refused", fields, None:
+                self._doubtful = self._doubtful or Refused(*fields)
+            case "refused", fields, culprit:
                 for seen in self._seen(culprit):
-                    seen.refused = seen.refused or Refused(setting, subject)
+                    seen.refused = seen.refused or Refused(*fields)
+            case "database", fields:
+                self._database = Refused(*fields)
+            case "wants", kind, subject, culprit:
+                for seen in self._seen(culprit):
+                    seen.wants.add((kind, subject))
+            case "stand-in", name, culprit:
+                for seen in self._seen(culprit):
+                    seen.stand_ins.add(name)
             case "escaped", culprit:
                 self.has_escaped = True
                 for seen in self._seen(culprit):
@@ -172,6 +234,8 @@ class Transcript:
         for seen, inputs in (self._by_fixture[f] for f in fixtures if f in self._by_fixture):
             observations.setdefault(subject, Observations()).add(seen)
             self.report.inputs.setdefault(subject, set()).update(inputs)
-        if self._doubtful and not has_passed:
+        if self._doubtful and has_passed:
+            self.report.tolerated.add(self._doubtful.subject)
+        elif self._doubtful:
             seen = observations.setdefault(subject, Observations())
             seen.refused = seen.refused or self._doubtful

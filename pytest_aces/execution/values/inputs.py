@@ -105,7 +105,8 @@ def _pack(value: Any) -> object:
     if kind is dict:
         return {"dict": [[_pack(key), _pack(item)] for key, item in value.items()]}
     if kind is bytes:
-        return {"bytes": list(value)}
+        # As text, so that a secret among them can be found.
+        return {"bytes": value.decode("latin-1")}
     sealed = value if kind is Sealed else Sealed.around(value)
     return {"sealed": [sealed.text, sealed.key], "pickled": sealed.pickled}
 
@@ -114,7 +115,7 @@ def _unpack(tagged: dict[str, Any]) -> object:
     (tag, content), *_ = tagged.items()
     if tag == "sealed":
         return Sealed(str(content[0]), content[1], tagged["pickled"])
-    return _BUILDERS[tag](list(content))
+    return content.encode("latin-1") if tag == "bytes" else _BUILDERS[tag](list(content))
 
 
 def _unpack_and_open(tagged: dict[str, Any]) -> object:
@@ -131,7 +132,7 @@ def _load(decoder: json.JSONDecoder, text: str) -> Arguments:
 
 
 _BUILDERS: dict[str, Callable[[Any], object]] = {
-    kind.__name__: kind for kind in (tuple, set, frozenset, dict, bytes)
+    kind.__name__: kind for kind in (tuple, set, frozenset, dict)
 }
 _SEALED = json.JSONDecoder(object_hook=_unpack)
 _OPENED = json.JSONDecoder(object_hook=_unpack_and_open)

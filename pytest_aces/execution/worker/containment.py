@@ -1,15 +1,15 @@
-"""Take from a job's process what generated code should not have."""
+"""Keep a job's process to what is private to its worker."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
 
-from pytest_aces.execution.job import Setup
+from pytest_aces.execution.job import Job, Replay, Setup
+from pytest_aces.execution.monitor import network, ports
 from pytest_aces.execution.monitor.plan import Plan
 from pytest_aces.execution.monitor.unpatched import os, read_bytes
-from pytest_aces.execution.worker.landlock import Ruleset
+from pytest_aces.execution.worker import landlock
 
 try:
     import resource
@@ -21,53 +21,58 @@ MAX_FILE_BYTES = 256 * 2**20
 #: For the kernel's limit, which counts threads too. Pools of them are sized by the core count.
 _MAX_TASKS = 4096
 
+#: C code makes its locks and shared memory in ``/dev/shm``. The monitor refuses Python that folder.
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts")
+_NAME_SERVER_PORT = 53
 
 
-class Containment:
-    """Prepared once, in the warm process, and entered by each job."""
-
-    def __init__(self, setup: Setup, plan: Plan, allowed: list[str]) -> None:
-        self._setup, self._plan = setup, plan
+def contain(setup: Setup, job: Job, plan: Plan) -> list[str]:
+    """Tell the plan and the kernel what the job may do, and return the protections in force."""
+    limits = _set_limits(setup) if resource else []
+    if not setup.contain:
+        return limits
+    # Made-up arguments get none of the leave that the user gave their tests.
+    is_strict = isinstance(job.tests, Replay)
+    allowed = False if is_strict else setup.allow_network
+    plan.addresses = None if allowed is True else [_resolved(setup, a) for a in allowed or ()]
+    plan.is_open, plan.grants = job.is_open, [] if is_strict else sorted(job.grants)
+    if not job.is_open:
         own = [os.path.join(plan.folder, name) for name in ("tmp", "out", "copy")]
-        own += [plan.bytecode, *_DEVICES]
-        self._usual = _Rules(setup, own, allowed, allow_network=setup.allow_network)
-        self._strict = _Rules(setup, own, [], allow_network=False)
-
-    def enter(self, *, strict: bool, before: Callable[[], None]) -> list[str]:
-        """Return the protections in force. ``before`` is called once the plan knows them."""
-        rules, plan = self._strict if strict else self._usual, self._plan
-        plan.writable = rules.writable if rules.landlock else None
-        plan.can_share = rules.can_share
-        plan.blocks_network = rules.blocks_network
-        before()
-        protections = ["credentials"] * self._setup.contain
-        if rules.landlock:
-            # A seccomp profile may forbid this call alone.
-            try:
-                rules.landlock.enforce()
-                protections += rules.landlock.protections
-            except OSError:
-                plan.writable = None
-        for either in (self._usual, self._strict):
-            if either.landlock:
-                either.landlock.close()
-        if rules.blocks_network and "network" not in protections:
-            protections.append("python-network")
-        return (_set_limits(self._setup) if resource else []) + protections
+        plan.writable = [*own, plan.bytecode, os.path.realpath(os.devnull)]
+        plan.writable += [] if is_strict else [_resolved(setup, p) for p in setup.allow_write]
+        with contextlib.suppress(OSError, ValueError):
+            low, high = map(int, read_bytes("/proc/sys/net/ipv4/ip_local_port_range").split())
+            plan.picked_ports = low, high
+        sockets = [name for kind, name in plan.grants if kind == "database"]
+        plan.kernel = landlock.enforce(
+            [*plan.writable, *_DEVICES], _ports(plan), [*sockets, *(plan.addresses or ())]
+        )
+    guards = ["writes", "signals"] if plan.addresses is None else ["writes", "network", "signals"]
+    return [*limits, "credentials", *(g if g in plan.kernel else f"python-{g}" for g in guards)]
 
 
-class _Rules:
-    def __init__(
-        self, setup: Setup, own: list[str], allowed: list[str], *, allow_network: bool
-    ) -> None:
-        self.writable = own + allowed
-        self.blocks_network = setup.contain and not allow_network
-        self.landlock = None
-        if setup.contain:
-            with contextlib.suppress(OSError):
-                self.landlock = Ruleset(self.writable, allow_network=allow_network)
-        self.can_share = bool(allowed) or allow_network or not self.landlock
+def _resolved(setup: Setup, place: str) -> str:
+    """Make a path absolute, and leave ``host:port`` as it is."""
+    if network.split(place)[1]:
+        return place
+    return os.path.realpath(os.path.join(setup.root, os.path.expanduser(place)))
+
+
+def _ports(plan: Plan) -> set[int] | None:
+    """Return those that the job may connect to. Landlock knows nothing of hosts."""
+    if plan.addresses is None:
+        return None
+    granted = {int(name) for kind, name in plan.grants if kind == "port" and name.isdigit()}
+    if ("port", network.ANY_PORT) in plan.grants:
+        granted.update(range(plan.picked_ports[0], plan.picked_ports[1] + 1))
+    # Whoever listens before the job has begun is none of its servers.
+    found = granted - {port for port, _ in ports.listeners()} if granted else set()
+    found |= granted & {_NAME_SERVER_PORT}
+    found |= {int(name) for kind, name in plan.grants if kind == "database" and name.isdigit()}
+    for host, port in map(network.split, plan.addresses):
+        if port:
+            found |= {port} if network.is_local(host) else {port, _NAME_SERVER_PORT}
+    return found
 
 
 def _set_limits(setup: Setup) -> list[str]:

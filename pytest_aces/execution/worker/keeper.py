@@ -18,6 +18,7 @@ import threading
 from collections.abc import Callable
 from typing import NoReturn
 
+from pytest_aces.execution.monitor.databases import LEFTOVER
 from pytest_aces.execution.monitor.unpatched import os, time
 from pytest_aces.storage.files import remove
 
@@ -157,6 +158,7 @@ class _Keeper:
         while status is None and status_of() is None:
             time.sleep(0.001)
         _kill_strays()
+        _drop_databases(os.path.join(self._folder, "out"))
         for name in set(os.listdir(self._temp)) - self._ours:
             remove(os.path.join(self._temp, name))
         self._channel.send(status=status, swarmed=order == _SWARMED)
@@ -199,6 +201,16 @@ def _kill_group(pid: int, *, is_alive: bool) -> None:
         os.killpg(pid, signal.SIGKILL)
     if is_alive:  # It may not have got as far as making its group.
         os.kill(pid, signal.SIGKILL)
+
+
+def _drop_databases(folder: str) -> None:
+    script = os.path.join(os.path.dirname(__file__), "drop_database.py")
+    for name in os.listdir(folder):
+        if name.startswith(LEFTOVER):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                note = os.path.join(folder, name)
+                subprocess.run([sys.executable, script, note], capture_output=True, timeout=8)
+            remove(note)
 
 
 def _kill_strays() -> None:

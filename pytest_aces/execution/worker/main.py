@@ -14,13 +14,13 @@ from typing import NoReturn
 
 import pytest
 
-from pytest_aces.execution.job import Assignment, Job, Replay, Suite
+from pytest_aces.execution.job import Assignment, Job, Suite
 from pytest_aces.execution.monitor import tracing  # noqa: F401 (loaded before the project is)
 from pytest_aces.execution.monitor.monitor import Monitor
 from pytest_aces.execution.monitor.plan import first_plan
 from pytest_aces.execution.monitor.unpatched import os, read_bytes, write_bytes
 from pytest_aces.execution.worker import internals, keeper
-from pytest_aces.execution.worker.containment import Containment
+from pytest_aces.execution.worker.containment import contain
 from pytest_aces.execution.worker.session import WorkerSession
 
 
@@ -36,12 +36,14 @@ class Worker:
         self._assignment: Assignment = pickle.loads(read_bytes(os.path.join(folder, "setup")))
         self._setup = self._assignment.setup
         self._plan = first_plan(folder, os.path.realpath(self._setup.root))
-        self._plan.root, self._plan.withheld = self._assignment.root, set(self._assignment.withheld)
+        self._plan.root, self._plan.top = self._assignment.root, self._assignment.top
         self._monitor = Monitor(self._plan)
         self._monitor.install()
         self._monitor.spawns.follow(subprocess.Popen)
         self._monitor.imports.before_import = self._before_import
-        self._session = WorkerSession(self._monitor, self.gate, is_contained=self._setup.contain)
+        self._session = WorkerSession(
+            self._monitor, self.gate, forks_early=self._assignment.forks_early
+        )
         self._channel = keeper.Channel() if is_warm else None
         self._job: Job | None = None
         self._is_preloading = False
@@ -76,31 +78,34 @@ class Worker:
         if self._is_preloading:
             raise _ProjectCodeTooEarly
         plan = self._plan
-        containment = Containment(self._setup, plan, self._assignment.writable)
         self._session.modules_at_gate = set(sys.modules)
         if self._channel:
             keeper.fork_jobs(self._channel, self._folder, self._warm_up)
         else:
             keeper.die_with_parent()
 
-        job: Job = pickle.loads(read_bytes(os.path.join(self._folder, "job")))
+        order: tuple[Job, dict[str, str]] = pickle.loads(read_bytes(f"{self._folder}/job"))
+        job, revealed = order
+        os.environ.update(revealed)
+        plan.stand_ins = {n: v for n, v in self._assignment.stand_ins.items() if n not in revealed}
         self._job = job
         if job.in_copy:  # Its files have changed since the warm process looked.
             importlib.invalidate_caches()
         plan.overlay(dict(job.overlay.files))
         plan.variant, plan.trace = job.variant, job.trace
-        plan.statements_of, plan.moves_writers = set(job.statements_of), not job.exact
+        plan.statements_of, plan.by_lines = set(job.statements_of), job.by_lines
         plan.collects_all = job.tests == Suite()
-        # Made-up arguments get none of the leave that the user gave their tests.
-        protections = containment.enter(
-            strict=isinstance(job.tests, Replay),
-            before=lambda: write_bytes(os.path.join(plan.boot, "plan"), plan.dumps()),
-        )
+        protections = contain(self._setup, job, plan)
+        write_bytes(os.path.join(self._folder, "out", "plan"), plan.dumps())
         self._monitor.begin()
         if not self._channel:
             for name in self._monitor.inputs:
                 self._monitor.send("input", name, True)
         self._session.begin(job, protections)
+        if not (job.in_copy or plan.is_open or plan.kernel):
+            # With no help from the kernel, only the copy keeps C code's writes from the project.
+            self._monitor.send("escaped", "*")
+            os._exit(0)
         random.seed(job.seed)
         return job
 
@@ -124,7 +129,8 @@ class Worker:
         finally:
             self._is_preloading = False
         if keeper.has_threads():
-            return {"refused": "a plugin or dependency starts threads, so forking is unsafe"}
+            why = "a plugin or dependency starts threads, so forking is unsafe"
+            return {"refused": why, "has_threads": True}
         # Children would copy every page that a garbage collection touches.
         gc.freeze()
         return {"inputs": sorted(self._monitor.inputs)}

@@ -32,6 +32,8 @@ _NEUTRAL: dict[str, object] = {
     "randomly_reorganize": False,
     "random_order_enabled": False,
     "reverse": False,
+    # The one that would keep a worker's test database.
+    "reuse_db": False,
     # Those that write reports, or rewrite the tests' expectations.
     "no_cov": True,
     "cov_source": [],

@@ -16,7 +16,8 @@ MAX_EXPLANATION = 8000
 
 #: Where an object or a module lies differs from one worker to the next.
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| from '[^']*\.py'(?=>)")
-_REFUSAL = re.compile("Permission denied|readonly database|unable to open database")
+SQLITE_REFUSAL = re.compile("readonly database|unable to open database")
+_REFUSAL = re.compile(f"Permission denied|{SQLITE_REFUSAL.pattern}")
 #: Raised in the test's own code, these mean that the test cannot work with any candidate.
 _OWN_FAULTS = (NameError, ImportError, SyntaxError)
 #: Where reports disagree, the later outcome here wins.
@@ -42,7 +43,7 @@ class Fold:
     def add(self, report: Any) -> None:
         error, self._error = self._error, None
         if report.outcome == "rerun":
-            self.outcome, self.detail = "passed", ""
+            self.outcome, self.detail, self.was_refused = "passed", "", False
         elif report.skipped:
             # A skipped subtest leaves the test as it is.
             if not hasattr(report, "context") and self._takes_over("skipped"):

@@ -25,10 +25,10 @@ from pytest_aces.vocabulary.node_id import NodeId, match_ids
 class WorkerSession(OutsideTests):
     _job: Job
 
-    def __init__(self, monitor: Monitor, gate: Callable[[], Job], *, is_contained: bool) -> None:
+    def __init__(self, monitor: Monitor, gate: Callable[[], Job], *, forks_early: bool) -> None:
         super().__init__()
         self._monitor, self._gate = monitor, gate
-        self._is_contained = is_contained
+        self._forks_early = forks_early
         self._temp = os.path.join(monitor.plan.folder, "tmp")
         self.config: pytest.Config | None = None
         self.modules_at_gate: set[str] = set()
@@ -40,6 +40,8 @@ class WorkerSession(OutsideTests):
         self._unwanted: set[str] = set()
         self._can_leave_out = True
         self._fold: Fold | None = None
+        #: The exception behind each report of the running test. A plugin may log them late.
+        self._errors: list[tuple[pytest.TestReport, BaseException]] = []
         #: Whether pytest was configured in the warm process, which then has nothing to undo.
         self._was_configured_warm = False
 
@@ -47,9 +49,11 @@ class WorkerSession(OutsideTests):
         """In the job's own process, before any of the project's code has run."""
         self._job, self._pid, self._started = job, os.getpid(), time.perf_counter()
         self._send("protections", protections)
-        if not self._monitor.plan.blocks_network:
-            # A database driver written in C connects without a word to Python.
+        if self._monitor.plan.addresses != []:
+            # A client that is written in C connects without a word to Python.
             self._send("shared")
+        if job.is_open:
+            self._monitor.depend("unwatched")
         if self.config:
             internals.drop_captured_output(self.config)
         if job.record:
@@ -75,6 +79,8 @@ class WorkerSession(OutsideTests):
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
         options.neutralise(early_config.known_args_namespace, self._temp)
         internals.set_ini(early_config, "cache_dir", os.path.join(self._temp, "cache"))
+        if self._forks_early:
+            self._gate()
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -184,6 +190,7 @@ class WorkerSession(OutsideTests):
             os._exit(1)
         self._leave_if_forked()
         internals.forget_output(item)
+        self._errors.clear()
         if self._recorder:
             self._send("calls", self._recorder.take())
         self._report("cell", test, fold, time.perf_counter() - started, item)
@@ -194,14 +201,19 @@ class WorkerSession(OutsideTests):
         if os.getpid() != self._pid:
             os._exit(0)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
-        self._call = call
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+        report = yield
+        # Read late: for unittest, another plugin fills in the exception.
+        if call.excinfo:
+            self._errors.append((report, call.excinfo.value))
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._fold and report.outcome != "passed":
-            # Read late: for unittest, another plugin fills in the exception.
-            error = self._call.excinfo.value if self._call.excinfo else None
+            # A subtest's report is made anew, from the last one.
+            errors = [e for made, e in self._errors if made.longrepr is report.longrepr]
+            error = errors[-1] if errors else None
             if isinstance(error, Tripwire):  # pytest may have kept it from a shared fixture.
                 self._monitor.mark(TRIPPED)
             self._fold.raised(error)
@@ -227,8 +239,8 @@ class WorkerSession(OutsideTests):
     ) -> None:
         if fold.explanation:
             self._send("explanation", fold.explanation)
-        if fold.was_refused and self._is_contained:
-            self._send("refused", "", "", None)
+        if fold.was_refused and not self._monitor.plan.is_open:
+            self._send("refused", ("", fold.detail), None)
         fixtures = list(getattr(item, "fixturenames", ()))
         self._send(kind, subject, fold.fields(round(seconds, 5)), fixtures)
 

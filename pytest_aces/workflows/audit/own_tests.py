@@ -111,12 +111,14 @@ class SuiteAudit:
 
         def run(seed: int, tests: list[str], *, fresh: bool) -> Report:
             job = quick_job_for(self._suite, tests)
-            return self._engine.run(dataclasses.replace(job, seed=seed, fresh=fresh))
+            return self._engine.run(dataclasses.replace(job, seed=seed, fresh=fresh), real=True)
 
         suite, reader = self._suite, self._reader
         able = {t: suite.cells[t].seconds for t in self._tests if not suite.seen(t).refused}
         # Only a fresh interpreter orders its sets differently.
-        differing = {test: seconds for test, seconds in able.items() if not self._agrees(test)}
+        differing = {
+            t: s for t, s in able.items() if not self._agrees(t) or suite.seen(t).needs_lines
+        }
         tally = repeat(differing, functools.partial(run, fresh=True))
         chancy = {
             t: s for t, s in able.items() if t not in tally and reader.may_depend_on_chance(t)

@@ -36,7 +36,8 @@ class Vacuity:
         ran = {test: {f.partition("::")[0] for f in suite.seen(test).functions} for test in tests}
         sources = map(reader.source, sorted(self.paths & set().union(*ran.values())))
         wirings = {source.name: Wiring(source) for source in sources if source}
-        survivors = find_survivors(wirings, tests, self._run_wrong)
+        private = [test for test in tests if not suite.lacked(test, suite.tests[test].path)]
+        survivors = find_survivors(wirings, private, self._run_wrong)
         self.calls = survivors.calls
 
         found = survivors.accused(reader) | dict(self._never_checking(tests))
@@ -78,7 +79,8 @@ class Vacuity:
             return
         functions = sorted({reader.made_of(test)[0] for test in doubtful})
         job = dataclasses.replace(quick_job_for(self._suite, doubtful), overlay=self._version)
-        report = self._engine.run(dataclasses.replace(job, trace=True, statements_of=functions))
+        job = dataclasses.replace(job, trace=True, statements_of=functions)
+        report = self._engine.run(job, real=True)
         for test, checks in doubtful.items():
             function, seen = Target.from_id(reader.made_of(test)[0]), report.seen(test)
             source = reader.source(function.path)

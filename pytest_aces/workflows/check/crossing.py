@@ -41,14 +41,20 @@ def cross(
 ) -> Crossing:
     in_docstrings = [test for test in job.only or () if tests.places[test].is_docstring]
     job = dataclasses.replace(job, only=[t for t in job.only or () if t not in in_docstrings])
-    report = engine.run(job) if job.only else Report()
+    report = engine.run(job, real=True) if job.only else Report()
     if overlay := forgiving(report, tests.version, changed_files):
-        report = engine.run(job := dataclasses.replace(job, overlay=job.overlay | overlay))
+        job = dataclasses.replace(job, overlay=job.overlay | overlay)
+        report = engine.run(job, real=True)
     found = Crossing(job)
-    for test in (test for test in job.only or () if not report.seen(test).refused):
-        found.add(test, report.cell(test, tests.places[test].path), code)
+    for test in job.only or ():
+        cell = report.cell(test, tests.places[test].path)
+        # One that was refused another machine may have failed for that alone.
+        if cell and not (cell.outcome.is_failure and report.seen(test).refused):
+            found.add(test, cell, code)
     for test in in_docstrings:
-        found.add(test, run_docstring(engine, job, doctest_of(tests.version, test)), code)
+        found.add(
+            test, run_docstring(engine, job, doctest_of(tests.version, test), real=True), code
+        )
     return found
 
 
@@ -78,11 +84,13 @@ def doctest_of(version: Version, test: str) -> Doctest | None:
     return None
 
 
-def run_docstring(engine: Engine, job: Job, doctest: Doctest | None) -> Cell | None:
+def run_docstring(
+    engine: Engine, job: Job, doctest: Doctest | None, *, real: bool = False
+) -> Cell | None:
     """On the job's overlay."""
     if doctest is None:
         return None
-    report = engine.run(Job(doctest, job.overlay, seed=job.seed, exact=job.exact))
+    report = engine.run(Job(doctest, job.overlay, seed=job.seed, exact=job.exact), real=real)
     return next(iter(report.cells.values()), None) or report.cell("", doctest.target.path)
 
 

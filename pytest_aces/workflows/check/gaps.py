@@ -81,6 +81,7 @@ def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Findin
                 blocks[-1].append(site)
             else:
                 blocks.append([site])
+    but = ", unless it is one that we could not run" if reach.unseen else ""
     for block in blocks:
         body = [site for site in block if site.key != site.target.id]
         spans = (range(s.node.lineno, (s.node.end_lineno or 0) + 1) for s in body)
@@ -90,9 +91,9 @@ def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Findin
             if reach.may_run_elsewhere(body[0]):
                 continue
             if not reach.is_imported(scope.source.name):
-                yield _gap(never_run(body[0]), f"No test imports {scope.source.name}.")
+                yield _gap(never_run(body[0]), f"No test imports {scope.source.name}{but}.")
                 return
-            yield _gap(never_run(body[0]), f"No test runs {what}.")
+            yield _gap(never_run(body[0]), f"No test runs {what}{but}.")
 
 
 def _lines(first: ast.stmt, last: ast.stmt) -> str:

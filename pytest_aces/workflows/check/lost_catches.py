@@ -6,20 +6,22 @@ import contextlib
 import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from pytest_aces.candidates.change import Change
 from pytest_aces.candidates.mutants import Site, mutants_at, sites
 from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.remedies import explain_refusal, grouped
 from pytest_aces.execution.report import Report
 from pytest_aces.vocabulary.findings import WEAKENED, Finding
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.target import Target
+from pytest_aces.vocabulary.wording import count, some
 from pytest_aces.workflows.check.old_tests import OldTests
 from pytest_aces.workflows.check.pairing import Pairing
 from pytest_aces.workflows.check.reach import Reach
-from pytest_aces.workflows.check.trials import Trials, Undecided
+from pytest_aces.workflows.check.trials import OutOfBudget, Trials, Undecided
 
 #: For one old function, on the statements that the fewest other tests reach.
 _MOST_MUTANTS = 24
@@ -31,12 +33,24 @@ class LostCatches:
         self._tests, self._traced = old.doubtful(), Report()
         if self._tests:
             job = dataclasses.replace(old.on_new.job, only=self._tests)
-            self._traced = engine.run(dataclasses.replace(job, trace=True, statements_of=["*"]))
+            job = dataclasses.replace(job, trace=True, statements_of=["*"])
+            self._traced = engine.run(job, real=True)
+        lacked = {t: self._traced.lacked(t, NodeId.parse(t).path) for t in self._tests}
+        #: Why made-up code cannot run each of these.
+        self._untried = {t: why for t in lacked if (why := explain_refusal(lacked[t], engine.root))}
+        self._tests = [test for test in self._tests if test not in self._untried]
         ran = {function for test in self._tests for function in self._traced.seen(test).functions}
         #: The ids of the code's functions that those tests run.
         self.functions = {f for f in ran if not change.is_test_side(Target.from_id(f).path)}
         #: The old functions for which the budget ran out.
-        self.undecided: list[str] = []
+        self._left: list[str] = []
+
+    def notes(self) -> Iterator[str]:
+        """Yield a sentence on the old tests that were not tried on mutants, for each cause."""
+        yield from grouped(self._untried, "No mutants were tried on this old test")
+        if self._left:
+            tests = f"{count(len(self._left), 'old test')} ({some(sorted(self._left))})"
+            yield f"The budget ran out before {tests} could be tried on mutants."
 
     def findings(self, reach: Reach, trials: Trials, flagged: Collection[str]) -> list[Finding]:
         """``flagged`` has the functions that have a finding already."""
@@ -50,9 +64,9 @@ class LostCatches:
         def search(function: str) -> Finding | None:
             keys = {key for test in cases[function] for key in self._traced.seen(test).statements}
             found = [by_key[key] for key in sorted(keys & by_key.keys())]
-            with contextlib.suppress(Undecided):
+            with contextlib.suppress(OutOfBudget):
                 return self._search(cases[function], found, reach, trials)
-            self.undecided.append(function)
+            self._left.append(function)
             return None
 
         self._engine.stage("trying the old tests on mutants")
@@ -68,8 +82,11 @@ class LostCatches:
         mutants = itertools.chain.from_iterable(map(mutants_at, found))
         for mutant in itertools.islice(mutants, _MOST_MUTANTS):
             trials.check_budget()
-            test = trials.first_failure(job, mutant.overlay, set(tests))
-            if test not in tests or trials.catcher(mutant):
+            try:
+                test = trials.first_failure(job, mutant.overlay, set(tests))
+                if test not in tests or trials.catcher(mutant):
+                    continue
+            except Undecided:
                 continue
             control = self._engine.run(job).cells.get(test)
             if not (control and control.outcome is Outcome.PASSED):

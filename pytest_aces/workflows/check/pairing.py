@@ -162,7 +162,7 @@ class Pairing:
             return Report()
         engine.stage("collecting the old tests")
         job = Job(Suite(old), self._old_files(self._change.undo), [], self._added)
-        report = engine.run(dataclasses.replace(job, identify=True, exact=False))
+        report = engine.run(dataclasses.replace(job, identify=True, exact=False), real=True)
         for path, cell in report.broken.items():
             where = f" in {path}" * (path != EVERYTHING)
             self.notes.append(

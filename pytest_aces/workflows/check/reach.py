@@ -10,14 +10,13 @@ from collections.abc import Collection, Iterator
 from pytest_aces.candidates.changed_code import functions_naming
 from pytest_aces.candidates.mutants import Site
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.remedies import explain_difference, grouped
+from pytest_aces.execution.remedies import explain_difference, explain_refusal, grouped
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import expected_outcomes
 from pytest_aces.source import names
 from pytest_aces.source.test_parts import TestParts
 from pytest_aces.vocabulary.matrix import Outcome
 from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.target import Target
 
 #: The first run on a mutant takes at most this long, and this many tests.
 _FIRST_SECONDS, _FIRST_TESTS = 0.2, 12
@@ -27,17 +26,27 @@ class Reach:
     def __init__(self, engine: Engine, suite: Report, parts: TestParts, new: set[str]) -> None:
         """``new`` has the tests that the change adds or edits."""
         self._suite, self._parts, self._new = suite, parts, new
-        self._version = parts.version
+        self._version, root = parts.version, engine.root
         expected = expected_outcomes(engine, suite)
         passing = [test for test in suite.tests if expected.get(test) is Outcome.PASSED]
-        usable = {test for test in passing if suite.cells[test].outcome is Outcome.PASSED}
         # These pass for the user and not for us, so they may catch what we see survive.
-        self._causes = {
-            test: explain_difference(suite, test, place.path, Outcome.PASSED, engine.root)
+        self.unseen = {
+            test: explain_difference(suite, test, suite.tests[test].path, Outcome.PASSED, root)
             for test in passing
-            if test not in usable and (place := suite.tests[test])
+            if suite.cells[test].outcome is not Outcome.PASSED
         }
-        self._unclear = {f for test in self._causes for f in suite.seen(test).functions}
+        # So may these, which pass for us only with rights that no mutant gets.
+        self._only_real = {
+            test: why
+            for test in passing
+            if (why := explain_refusal(suite.lacked(test, suite.tests[test].path), root))
+            if test not in self.unseen
+        }
+        usable = set(passing) - self.unseen.keys() - self._only_real.keys()
+        self._unclear = {f for test in self.unseen for f in suite.seen(test).functions}
+        self._is_blind = not new.isdisjoint(self.unseen) or len(self.unseen) > len(passing) / 10
+        ran = [suite.seen(test) for test in self._only_real]
+        self._run_only_for_real = {key for seen in ran for key in seen.functions | seen.statements}
         self.usable = [test for test in suite.tests if test in usable]
         self._by_key: dict[str, list[str]] = defaultdict(list)
         self._at_import: set[str] = set()
@@ -52,27 +61,38 @@ class Reach:
         self.direct = functools.cache(self._direct)
         self._naming = functools.cache(self._tests_naming)
 
-    def notes(self, paths: Collection[str]) -> list[str]:
-        """On the tests that keep us from judging code in these files."""
-        causes = {
+    def notes(self, functions: Collection[str], paths: Collection[str]) -> list[str]:
+        """Name the tests that keep us from judging these functions, or code in these files."""
+        only_real = {
             test: cause
-            for test, cause in self._causes.items()
-            if any(Target.from_id(f).path in paths for f in self._suite.seen(test).functions)
+            for test, cause in self._only_real.items()
+            if test in self._new
+            or not self._suite.seen(test).functions.isdisjoint(functions)
+            or (paths and not self.usable)
         }
-        return grouped(causes, "No gaps were looked for in the code that this test runs")
+        return [
+            *grouped(
+                self.unseen if paths else {}, "No gaps were looked for in what this test runs"
+            ),
+            *grouped(only_real, "No mutants were tried in what this test runs"),
+        ]
 
     def is_imported(self, path: str) -> bool:
         return path in self._suite.imported
 
     def may_run_elsewhere(self, site: Site) -> bool:
-        """Whether a test that was cut short in the worker had come as far as its file."""
-        return any(function.startswith(f"{site.source.name}::") for function in self._unclear)
+        """Tell whether the tests that were cut short in the worker are likely to run it."""
+        return self._is_blind or _has_file(self._unclear, site)
 
     def has_run(self, site: Site) -> bool:
         return self._key(site) in self._ever if site.key else self.is_imported(site.source.name)
 
     def can_judge(self, site: Site) -> bool:
-        return self.has_run(site) and site.target.id not in self._unclear
+        if self._runs_at_import(site):
+            is_shared = not self.usable or _has_file(self._run_only_for_real, site)
+        else:
+            is_shared = self._key(site) in self._run_only_for_real
+        return self.has_run(site) and site.target.id not in self._unclear and not is_shared
 
     def tests(self, site: Site) -> list[str]:
         return [test for stage in self.stages(site) for test in stage]
@@ -141,3 +161,7 @@ class Reach:
 
     def _key(self, site: Site) -> str:
         return site.key if site.target.id in self._suite.statements_of else site.target.id
+
+
+def _has_file(keys: Collection[str], site: Site) -> bool:
+    return any(key.startswith(f"{site.source.name}::") for key in keys)

@@ -21,7 +21,7 @@ from pytest_aces.vocabulary.node_id import NodeId
 from pytest_aces.vocabulary.result import CheckedChange, Result
 from pytest_aces.vocabulary.settings import Settings
 from pytest_aces.vocabulary.target import Target
-from pytest_aces.vocabulary.wording import count, some
+from pytest_aces.vocabulary.wording import some
 from pytest_aces.workflows.audit.own_tests import SuiteAudit
 from pytest_aces.workflows.audit.vacuity import Vacuity
 from pytest_aces.workflows.check import scopes
@@ -71,7 +71,8 @@ class Check:
         if failure := suite.uncollected.get(EVERYTHING):
             raise AcesError(f"Nothing was judged, since in a worker {failure.detail}.")
         reach = Reach(self._engine, suite, self.tests.reader, set(self.new))
-        self._result.notes += reach.notes([scope.source.name for scope in self._scopes])
+        functions = {function for scope in self._scopes for function in scope.functions}
+        self._result.notes += reach.notes(functions, [s.source.name for s in self._scopes])
         return reach, Trials(self._engine, suite, reach, Budget(self._seconds()))
 
     def _look_for_gaps(self, reach: Reach, trials: Trials) -> None:
@@ -87,7 +88,7 @@ class Check:
         suggest = Suggester(self._engine, self.tests, reach, budget).suggest
         self._result.findings += find_gaps(self._engine, self._scopes, reach, trials, suggest)
         self._result.mutants = trials.counts
-        if not trials.counts.left:
+        if not (trials.counts.left or trials.counts.unclear):
             self._result.examined.update(f for scope in self._scopes for f in scope.functions)
 
     def _seconds(self) -> float:
@@ -165,9 +166,7 @@ class ChangeCheck(Check):
             return reach, trials
         flagged = {NodeId.parse(finding.test or "").function for finding in result.findings}
         result.findings += lost.findings(reach, trials.with_budget(self._seconds() / 2), flagged)
-        if lost.undecided:
-            tests = f"{count(len(lost.undecided), 'old test')} ({some(sorted(lost.undecided))})"
-            result.notes.append(f"The budget ran out before {tests} could be tried on mutants.")
+        result.notes += lost.notes()
         return reach, trials
 
     def _excuse_what_was_so_before(self, audit: SuiteAudit) -> None:
@@ -178,7 +177,7 @@ class ChangeCheck(Check):
         if not before:
             return
         job = pairing.old_job(set(before.values()), on_old_code=True)
-        report = self._engine.run(dataclasses.replace(job, trace=True))
+        report = self._engine.run(dataclasses.replace(job, trace=True), real=True)
         passing = [test for test, cell in report.cells.items() if cell.outcome is Outcome.PASSED]
         then = Vacuity(self._engine, report, pairing.then.reader, passing, job.overlay)
         for test, old in before.items():

@@ -24,7 +24,11 @@ _MOST_IN_A_CONTROL = 20
 
 
 class Undecided(Exception):
-    """The budget is spent, or the tests did not run on the mutant as they do on the code."""
+    """The tests did not run on the mutant as they do on the code."""
+
+
+class OutOfBudget(Exception):
+    """The time for mutants is used up."""
 
 
 class Budget:
@@ -48,6 +52,8 @@ class Trials:
         self._passing = set(reach.usable)
         #: The tests that have passed on the code itself, without the rest of the suite around them.
         self._independent: set[str] = set()
+        #: What the tests are refused on the code itself too, and do without.
+        self._usual = _refusals(suite) | suite.tolerated
 
     def with_budget(self, seconds: float) -> Trials:
         """For other mutants, which must not use up the time of these."""
@@ -59,9 +65,13 @@ class Trials:
         """False also when that could not be told. It goes into the counts."""
         try:
             is_caught = self.catcher(mutant, within_budget=True) is not None
-        except Undecided:
+        except OutOfBudget:
             with self._lock:
                 self.counts.left += 1
+            return False
+        except Undecided:
+            with self._lock:
+                self.counts.unclear += 1
             return False
         with self._lock:
             self.counts.tried += 1
@@ -87,12 +97,14 @@ class Trials:
 
     def check_budget(self) -> None:
         if self._budget.is_spent():
-            raise Undecided
+            raise OutOfBudget
 
     def first_failure(self, job: Job, overlay: Overlay, passing: set[str]) -> str | None:
         """The job may hold tests that are not ``passing``, since they prepare for the others."""
         wanted = passing.intersection(job.only or ())
         report = self._run(job, overlay, stop_at_failure=len(wanted) == len(job.only or ()))
+        if _refusals(report) - self._usual:
+            raise Undecided
         for test, cell in report.cells.items():
             if test in wanted and cell.outcome.is_failure:
                 return test
@@ -131,3 +143,9 @@ class Trials:
                 limits=limits,
             )
         )
+
+
+def _refusals(report: Report) -> set[str]:
+    """Return what was refused for certain. An error may only look like a refusal."""
+    found = (seen.refused for seen in report.observations.values())
+    return {refused.subject for refused in found if refused and refused.setting}

@@ -136,11 +136,10 @@ class _Comparison:
             Row(patch.name, blank, problem=patch.problem) for patch in self._all if patch.problem
         ]
 
-        is_safe = "writes" in self.disk.report.conditions.protections
         matrix = Matrix(
             PROJECT.id, tuple(columns), tuple(rows), notes=tuple(self._notes(rows, columns))
         )
-        if not (is_safe if self._settings.probe is None else self._settings.probe):
+        if not self._settings.may_probe:
             return matrix
         self._engine.stage("comparing what the patches return")
         overlays = {row.name: self._rows.get(row.name) for row in rows}

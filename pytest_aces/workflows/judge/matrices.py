@@ -40,8 +40,7 @@ class PoolMatrices:
         self._engine, self._home = engine, settings.home
         self.anchors = find_anchors(engine, pools)
         conditions = self.anchors.suite.conditions
-        is_safe = "writes" in conditions.protections
-        self._may_probe = is_safe if settings.probe is None else settings.probe
+        self._may_probe = settings.may_probe
         if not conditions.sets_variables:
             # In case no test of the user's loads the targets' files.
             engine.pace.also_load(name for pool in pools for name in _opening_imports(pool))
