@@ -28,6 +28,40 @@ CLAMP = {
     """,
 }
 
+#: Only our own code is told of another system, since the standard library would not survive it.
+IMITATION = """
+import os, signal, sys, types
+
+class System(types.ModuleType):
+    @property
+    def platform(self):
+        return {platform!r} if "pytest_aces" in sys._getframe(1).f_code.co_filename else "linux"
+
+sys.__class__ = System
+del os.fork
+if {platform!r} == "win32":
+    del os.killpg, signal.SIGALRM, signal.setitimer, signal.pthread_kill
+    sys.modules["resource"] = None
+"""
+#: Landlock's first call answers as given, and the others are real.
+LANDLOCK = """
+import ctypes
+
+class Library(ctypes.CDLL):
+    def syscall(self, number, *rest):
+        is_version = number.value == 444 and rest[-1].value == 1
+        return {answer} if is_version or {answer} < 0 else self["syscall"](number, *rest)
+
+ctypes.CDLL = Library
+"""
+NOBODY = 65534
+#: Root's Python may lie in a folder of its own, so the user keeps the right to read, and no other.
+AS_NOBODY = [
+    *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
+    "--securebits=+no_setuid_fixup",
+    *(f"--{kind}-caps=-all,+dac_read_search" for kind in ("inh", "ambient")),
+]
+
 
 @dataclass
 class Run:
@@ -71,7 +105,7 @@ class Project:
     """A project on disk, and real processes that run in it."""
 
     def __init__(self, root: Path):
-        self.root, self.executable = root, sys.executable
+        self.root, self.executable, self.launcher = root, sys.executable, []
         # pytest prints more where it sees one of the last two.
         dropped = ("PYTEST_", "GITHUB_", "CI", "BUILD_NUMBER")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
@@ -107,6 +141,27 @@ class Project:
         del self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"], self.env["PYTEST_PLUGINS"]
         return self
 
+    def as_an_ordinary_user(self):
+        """From now on it runs without root's rights, and has a home and a temporary folder."""
+        for variable, name in (("HOME", "home"), ("TMPDIR", "temp")):
+            self.root.with_name(name).mkdir()
+            self.env[variable] = str(self.root.with_name(name))
+        self.launcher = AS_NOBODY if os.geteuid() == 0 else []
+        return self
+
+    def imitating(self, system):
+        """Each of its processes finds another platform, or that version of Landlock."""
+        is_platform = isinstance(system, str)
+        text = IMITATION.format(platform=system) if is_platform else LANDLOCK.format(answer=system)
+        self.env["PYTHONPATH"] = str(self.root.with_name("site"))
+        return self.write({"../site/sitecustomize.py": text})
+
+    def command(self, *args):
+        """The words that start its Python. Whoever that runs as now owns all the test's files."""
+        if self.launcher:
+            subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", self.root.parent], check=True)
+        return [*self.launcher, self.executable, *args]
+
     def installing(self, files):
         """From now on it runs in an environment of its own, with these in site-packages."""
         venv = self.root.with_name("venv")
@@ -120,7 +175,7 @@ class Project:
 
     def python(self, *args, stdin="", cwd="."):
         done = subprocess.run(
-            [self.executable, *args],
+            self.command(*args),
             cwd=self.root / cwd,
             env=self.env,
             input=stdin,
@@ -157,6 +212,8 @@ class Project:
 
     def git(self, *args):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        if self.launcher:  # git refuses a repository of another user.
+            subprocess.run(["chown", "-hR", "0:0", self.root], check=True)
         return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True)
 
     def commit(self, branch, files=None):
@@ -179,6 +236,20 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def user(project):
+    """A project that is not run as root, for whom the kernel makes exceptions."""
+    if sys.platform != "linux":
+        pytest.skip("containment is tested on Linux, which imitates the other systems")
+    return project.as_an_ordinary_user()
+
+
+@pytest.fixture(params=["linux", "darwin", 2], ids=["landlock", "macos", "old kernel"])
+def anywhere(request, user):
+    """The same, on each kind of system."""
+    return user if request.param == "linux" else user.imitating(request.param)
 
 
 @pytest.fixture

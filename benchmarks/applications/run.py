@@ -159,7 +159,7 @@ class Replay:
         before = self.files()
         words = ["check", f"{self.commit}^", f"--aces-json={saved}", "-v"]
         status, seconds = self.timed(".check.log", "aces", *words)
-        changed = sorted(differing(before, self.files()) - differing(at_first, before))
+        changed = beyond(differing(before, self.files()), differing(at_first, before))
         report = json.loads(saved.read_text()) if saved.exists() else {}
         more = f" and {len(changed) - 2} more" if len(changed) > 2 else ""
         cells += [status, *describe(report, outcomes), f"{seconds / plain:.1f}"]
@@ -168,6 +168,12 @@ class Replay:
 
 def differing(one: dict[str, bytes], other: dict[str, bytes]) -> set[str]:
     return {name for name, _ in one.items() ^ other.items()}
+
+
+def beyond(changed: set[str], usual: set[str]) -> list[str]:
+    """Return the changed files of each folder in which the plain run changed fewer."""
+    extra = Counter(map(os.path.dirname, changed)) - Counter(map(os.path.dirname, usual))
+    return sorted(name for name in changed if os.path.dirname(name) in extra)
 
 
 def tally(words: list[str]) -> str:

@@ -72,11 +72,13 @@ def run_batch(engine: Engine, batch: Batch, overlays: Sequence[Overlay]) -> Batc
         _upset_by_copy(engine, batch) if any(r.conditions.in_copy for r in found) else {}
     )
 
+    tolerated = set().union(*(report.tolerated for report in found))
+
     def doubt(overlay: Overlay, report: Report, test: str, place: Place) -> str | None:
         if any(seen.escaped for seen in report.around(test, place.path)):
             return explain_unreachable([report], overlay.files) or _ESCAPED
         refused = report.refused(test, place.path)
-        if refused and any(refused.subject in other.tolerated for other in found):
+        if refused and not refused.is_certain and refused.subject in tolerated:
             refused = None
         # A stand-in is not why it fails, if it passes with that on any other code.
         others = (other.cells[test].outcome for other in found if test in other.cells)

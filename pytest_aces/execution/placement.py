@@ -32,6 +32,9 @@ class Placement:
         seen = survey.observations
         self._grants |= survey.conditions.grants
         self._moved |= {subject for subject in seen if seen[subject].was_moved}
+        # Then a fixture of theirs is the cause, and tests that we have yet to meet will use it too.
+        if len(self._moved.intersection(survey.tests)) > len(survey.tests) / 2:
+            self._moved |= {EVERYTHING}
         self._by_lines |= {subject for subject in seen if seen[subject].needs_lines}
         self._lacked = self._lacked | {s: why for s in seen if (why := seen[s].lacked)}
 

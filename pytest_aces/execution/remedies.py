@@ -32,14 +32,16 @@ def explain_refusal(refused: Refused | None, root: Path) -> str | None:
     """Return a predicate such as "connects to localhost:6379, which needs ..."."""
     if refused is None:
         return None
-    setting, what, by, _ = refused
+    setting, what, by, *_ = refused
     where = f" (in {by})" if by else ""
     if setting == "allow-write":
         return f"writes to {what}{where}, which needs {_allowing_write(what, root)}"
     if setting == "allow-env":
-        names = what.split()
-        deed = f"fails with a stand-in for the secret in {listed(names)}"
-        return f"{deed}, and the real one needs {_line(setting, names)}"
+        # It may have copied the whole environment, and nobody should hand over every secret.
+        is_one = len(names := what.split()) == 1
+        variable = what if is_one else f"one of {listed(names)}"
+        deed = f"fails with a stand-in for the secret in {variable}"
+        return f"{deed}, and the real one needs {_line(setting, names if is_one else ['NAME'])}"
     if setting == "allow-network":
         return f"connects to {what}{where}, which needs {_line(setting, [what])}"
     if setting == "contain":

@@ -50,6 +50,8 @@ class Refused(NamedTuple):
     by: str = ""
     #: Whether it lies on another machine, so that no version of the project may reach it.
     is_remote: bool = False
+    #: False for what a library met by itself, and may well do without.
+    is_certain: bool = True
 
 
 class StateChange(NamedTuple):

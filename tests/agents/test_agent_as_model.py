@@ -1,15 +1,12 @@
 """``--model=command:CMD`` with real programs, and what generation makes of a real layout."""
 
 import contextlib
-import os
 import shlex
 import sys
 import time
 
 import pytest
 
-from pytest_aces.execution.remedies import explain_refusal, grouped
-from pytest_aces.execution.report import Refused
 from pytest_aces.generation.backend import ModelOptions, Request
 from pytest_aces.generation.command import CommandBackend
 from pytest_aces.vocabulary.errors import AcesError
@@ -119,14 +116,3 @@ def test_a_lone_current_leads_the_report_and_the_answer_becomes_a_test(project):
     assert project.judge().target["best"] == "d"
     project.aces("apply", "sign.py::sign", "--with-tests")
     assert "assert sign(0) == 0" in (project.root / "tests/test_sign.py").read_text()
-
-
-def test_refused_writes_are_one_note_that_never_suggests_the_home_folder(tmp_path):
-    home = os.path.expanduser("~")
-    causes = {
-        f"test_{n}": explain_refusal(Refused("allow-write", f"{home}/.no/such{n}"), tmp_path)
-        for n in range(19)
-    }
-    (note,) = grouped(causes, "Not run")
-    assert "19 tests" in note and "tmp_path" in note
-    assert not any(f'["{home}"]' in text for text in (note, *causes.values()))

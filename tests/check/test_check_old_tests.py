@@ -325,3 +325,13 @@ def test_the_place_at_which_a_long_row_changed_is_quoted(project):
 
     run = project.commit("main", version("old")).commit("work", version("new")).check()
     assert run.says("aaold'` and now has `...aaa") and run.says("aanew'`")
+
+
+@pytest.mark.parametrize("other", ["test_b.py", "test_b.py::test_b"])
+def test_an_unchanged_file_on_the_command_line_holds_no_old_tests(project, other):
+    test = "import m\ndef test_{}(): assert m.f() == 1\n"
+    files = {f"test_{name}.py": test.format(name) for name in "ab"}
+    project.commit("main", {"m.py": "def f(): return 1", **files})
+    project.commit("work", {"test_a.py": test.format("a") + "def test_c(): assert m.f() < 2"})
+    change = project.check("main", "test_a.py", other).report["change"]
+    assert (change["tests"], change["old_tests"]) == (["test_a.py::test_c"], [])

@@ -1,6 +1,9 @@
 import shutil
+import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -101,6 +104,16 @@ HIDDEN_INPUTS = {
         {".hidden/n": "1"},
         {".hidden/n": "2"},
     ),
+    "other program, outside": (
+        "int(subprocess.check_output('cat $OUTSIDE/n', shell=True))",
+        {"../n": "1"},
+        {"../n": "2"},
+    ),
+    "c code": (
+        "__import__('numpy').int8((c := ctypes.CDLL(None)).read(c.open(b'n', 0), bytes(9), 9))",
+        {"n": "1"},
+        {"n": "12"},
+    ),
     "variable": ("int(os.environ['GITHUB_RUN_ATTEMPT'])", {}, {}),
 }
 
@@ -108,10 +121,11 @@ HIDDEN_INPUTS = {
 @pytest.mark.parametrize("kind", HIDDEN_INPUTS)
 def test_no_cell_is_stale(project, kind):
     expression, files, change = HIDDEN_INPUTS[kind]
-    head = "import glob, importlib.util, multiprocessing, os, pathlib, subprocess, m\n"
+    head = "import ctypes, glob, importlib.util, multiprocessing, os, pathlib, subprocess, m\n"
     tests = f"{head}def test(): assert m.f() == ({expression})"
     project.write({"m.py": "def f(): return 1", **files}).settings("audit = false")
-    project.pool("m/f", tests, two="def f(): return 2").env["GITHUB_RUN_ATTEMPT"] = "1"
+    project.pool("m/f", tests, two="def f(): return 2")
+    project.env.update(GITHUB_RUN_ATTEMPT="1", OUTSIDE=str(project.root.parent))
     assert project.judge().target["matrix"] == {"current": ["passed"], "two": ["failed"]}
     project.write(change).env["GITHUB_RUN_ATTEMPT"] = "1" if change else "2"
     assert project.judge().target["matrix"] == {"current": ["failed"], "two": ["passed"]}
@@ -124,3 +138,21 @@ def test_a_change_to_an_earlier_test_is_seen(project):
     project.write({"m.py": "def f(): return 1"}).pool("m/f", tests).judge()
     run = project.pool("m/f", tests.replace("append(1)", "append(2)")).judge()
     assert run.row("current")["test_b"] == "failed"
+
+
+def test_what_came_from_a_server_is_not_kept(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host, port = server.getsockname()
+        tests = f"import socket, m\ndef test(): m.f(); socket.create_connection({(host, port)})"
+        project.settings(f'audit = false\nallow-network = "{host}:{port}"')
+        project.write({"m.py": "def f(): ..."}).pool("m/f", tests, b="def f(): return 1")
+        assert project.judge().row("b") == {"test": "passed"}
+    assert project.judge().row("b") == {"test": "failed"}
+
+
+def test_a_cache_from_before_secrets_were_masked_is_wiped(judged):
+    path = judged.root / ".aces/.state/cache.sqlite"
+    with closing(sqlite3.connect(path)) as old:
+        old.executescript("PRAGMA user_version = 0; INSERT INTO items VALUES ('k', 'hunter2', 0)")
+    judged.judge()
+    assert b"hunter2" not in path.read_bytes()

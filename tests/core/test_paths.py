@@ -141,3 +141,23 @@ def test_the_same_tests_are_found_in_the_same_order(project, setting):
     row = row_on_both_paths(project, LAYOUT)
     assert (row["test_c"], row["test_twice"], row["test_alias"]) == ("passed", "failed", "passed")
     assert "test_hidden" not in row
+
+
+@pytest.mark.parametrize(
+    ("reader", "is_loaded_ahead"),
+    [("None", True), ("os.environ.get('MODE')", False), ("dict(os.environ).get('MODE')", False)],
+)
+def test_a_library_is_loaded_ahead_unless_it_reads_what_the_project_sets(
+    project, reader, is_loaded_ahead
+):
+    library = f"import os\nMODE, PID = {reader}, os.getpid()"
+    conftest = "import os\nos.environ['MODE'] = 'test'\nimport library\nassert os.environ['MODE']"
+    tests = f"""
+        import os, library, m
+        def test_mode(): assert m.f() and library.MODE == {reader}
+        def test_ahead(): assert m.f() and library.PID != os.getpid()
+    """
+    project.installing({"library.py": library}).settings("audit = false")
+    project.write({"conftest.py": conftest, "m.py": "def f(): return 1", "test_m.py": "import m"})
+    row = project.pool("m/f", tests).judge().row("current")
+    assert row == {"test_mode": "passed", "test_ahead": "passed" if is_loaded_ahead else "failed"}

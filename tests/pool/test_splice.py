@@ -245,6 +245,40 @@ def test_what_fills_a_table_at_import_comes_along_and_a_demo_does_not(opening):
     assert "print" not in text
 
 
+REGISTRY = """
+    import functools
+    class Base: pass
+    class Table(dict):
+        def add(self, key): return lambda g: self.setdefault(key, g)
+    T = Table()
+    @functools.singledispatch
+    def show(x): return 0
+    @show.register
+    def _(x: str): return 0
+    def f(n): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("helper", "use"),
+    [
+        ("@T.add(1)\ndef two(): return 2", "T[n]()"),
+        ("class Two(Base): value = 2", "Base.__subclasses__()[0].value"),
+        ("@show.register\ndef _(x: int): return 2", "show(n)"),
+        ("@T.add(1)\ndef two(): return N\nN = 2", "T[n]()"),
+    ],
+)
+def test_a_helper_that_registers_itself_comes_along_and_one_that_cannot_does_not(helper, use):
+    idle = (
+        "import dataclasses, pytest, unittest\n@dataclasses.dataclass\nclass Spare: n: int\n"
+        "class SpareError(ValueError): pass\nclass SpareTest(unittest.TestCase): pass\n"
+        "@pytest.mark.slow\ndef test_Spare(): pass\n"
+    )
+    text = spliced(REGISTRY, f"{idle}{helper}\ndef f(n): return {use}")
+    assert run(text)["f"](1) == 2
+    assert "Spare" not in text
+
+
 def test_a_table_may_be_filled_by_the_target_itself():
     candidate = "T = {}\ndef f(n): return T.get(n, n)\nfor i in range(3): T[i] = f(i) + 1\nf(5)"
     text = spliced("def f(n): ...\n", candidate)

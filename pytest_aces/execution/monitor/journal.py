@@ -25,6 +25,8 @@ class Journal:
         self.inputs: set[str] = set()
         #: By a module's name, what is to be handed its globals once it has been imported.
         self.wrappers: dict[str, Callable[[dict[str, Any]], None]] = {}
+        #: Is told the name of each variable that is read.
+        self.on_getenv: Callable[[str], None] = lambda name: None
         self._events = -1
         self._log = os.path.join(plan.folder, "out", "events")
         self._log_id = 0
@@ -112,7 +114,8 @@ class Journal:
                     return self.relative(os.path.abspath(path))
                 if not path.startswith("<"):
                     return found
-            found = "" if is_own or path.startswith("<doctest") else found
+            is_typed = path == "<string>" and module_of(frame) == "__main__"  # As in python -c.
+            found = "" if is_own or is_typed or path.startswith("<doctest") else found
             frame = frame.f_back
         return found
 

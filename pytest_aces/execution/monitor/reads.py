@@ -173,6 +173,7 @@ class Reads:
         def watched_get(environ: Any, key: Any) -> Any:
             if type(key) in (str, bytes) and (name := os.fsdecode(key)) != "PYTEST_CURRENT_TEST":
                 journal.depend("variable", name)
+                journal.on_getenv(name)
                 if name in journal.plan.stand_ins:
                     note_stand_ins(journal, [name])
             return get(environ, key)

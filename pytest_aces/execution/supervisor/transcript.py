@@ -238,4 +238,4 @@ class Transcript:
             self.report.tolerated.add(self._doubtful.subject)
         elif self._doubtful:
             seen = observations.setdefault(subject, Observations())
-            seen.refused = seen.refused or self._doubtful
+            seen.refused = seen.refused or self._doubtful._replace(is_certain=False)

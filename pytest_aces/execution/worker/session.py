@@ -133,9 +133,12 @@ class WorkerSession(OutsideTests):
         if isinstance(collector, pytest.Directory):
             self._send("collecting", "")
         elif isinstance(collector, pytest.File):
-            if name in self._job.skip and (self._can_leave_out or not self._job.trace):
+            # pytest does not ask whether to ignore a file that is named on its command line.
+            is_unwanted = self._can_leave_out and self.pytest_ignore_collect(collector.path)
+            is_skipped = name in self._job.skip and (self._can_leave_out or not self._job.trace)
+            if is_unwanted or is_skipped:
                 collector.collect = list  # type: ignore[method-assign]
-            self._send("collecting", name)
+            self._send("collecting", "" if is_unwanted else name)
         report = yield
         if not report.passed:
             fold = self._new_fold(collector.path)

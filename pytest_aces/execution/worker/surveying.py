@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from pytest_aces.execution.monitor.callers import caller_frame, module_of
 from pytest_aces.execution.monitor.monitor import Monitor
 from pytest_aces.execution.monitor.unpatched import os
 from pytest_aces.execution.worker.state import SharedState
@@ -17,9 +18,13 @@ class Surveying:
     def __init__(self, monitor: Monitor, modules_at_gate: set[str]) -> None:
         self._monitor, self._modules_at_gate = monitor, modules_at_gate
         self._state = SharedState(monitor.is_project_code)
-        #: The modules that were loaded before the project first changed the environment.
-        self._modules_before_putenv: set[str] | None = None
-        monitor.on_putenv = self._on_putenv
+        #: The variables that the project has set, and whether any Python code has read each since.
+        self._is_read: dict[str, bool] = {}
+        #: For each, the modules that were loaded before it could have borne on their import.
+        self._unaffected: dict[str, set[str]] = {}
+        #: Those of them that a library has read while it was imported.
+        self._bearing: set[str] = set()
+        monitor.on_putenv, monitor.on_getenv = self._on_putenv, self._on_getenv
         assert monitor.imports.tracer
         self._tracer = monitor.imports.tracer
         self._tracer.flushed_in = os.getpid()
@@ -41,7 +46,8 @@ class Surveying:
 
     def pytest_collection_finish(self) -> None:
         self._state.changes()
-        self._monitor.send("modules", self._installed(), self._modules_before_putenv is not None)
+        self._monitor.send("modules", self._installed(), bool(self._unaffected))
+        self._monitor.on_putenv = self._monitor.on_getenv = lambda name: None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -70,12 +76,22 @@ class Surveying:
             self._monitor.send("changes", changes)
 
     def _on_putenv(self, name: Any) -> None:
-        if self._modules_before_putenv is None and not os.fsdecode(name).startswith("PYTEST_"):
-            self._modules_before_putenv = set(sys.modules)
+        name = os.fsdecode(name)
+        if name not in self._unaffected and self._monitor.culprit() is not None:
+            self._unaffected[name], self._is_read[name] = _loaded(), False
+
+    def _on_getenv(self, name: str) -> None:
+        if name in self._unaffected and name not in self._bearing:
+            self._is_read[name] = True
+            if self._monitor.culprit() is None:
+                self._bearing.add(name)
+                self._unaffected[name] = _loaded()
 
     def _installed(self) -> list[str]:
         """What collection imported, apart from the project. A warm process can have it ready."""
-        in_time = self._modules_before_putenv or sys.modules
+        # A variable that no Python code reads is probably meant for a library's C code.
+        bearing = self._bearing | {name for name, is_read in self._is_read.items() if not is_read}
+        in_time = set(sys.modules).intersection(*(self._unaffected[name] for name in bearing))
         return [
             name
             for name in dict.fromkeys([*self._monitor.imports.begun, *sys.modules])
@@ -87,3 +103,13 @@ class Surveying:
             and spec.name == name
             and not self._monitor.is_project_code(os.path.realpath(spec.origin))
         ]
+
+
+def _loaded() -> set[str]:
+    """Return the modules that are loaded, apart from the packages that are being imported."""
+    frame, busy = caller_frame(1), set()
+    while frame:
+        if frame.f_code.co_name == "<module>":
+            busy.add(module_of(frame).partition(".")[0])
+        frame = frame.f_back
+    return {name for name in list(sys.modules) if name.partition(".")[0] not in busy}

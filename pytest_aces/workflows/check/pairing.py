@@ -85,7 +85,7 @@ class Pairing:
         files = self._files_to_compare(suite)
         if before is None:
             before = self._collect_base(engine, files)
-        elif files is not None:
+        if files is not None:
             before = before.without(set(before.files) - files)
         self.then = Tests(before, change.base, change)
 

@@ -128,7 +128,9 @@ class PoolMatrices:
         # With --doctest-modules the user has that same test, but from each candidate's docstring.
         twins = (doctest and doctest.tests) or {}
         tests = {test: place for test, place in (own.tests or {}).items() if test not in twins}
-        generated = Batch(Job(Outside(list(files), self.home(pool)))) if files else None
+        # They have the anchors' fixtures, which may be what needs a copy.
+        job = Job(Outside(list(files), self.home(pool)), in_copy=own.job.in_copy)
+        generated = Batch(job) if files else None
         return list(
             filter(None, [dataclasses.replace(own, tests=tests), doctest, generated])
         ), notes
