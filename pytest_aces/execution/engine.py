@@ -43,6 +43,7 @@ class Engine:
     ) -> None:
         """``landmarks`` are files by which a cluster's worker can tell the project."""
         self.root, self.plain = invocation.root, invocation.plain
+        self.is_partial = invocation.is_partial
         self.pace = Pace(settings.timeout, invocation.plain)
         #: Why every job takes the reference path, once that has been decided.
         self.why_fresh = None if settings.fork else "fork = false"

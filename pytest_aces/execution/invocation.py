@@ -23,6 +23,8 @@ class Invocation:
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.
     plain: dict[str, Cell] = field(default_factory=dict)
+    #: Whether its command line chose only some of the tests.
+    is_partial: bool = False
     #: In nanoseconds. A file that has changed since then was written by that run.
     started: int = field(default_factory=time.time_ns)
 

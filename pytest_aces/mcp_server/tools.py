@@ -61,10 +61,9 @@ class Tools:
         that check nothing, and changed lines that no test would miss.
         """
         words = ["check", *([f"--aces-since={ref}"] if ref else [])]
-        result, status, output = await self._judge(context, words)
+        result, status = await self._judge(context, words)
         self._findings = result.findings
-        failed = [line for line in output if line.startswith(("FAILED ", "ERROR "))]
-        return wording.of_check(result, status, failed)
+        return wording.of_check(result, status)
 
     async def compare(
         self,
@@ -168,14 +167,12 @@ class Tools:
         given = {"target": target, "candidate": candidate, "with_tests": with_tests}
         return await self._do(context, results.Applied, "apply", **given)
 
-    async def _judge(self, context: Context, words: list[str]) -> tuple[Result, int, list[str]]:
+    async def _judge(self, context: Context, words: list[str]) -> tuple[Result, int]:
         with tempfile.TemporaryDirectory(prefix="aces-") as folder:
             report = Path(folder, "result.json")
             flags = ["--aces-quiet", "--color=no", f"--aces-json={report}"]
-            content, status, output = await self._run(
-                context, ["pytest_aces", *words, *flags], report
-            )
-        return load(Result, content), status, output
+            content, status = await self._run(context, ["pytest_aces", *words, *flags], report)
+        return load(Result, content), status
 
     async def _do(self, context: Context, kind: type[T], operation: str, **arguments: object) -> T:
         with tempfile.TemporaryDirectory(prefix="aces-") as folder:
@@ -183,10 +180,8 @@ class Tools:
             words = ["pytest_aces.mcp_server.operations", folder]
             return load(kind, (await self._run(context, words, Path(folder, "result.json")))[0])
 
-    async def _run(
-        self, context: Context, words: list[str], result: Path
-    ) -> tuple[Any, int, list[str]]:
-        """The content of the file that the child writes, its status, and its last lines."""
+    async def _run(self, context: Context, words: list[str], result: Path) -> tuple[Any, int]:
+        """Return the content of the file that the child writes, and its status."""
         output: deque[str] = deque(maxlen=1000)
         async with self._turn:
             words = [sys.executable, "-m", *words]
@@ -204,7 +199,7 @@ class Tools:
         lines = [line for line in output if not child.stage_in(line)]
         if not result.exists():
             raise ToolError(child.explanation(lines) or "\n".join(lines[-15:])[-2000:])
-        return json.loads(result.read_bytes()), running.result(), lines
+        return json.loads(result.read_bytes()), running.result()
 
 
 def serve(root: Path) -> None:

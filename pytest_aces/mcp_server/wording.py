@@ -10,7 +10,7 @@ from pytest_aces.findings.listing import findings_of
 from pytest_aces.mcp_server import results
 from pytest_aces.reports import change
 from pytest_aces.reports.grid import short_name
-from pytest_aces.reports.wording import describe_difference, details
+from pytest_aces.reports.wording import describe_difference, details, failing_tests
 from pytest_aces.vocabulary.findings import GAP, HARD_CODED, REWRITTEN, UNPROVEN, WEAKENED, Finding
 from pytest_aces.vocabulary.matrix import CURRENT, Matrix
 from pytest_aces.vocabulary.result import Result, TargetResult, Verdict
@@ -45,9 +45,9 @@ def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.Fin
     return shown, len(new) - len(shown)
 
 
-def of_check(result: Result, status: int, failed: Sequence[str]) -> results.Findings:
-    """``failed`` has pytest's lines on the tests that fail."""
+def of_check(result: Result, status: int) -> results.Findings:
     shown, more = page(result.findings)
+    failed = failing_tests(result)
     if failed:
         advice = "Make the failing tests pass by fixing the code, then call check again."
     elif result.problems:

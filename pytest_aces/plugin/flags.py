@@ -64,7 +64,11 @@ def invocation_of(config: pytest.Config, beginning: Beginning) -> Invocation:
     sys_path, environ = beginning
     cwd = config.invocation_params.dir
     args = list(_without_ours(list(map(os.fspath, config.invocation_params.args))))
-    return Invocation(config.rootpath, cwd, args, [str(cwd / entry) for entry in sys_path], environ)
+    paths = [str(cwd / entry) for entry in sys_path]
+    is_partial = config.args_source == pytest.Config.ArgsSource.ARGS or any(
+        config.getoption(name, None) for name in ("keyword", "markexpr", "deselect", "ignore", "lf")
+    )
+    return Invocation(config.rootpath, cwd, args, paths, environ, is_partial=is_partial)
 
 
 def _without_ours(args: Sequence[str]) -> Iterator[str]:

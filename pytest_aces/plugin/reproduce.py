@@ -72,6 +72,7 @@ def run_on_candidate(config: pytest.Config, beginning: flags.Beginning) -> int:
         process.prepare_folder(folder := Path(temp, "worker").resolve())
         monitoring = first_plan(str(folder), os.path.realpath(config.rootpath))
         monitoring.overlay(dict(overlay.files))
+        monitoring.suffix = ""  # The user's own run uses the user's own test database.
         if is_patch:
             (copy := Copy(ProjectFiles(config.rootpath), folder / "copy")).hold(overlay)
             monitoring.root = str(copy.root)

@@ -68,6 +68,10 @@ class AcesSession:
             max(report.duration, 0), time.monotonic() - self._started
         )
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._folds[report.nodeid].add(report)
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         # After the other plugins, so that the user's fixtures have let go of what they hold.

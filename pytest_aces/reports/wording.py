@@ -6,7 +6,7 @@ from pytest_aces.vocabulary.digests import digest
 from pytest_aces.vocabulary.findings import Finding
 from pytest_aces.vocabulary.matrix import CURRENT
 from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import Difference, TargetResult
+from pytest_aces.vocabulary.result import Difference, Result, TargetResult
 from pytest_aces.vocabulary.wording import command, count, shortened, some, where_they_differ
 
 
@@ -74,3 +74,8 @@ def _crowd(names: list[str]) -> str:
 def fingerprint(finding: Finding) -> str:
     """It stays the same when lines move, so that CI knows a finding from one run to the next."""
     return digest(ascii(finding.test or (finding.targets, finding.code)).encode())
+
+
+def failing_tests(result: Result) -> list[str]:
+    """Return a line for each of the user's own tests that fails, as pytest's summary has it."""
+    return [f"FAILED {test} - {message}" for test, message in result.failing.items()]

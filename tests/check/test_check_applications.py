@@ -61,6 +61,7 @@ SET_UPS = {
     ],
     "write from c": [each_test("assert ctypes.CDLL(None).creat(b'data/made', 0o600) > 0")],
     "token": [each_test("assert os.environ.copy()['SHOP_TOKEN'].startswith('tok_')")],
+    "an object among the modules": [{"conftest.py": "import sys\nsys.modules['lib'] = object()"}],
     "beartype": [
         {"shop/__init__.py": "import beartype.claw\nbeartype.claw.beartype_this_package()"}
     ],
@@ -152,3 +153,10 @@ def test_a_function_that_numba_compiles_is_not_said_never_to_run(project):
     run = project.check("--aces-budget=120")
     assert set(run.named("gap")) == {"unused"} and run.report["mutants"]["caught"] >= 3
     assert (run.status, run.report["notes"], run.report["unjudged"]) == (0, [], {})
+
+
+def test_what_the_selected_tests_do_not_run_is_not_said_to_have_no_test(project):
+    code = "def a(): return 1\ndef b(): return 2"
+    tests = "import m\ndef test_a(): assert m.a() == 1\ndef test_b(): assert m.b() == 2"
+    project.commit("main").commit("work", {"m.py": code, "test_m.py": tests})
+    assert project.check("-k", "test_a").named("gap")["b"]["reason"] == "No selected test runs b."

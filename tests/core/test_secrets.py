@@ -147,3 +147,13 @@ def test_made_up_code_gets_stand_ins_and_a_test_that_they_fail_is_not_accused(us
     assert run.target["matrix"]["current"] == ["passed"] * 4 + ["failed"] + ["not-run"] * 2
     assert run.target["matrix"]["zero"][:5] == ["failed"] * 5
     assert run.says('allow-env = ["SORT_KEY"]')
+
+
+def test_a_failure_in_the_users_own_run_is_reported_without_the_key(project):
+    project.env["API_KEY"] = KEY
+    test = "import os\ndef test_key(): assert os.environ['API_KEY'] == ''"
+    project.commit("main").commit("work", {"test_a.py": test, "test_b.py": "import nowhere"})
+    assert project.check("--continue-on-collection-errors").report["failing"] == {
+        "test_a.py::test_key": f"AssertionError: assert '{MASK}' == ''",
+        "test_b.py": "ModuleNotFoundError: No module named 'nowhere'",
+    }

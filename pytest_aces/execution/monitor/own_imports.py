@@ -5,15 +5,23 @@ from __future__ import annotations
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _STANDARD = os.path.dirname(os.__file__)
 
 
-def loaded_from(module: object) -> str:
-    """A module's file, found without waking a lazy module."""
+def globals_of(module: object) -> dict[str, Any]:
+    """Return a module's names without waking a lazy one. Some of ``sys.modules`` have none."""
     try:
-        return str(object.__getattribute__(module, "__dict__").get("__file__") or "")
+        return object.__getattribute__(module, "__dict__")  # type: ignore[no-any-return]
     except AttributeError:
-        return ""
+        return {}
+
+
+def loaded_from(module: object) -> str:
+    return str(globals_of(module).get("__file__") or "")
 
 
 class OwnImports:

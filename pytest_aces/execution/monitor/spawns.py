@@ -81,6 +81,8 @@ class Spawns:
 
     def _on_popen(self, program: Any, command: Any, cwd: Any, env: Any) -> None:
         words = _words(command)
+        if os.name == "nt" and len(words) == 1:  # It has been joined into one line by now.
+            words = [word.strip('"') for word in __import__("shlex").split(words[0], posix=False)]
         self._on_spawn([program, *words[1:]] if program else words, env)
 
     def _on_spawn(self, command: Any, given: Mapping[Any, Any] | None) -> None:

@@ -28,7 +28,9 @@ class Writes:
             "open": self._on_open,
             "os.mkdir": self._on_mkdir,
             "os.remove os.rmdir": self._on_removal,
-            "os.rename os.link": self._on_naming,
+            "os.rename": self._on_renaming,
+            "os.link": self._on_link,
+            "_winapi.CopyFile2": lambda source, path, *rest: self._check(path),
             "os.symlink": lambda target, path, dir_fd: self._check(path, dir_fd, is_entry=True),
             "os.chmod os.chown os.utime": lambda path, *rest: self._check(path, rest[-1]),
             "os.truncate os.chflags os.setxattr os.removexattr": lambda p, *rest: self._check(p),
@@ -63,9 +65,13 @@ class Writes:
         if os.path.lexists(_located(path, dir_fd) or "."):
             self._check(path, dir_fd, is_entry=True)
 
-    def _on_naming(self, source: Any, destination: Any, source_fd: int, fd: int) -> None:
-        # A second name for a file would let it be written from the worker's own folder.
+    def _on_renaming(self, source: Any, destination: Any, source_fd: int, fd: int) -> None:
         self._on_removal(source, source_fd)
+        self._check(destination, fd, is_entry=True)
+
+    def _on_link(self, source: Any, destination: Any, source_fd: int, fd: int) -> None:
+        # A second name for a file would let it be written from the worker's own folder.
+        self._check(source, source_fd)
         self._check(destination, fd, is_entry=True)
 
     def _on_bind(self, sock: Any, address: Any) -> None:

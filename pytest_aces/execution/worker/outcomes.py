@@ -53,7 +53,7 @@ class Fold:
             self._add_failure(report, error)
 
     def _add_failure(self, report: Any, error: BaseException | None) -> None:
-        text = describe(error) if error else _one_line(str(report.longrepr))
+        text = describe(error) if error else _message(report.longrepr)
         if self._trusted and text.startswith(("[XPASS(strict)]", "Failed: Unexpected success")):
             self.detail = "was expected to fail, and passes"
             return
@@ -115,6 +115,14 @@ def describe(error: BaseException) -> str:
 def _one_line(text: str) -> str:
     line = _ADDRESS.sub("", text[: MAX_DETAIL * 2].strip().partition("\n")[0])
     return line if len(line) <= MAX_DETAIL else line[: MAX_DETAIL - 3] + "..."
+
+
+def _message(failure: Any) -> str:
+    """Return the gist of a failure as pytest wrote it, which is all that the user's run leaves."""
+    if crash := getattr(failure, "reprcrash", None):
+        return _one_line(crash.message)
+    marked = re.findall(r"(?m)^E +(\S.*)", text := str(failure))
+    return _one_line(marked[-1] if marked else text)
 
 
 def _skip_reason(report: Any) -> str:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from pytest_aces.execution.monitor.own_imports import loaded_from
+from pytest_aces.execution.monitor.own_imports import globals_of, loaded_from
 from pytest_aces.execution.monitor.unpatched import os
 
 #: Past this many references nothing more is watched, since all are compared after every test.
@@ -169,7 +169,7 @@ class SharedState:
         self._own.update(own)
         for name in own:
             if paths[name] not in self.test_files:
-                yield object.__getattribute__(modules[name], "__dict__")
+                yield globals_of(modules[name])
 
     def _is_own(self, definition: Any) -> bool:
         if type(definition) is FunctionType:

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_aces.execution.monitor.callers import caller_frame, module_of
 from pytest_aces.execution.monitor.monitor import Monitor
+from pytest_aces.execution.monitor.own_imports import globals_of
 from pytest_aces.execution.monitor.unpatched import os
 from pytest_aces.execution.worker.state import SharedState
 
@@ -95,10 +96,8 @@ class Surveying:
         return [
             name
             for name in dict.fromkeys([*self._monitor.imports.begun, *sys.modules])
-            if (module := sys.modules.get(name))
-            and name in in_time
-            and name not in self._modules_at_gate
-            if (spec := object.__getattribute__(module, "__dict__").get("__spec__"))
+            if name in in_time and name not in self._modules_at_gate
+            if (spec := globals_of(sys.modules.get(name)).get("__spec__"))
             and spec.has_location
             and spec.name == name
             and not self._monitor.is_project_code(os.path.realpath(spec.origin))

@@ -42,7 +42,7 @@ def find_gaps(
     by_function: dict[Target, list[Mutant]] = defaultdict(list)
     for scope in scopes:
         found = sites(scope.source)
-        unrun += _never_run(scope, found, reach)
+        unrun += _never_run(scope, found, reach, is_partial=engine.is_partial)
         idle = {site.node for site in found if not reach.has_run(site)}
         for mutant in _mutants(scope, list(filter(reach.can_judge, found))):
             # To cut off code that never runs would show the same gap twice.
@@ -70,7 +70,9 @@ def _mutants(scope: Scope, reached: list[Site]) -> Iterator[Mutant]:
         yield from undoings(scope.source, scope.old, altered)
 
 
-def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Finding]:
+def _never_run(
+    scope: Scope, found: list[Site], reach: Reach, *, is_partial: bool
+) -> Iterator[Finding]:
     """One for each block, and one for a file that is never imported."""
     blocks: list[list[Site]] = []
     for site in found:
@@ -81,6 +83,7 @@ def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Findin
                 blocks[-1].append(site)
             else:
                 blocks.append([site])
+    none = "No selected test" if is_partial else "No test"
     but = ", unless it is one that we could not run" if reach.unseen else ""
     for block in blocks:
         body = [site for site in block if site.key != site.target.id]
@@ -91,9 +94,9 @@ def _never_run(scope: Scope, found: list[Site], reach: Reach) -> Iterator[Findin
             if reach.may_run_elsewhere(body[0]):
                 continue
             if not reach.is_imported(scope.source.name):
-                yield _gap(never_run(body[0]), f"No test imports {scope.source.name}{but}.")
+                yield _gap(never_run(body[0]), f"{none} imports {scope.source.name}{but}.")
                 return
-            yield _gap(never_run(body[0]), f"No test runs {what}{but}.")
+            yield _gap(never_run(body[0]), f"{none} runs {what}{but}.")
 
 
 def _lines(first: ast.stmt, last: ast.stmt) -> str:

@@ -144,10 +144,14 @@ class Suggester:
         seeds = _OTHER_HASH_SEEDS if re.search("['\"]", draft.source) else ()
         runs = [(job, Outcome.PASSED), (mutated, Outcome.FAILED)]
         runs += [(dataclasses.replace(job, seed=n, fresh=True), Outcome.PASSED) for n in seeds]
-        return all(
-            (cell := self._engine.run(run).cells.get(test)) and cell.outcome is expected
-            for run, expected in runs
-        )
+        for run, expected in runs:
+            report = self._engine.run(run)
+            if not ((cell := report.cells.get(test)) and cell.outcome is expected):
+                return False
+            # A text such as a signature may have been made from what stood in for a secret.
+            if seeds and any(seen.stand_ins for seen in report.around(test, home.name)):
+                return False
+        return True
 
 
 def _drafts(writer: TestWriter, home: Source, now: Values, mutated: Values) -> Iterator[Suggestion]:
