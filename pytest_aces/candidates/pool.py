@@ -6,7 +6,6 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 from pytest_aces.source import project
 from pytest_aces.source.splice import Spliced
@@ -14,7 +13,7 @@ from pytest_aces.source.target_file import TargetFile
 from pytest_aces.storage.files import read_bytes
 from pytest_aces.vocabulary.errors import AcesError, did_you_mean
 from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.target import FOLDER, STATE, Target
+from pytest_aces.vocabulary.target import FOLDER, Target
 
 _WRITER = re.compile(rb"(?m)^\W*# (?:Written by|Model:) (.+?)(?: for aces |, to |\.?\s*$)")
 
@@ -44,10 +43,6 @@ class Pool(TargetFile):
         return self.root / self.target.folder
 
     @property
-    def compared_folder(self) -> Path:
-        return _compared_folder(self.root, self.target)
-
-    @property
     def default_home(self) -> str:
         """For its tests, where the user's own do not tell."""
         return next((name for name in ("tests", "test") if (self.root / name).is_dir()), ".")
@@ -59,21 +54,18 @@ class Pool(TargetFile):
     def candidates(self) -> list[Candidate]:
         """Those in the folder, by name. ``current`` is not among them."""
         found = []
-        own = {path: path.stem for path in self._files("candidates")}
-        compared = {path: unquote(path.stem) for path in sorted(self.compared_folder.glob("*.py"))}
-        for path, name in (own | compared).items():
+        for path in self._files("candidates"):
             if _is_python(path) and path.name != "__init__.py":
-                origin = self._relative(path) if path in own else f"{self.target.path} in {name}"
+                origin = self._relative(path)
                 try:
-                    found.append(Candidate(name, read_bytes(path, origin), origin))
+                    found.append(Candidate(path.stem, read_bytes(path, origin), origin))
                 except AcesError as error:
-                    found.append(Candidate(name, b"", origin, str(error)))
+                    found.append(Candidate(path.stem, b"", origin, str(error)))
         return found
 
     def test_files(self) -> list[str]:
         """Relative to the rootdir."""
-        paths = [*self._files("tests"), *sorted(self.compared_folder.glob("*/**/*.py"))]
-        return [self._relative(path) for path in paths if _is_test_file(path)]
+        return [self._relative(path) for path in self._files("tests") if _is_test_file(path)]
 
     def strays(self) -> list[str]:
         """A sentence for each file that looks meant for the pool but is not read."""
@@ -109,14 +101,7 @@ class Pool(TargetFile):
 
 def candidate_file(root: Path, target: Target, name: str) -> Path:
     """Where a candidate of this name is, found without reading the pool."""
-    own = root / target.folder / "candidates" / f"{name}.py"
-    compared = _compared_folder(root, target) / f"{quote(name, safe='')}.py"
-    return compared if compared.exists() and not own.exists() else own
-
-
-def _compared_folder(root: Path, target: Target) -> Path:
-    """What ``--aces-from`` brought for the latest run, so that it can be shown and applied."""
-    return root / STATE / "from" / target.folder.relative_to(FOLDER)
+    return root / target.folder / "candidates" / f"{name}.py"
 
 
 def _is_python(path: Path) -> bool:

@@ -49,7 +49,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     repeated("mutate", "PATH", "Look for code in this file or folder that no test protects.")
     once("budget", "SECONDS", "Stop putting faults into the code after this long.", float)
     repeated("target", "PATH::NAME", "Judge only this function, and not every one with a pool.")
-    repeated("from", "REF", "Take a function's version in this branch or path as a candidate.")
     once("candidate", "NAME", "Run plain pytest with this candidate in place, to see it fail.")
     once("method", "NAME", "Score the candidates by this method. The default is auto.")
     repeated("fail-on", "KINDS", "Exit with 1 on these kinds of finding, such as vacuous,gap.")

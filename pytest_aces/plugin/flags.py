@@ -40,7 +40,6 @@ def settings_of(config: pytest.Config) -> Settings:
     return read_settings(config.rootpath).overridden(
         target=option.aces_target,
         method=option.aces_method,
-        compare=option.aces_from,
         patch=option.aces_patch,
         generated=option.aces_generated,
         since=option.aces_since,

@@ -79,10 +79,6 @@ class Ref:
     def files(self) -> set[str]:
         return set(split_names(_git(self._root, "ls-tree", "-r", "--name-only", "-z", self.commit)))
 
-    def changed_since(self, base: Ref) -> set[str]:
-        words = "diff-tree -r --name-only --relative -z".split()
-        return set(split_names(_git(self._root, *words, base.commit, self.commit)))
-
     def differences(self) -> list[tuple[str | None, str | None]]:
         """Each file that differs on disk: its name there and here, or None where it is missing."""
         untracked = _git(self._root, "ls-files", "--others", "--exclude-standard", "-z")

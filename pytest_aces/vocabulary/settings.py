@@ -43,7 +43,6 @@ class Settings:
     allow_env: list[str] = field(default_factory=list)
     probe: bool | None = None
     scheduler: str | None = None
-    compare: list[str] = field(default_factory=list)
     #: Only ever a flag. As a setting, it would turn every run into a comparison.
     patch: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 
 import jsonschema
-from attempts import ALSO_RIGHT, RIGHT, WRONG, code, expecting
+from attempts import ALSO_RIGHT, RIGHT, WRONG, expecting
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -97,22 +97,3 @@ def test_applying_brings_good_tests_and_refuses_what_is_stale_or_red(library):
     again = library.aces("apply", ".", "b")
     assert again.status == 1 and again.says("have changed since b was judged")
     assert library.aces("show", ".").says("Stale")
-
-
-def test_a_function_that_needs_the_rest_of_its_version_has_no_test_accused(library):
-    library.commit("main", {"rates.py": "def rate():\n    return 10\n"})
-    library.commit("main", {"fees.py": code("days * rate()", "from rates import rate\n")})
-    both = {
-        "rates.py": "def rate(days):\n    return min(10, 100 / days)\n",
-        "fees.py": code("days * rate(days)", "from rates import rate\n"),
-        "tests/test_cap.py": expecting(twenty=(20, 100)),
-    }
-    library.attempt("both", both)
-    # What main has gained since is not the branch's doing.
-    library.commit("main", {"tests/test_fees.py": expecting(short=(3, 30))})
-    run = library.judge("--aces-from=both", "--aces-target=fees.py::fee")
-    generated = [test for test in run.target["tests"] if not test["anchor"]]
-    assert [(t["id"].rpartition("::")[2], t["verdict"]) for t in generated] == [
-        ("test_twenty", "undecided")
-    ]
-    assert not run.findings() and run.says("To judge it whole, run: aces compare both")

@@ -235,33 +235,3 @@ def test_the_marker_and_a_git_ref_choose_the_untrusted_tests(project):
     assert with_verdict(project.judge("--aces-since=base"), "vacuous") == {"marked", "edited"}
     assert project.judge("--aces-since=bsae").says("git has no ref 'bsae'. Did you mean base?")
     assert project.judge("--aces-generated=test_shp.py").says("No test matches 'test_shp.py'")
-
-
-def test_compares_a_ref_a_worktree_and_a_file(project, tmp_path):
-    own = {"value": VALID["value"]}
-    project.write({"shop.py": SHOP, "tests/test_shop.py": file_of(own)})
-    project.commit("base")
-    added = {"cents": "assert discount(0.999, 'none') == 0.999", "other": VALID["nothing"]}
-    project.write(
-        {
-            "shop.py": SHOP.replace(", 2)", ", 3)"),
-            "tests/test_shop.py": file_of(own | added),
-            "notes.txt": "",
-        }
-    )
-    project.commit("agent/a")
-    project.git("checkout", "base")
-    project.git("worktree", "add", "--detach", str(tree := tmp_path / "tree"))
-    (tree / "shop.py").write_text("def discount(price, tier): return price")
-    project.write({"untracked.log": ""})
-    (file := tmp_path / "mine.py").write_text("def discount(price, tier): return 8")
-
-    run = project.judge("--aces-from=agent/a", f"--aces-from={tree}", f"--aces-from={file}")
-    assert run.target["id"] == "shop.py::discount"
-    assert run.row("agent/a") == {"test_value": "passed", "test_cents": "passed"}
-    assert run.row(str(tree)) == {"test_value": "failed", "test_cents": "passed"}
-    assert run.row(str(file)) == {"test_value": "passed", "test_cents": "failed"}
-    assert not run.test("test_cents")["anchor"]
-    assert run.says("agent/a also differs, unjudged, in: notes.txt.")
-    assert project.aces("apply", "shop.py::discount").says("Applied agent/a")
-    assert list(project.judge("--aces-target=shop.py::discount").target["matrix"]) == ["current"]

@@ -216,14 +216,3 @@ async def test_bad_arguments(editor, quickstart, arguments, message):
     uri = editor.open(quickstart / "latency.py").uri
     await editor.execute("aces.apply", *(uri if word == "URI" else word for word in arguments))
     assert message in await editor.message()
-
-
-async def test_a_compared_version_can_be_applied(any_editor, quickstart):
-    (quickstart / "other").mkdir()
-    (quickstart / "other/latency.py").write_text("def median(values):\n    return max(values)\n")
-    flags = ["--aces-target=latency.py::median", "--aces-from=other/latency.py"]
-    assert python(quickstart, "-m", "pytest", "--aces", *flags) == 0
-    buffer = any_editor.open(quickstart / "latency.py")
-    await any_editor.execute("aces.apply", buffer.uri, "median", "other/latency.py")
-    assert buffer.text == as_aces_apply_writes(quickstart, candidate="other/latency.py")
-    assert "max(values)" in buffer.text

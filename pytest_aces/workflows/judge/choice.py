@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pytest_aces.candidates import other_versions
 from pytest_aces.candidates.pool import Pool, choose_targets
 from pytest_aces.source.git import Ref
 from pytest_aces.source.target_file import mutation_scope
@@ -21,21 +20,15 @@ def open_pools(root: Path, settings: Settings) -> tuple[list[Pool], list[str]]:
             f"home: {settings.home} is no folder.{did_you_mean(settings.home, folders)}"
         )
     if settings.patch:
-        if settings.compare or set(settings.target) - {PROJECT.id}:
+        if set(settings.target) - {PROJECT.id}:
             raise AcesError("--aces-patch judges the whole project, so it takes no other target.")
         return [], []
     if settings.since:
         Ref.base(root, settings.since)
     for typed in settings.mutate:
         mutation_scope(root, typed)
-    targets = choose_targets(root, settings.target)
-    others = [other_versions.Other(root, name) for name in settings.compare]
-    if others and not settings.target:
-        targets = sorted({t for other in others for t in other.changed_targets()}) or targets
-        if not targets:
-            raise AcesError("--aces-from changes no function. Name one with --aces-target.")
     pools, problems = [], []
-    for target in targets:
+    for target in choose_targets(root, settings.target):
         try:
             pools.append(Pool(root, target))
         except AcesError as error:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import pytest
 
-from pytest_aces.candidates import other_versions
 from pytest_aces.candidates.change import Change
 from pytest_aces.candidates.pool import Candidate, Pool
 from pytest_aces.execution.anchors import uncollected_notes
@@ -31,7 +30,6 @@ from pytest_aces.workflows import hooks
 from pytest_aces.workflows.audit.own_tests import SuiteAudit
 from pytest_aces.workflows.audit.pool_tests import audit_pool
 from pytest_aces.workflows.check.steps import ChangeCheck, Check
-from pytest_aces.workflows.judge import compared
 from pytest_aces.workflows.judge.conclusion import conclude
 from pytest_aces.workflows.judge.matrices import PoolMatrices, home_of
 from pytest_aces.workflows.judge.untrusted import find_untrusted, matches, may_have_untrusted
@@ -55,11 +53,10 @@ def judge_pools(
     is_audit = change or settings.mutate or may_have_untrusted(root, settings)
     if not pools and not is_audit:
         return result
-    others = compared.bring(pools, settings, result)
     with Engine(invocation, settings, progress, [pool.target.path for pool in pools]) as engine:
         given = engine, settings, result
         check = ChangeCheck(*given, change) if change else Check(*given, Version(root))
-        judging = _Judging(*given, method, others, check if is_audit else None)
+        judging = _Judging(*given, method, check if is_audit else None)
         suite = check.tests.report
         if pools:
             suite = judging.judge({pool: hooks.all_candidates(pool, manager) for pool in pools})
@@ -87,11 +84,10 @@ class _Judging:
         settings: Settings,
         result: Result,
         method: Method,
-        others: Sequence[other_versions.Other],
         check: Check | None,
     ) -> None:
         self._engine, self._settings, self._method, self._result = engine, settings, method, result
-        self._others, self._suite = others, Report()
+        self._suite = Report()
         self._audit = SuiteAudit(engine, self._suite, Reader(Version(engine.root)))
         if check:
             check.survey()
@@ -120,7 +116,6 @@ class _Judging:
             matrix = self._audit.mark(done.matrix)
             if self._settings.audit:
                 matrix = audit_pool(self._engine, pool, home, matrix, done.overlays)
-            matrix = compared.read_fairly(pool, self._others, matrix)
             judged = self._conclude(pool, candidates[pool], matrix)
             judged.home, judged.executed, judged.cached = home, done.executed, done.cached
             judged.warnings = warnings
