@@ -17,14 +17,14 @@ from lsp_server.proposals import judged_candidate, propose
 from lsp_server.results import Judged
 from lsp_server.text import label
 from lsp_server.workspace import Workspace
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.result import JudgedTest, Verdict
+from pytest_aces.core.source.excerpts import without
+from pytest_aces.core.target import FOLDER
+from pytest_aces.core.wording import count, shortened
 from pytest_aces.reports.grid import short_name
-from pytest_aces.source.excerpts import without
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.result import JudgedTest, Verdict
-from pytest_aces.vocabulary.target import FOLDER
-from pytest_aces.vocabulary.wording import count, shortened
-from pytest_aces.workflows.review.correction import correction
+from pytest_aces.review.correction import correction
 
 _FIX = types.CodeActionKind.QuickFix
 _MOST_OTHER_GROUPS = 3

@@ -11,12 +11,12 @@ from lsprotocol import types
 from lsp_server.changes import changes_between
 from lsp_server.document import Document
 from lsp_server.results import Stamp, stamp
-from pytest_aces.source.adding_tests import with_test
-from pytest_aces.source.python_file import split_lines
-from pytest_aces.storage.findings import findings_path, load_findings
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.source.adding_tests import with_test
+from pytest_aces.core.source.python_file import split_lines
+from pytest_aces.core.storage.findings import findings_path, load_findings
 
 
 class Checks:

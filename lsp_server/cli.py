@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from pytest_aces.vocabulary.installation import missing_extra
+from pytest_aces.core.installation import missing_extra
 
 
 def main(argv: Sequence[str] | None = None) -> int:

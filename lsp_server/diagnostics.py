@@ -11,12 +11,12 @@ from lsp_server import checks, findings, staleness
 from lsp_server.results import Judged
 from lsp_server.text import standing
 from lsp_server.workspace import Workspace
+from pytest_aces.core.findings import MILD, Finding
+from pytest_aces.core.matrix import CURRENT, Outcome
+from pytest_aces.core.result import JudgedTest, Verdict
+from pytest_aces.core.wording import UNCONTAINED, printable, shortened, some
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.wording import changed_lines, title
-from pytest_aces.vocabulary.findings import MILD, Finding
-from pytest_aces.vocabulary.matrix import CURRENT, Outcome
-from pytest_aces.vocabulary.result import JudgedTest, Verdict
-from pytest_aces.vocabulary.wording import UNCONTAINED, printable, shortened, some
 
 SOURCE = "aces"
 

@@ -12,9 +12,9 @@ from lsprotocol import types
 from pygls.workspace import PositionCodec
 
 from lsp_server.changes import Change, changes_between, moved
-from pytest_aces.source.python_file import Function, Source, split_lines
-from pytest_aces.vocabulary.errors import AcesError, Refusal
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.errors import AcesError, Refusal
+from pytest_aces.core.source.python_file import Function, Source, split_lines
+from pytest_aces.core.target import Target
 
 
 class Document:

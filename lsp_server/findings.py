@@ -7,9 +7,9 @@ import functools
 from lsprotocol import types
 
 from lsp_server.document import Document
-from pytest_aces.source.test_functions import digests_of
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import JudgedTest
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import JudgedTest
+from pytest_aces.core.source.digests_of_tests import digests_of
 
 
 def function_name(test: JudgedTest) -> str:

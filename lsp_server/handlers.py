@@ -20,11 +20,11 @@ from lsp_server.results import Judged
 from lsp_server.server import Server
 from lsp_server.text import label
 from lsp_server.workspace import Workspace, path_of
-from pytest_aces.source.diffs import overlay_diff
-from pytest_aces.storage.files import write_atomically
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.target import STATE
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source.diffs import overlay_diff
+from pytest_aces.core.storage.files import write_atomically
+from pytest_aces.core.target import STATE
 
 server = Server()
 
@@ -218,7 +218,7 @@ async def apply_patch_with_tests(path: Path, patch: str) -> None:
 
 @command(commands.PREVIEW_PATCH)
 async def preview_patch(path: Path, patch: str) -> None:
-    from pytest_aces.workflows.compare.choice import Choice
+    from pytest_aces.compare.choice import Choice
 
     (choice := Choice(root := server.files.root_of(path), patch)).check_unchanged()
     await _show_diff(root, patch, list(overlay_diff(root, choice.overlay)))

@@ -12,9 +12,9 @@ from lsp_server.proposals import propose
 from lsp_server.results import Judged
 from lsp_server.text import fenced, summary
 from lsp_server.workspace import Workspace
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import CURRENT, Outcome
-from pytest_aces.vocabulary.wording import count, printable, shortened, some
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import CURRENT, Outcome
+from pytest_aces.core.wording import count, printable, shortened, some
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_ANSWERS, _MOST_NOTES, _MOST_DIFF_LINES = 6, 2, 4, 3, 60
 

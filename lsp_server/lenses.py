@@ -12,7 +12,7 @@ from lsp_server.document import Document
 from lsp_server.results import Judged
 from lsp_server.text import summary
 from lsp_server.workspace import Workspace
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.target import Target
 
 
 def lenses(

@@ -10,9 +10,9 @@ from lsprotocol import types
 from lsp_server import runs
 from lsp_server.server import Server
 from lsp_server.text import label
+from pytest_aces.core.settings import read_settings
 from pytest_aces.generation.backend import LOCAL
-from pytest_aces.vocabulary.settings import read_settings
-from pytest_aces.workflows import child
+from pytest_aces.operations import child
 
 _NO_MODEL = (
     "No model is set. Set aces.model to command:CMD for your coding agent, to a model on the "

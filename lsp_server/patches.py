@@ -12,12 +12,12 @@ from lsp_server.commands import APPLY_PATCH, APPLY_PATCH_WITH_TESTS, PREVIEW_PAT
 from lsp_server.document import Document
 from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
-from pytest_aces.findings.good_tests import good_tests
-from pytest_aces.storage.patches import SavedPatch, load_patches
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.result import TargetResult
-from pytest_aces.vocabulary.wording import count, listed
+from pytest_aces.core.advice import good_tests
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.result import TargetResult
+from pytest_aces.core.storage.patches import SavedPatch, load_patches
+from pytest_aces.core.wording import count, listed
 
 _MOST_OFFERED = 3
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from lsp_server.patches import standing
 from lsp_server.runs import PLAIN_OUTPUT, begin, failure, run_python, warn
 from lsp_server.server import Server
+from pytest_aces.core.errors import AcesError, Refusal
+from pytest_aces.core.records import load
+from pytest_aces.core.result import Result
+from pytest_aces.core.storage.documents import reading
+from pytest_aces.core.wording import count, some
 from pytest_aces.reports.change import summary
-from pytest_aces.storage.documents import reading
-from pytest_aces.vocabulary.errors import AcesError, Refusal
-from pytest_aces.vocabulary.records import load
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.wording import count, some
 
 
 def check(server: Server, path: Path) -> None:

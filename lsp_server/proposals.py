@@ -12,14 +12,14 @@ from lsp_server.changes import changes_between
 from lsp_server.document import Document
 from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
-from pytest_aces.candidates.pool import candidate_file
-from pytest_aces.source import project
-from pytest_aces.source.diffs import diff_lines
-from pytest_aces.source.python_file import split_lines
-from pytest_aces.source.splice import splice
-from pytest_aces.storage.files import read_bytes
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import Refusal
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import Refusal
+from pytest_aces.core.source import project
+from pytest_aces.core.source.diffs import diff_lines
+from pytest_aces.core.source.python_file import split_lines
+from pytest_aces.core.source.splice import splice
+from pytest_aces.core.storage.files import read_bytes
+from pytest_aces.pool import candidate_file
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_aces.candidates.pool import candidate_file
-from pytest_aces.findings.fixes import advised
-from pytest_aces.storage.results import read_result
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, TargetResult
-from pytest_aces.vocabulary.target import PROJECT, STATE, Target
+from pytest_aces.core.advice import advised
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.core.storage.results import read_result
+from pytest_aces.core.target import PROJECT, STATE, Target
+from pytest_aces.pool import candidate_file
 
 Stamp = tuple[int, int, int]
 

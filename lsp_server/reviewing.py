@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 
 from lsp_server.results import Judged
-from pytest_aces.candidates.answers import editing_answers
+from pytest_aces.core.errors import AcesError
+from pytest_aces.pool.answers import editing_answers
 from pytest_aces.reports.grid import short_name
-from pytest_aces.vocabulary.errors import AcesError
 
 # Each answer rewrites the file that holds them all.
 _one_at_a_time = threading.Lock()
@@ -15,8 +15,8 @@ _one_at_a_time = threading.Lock()
 
 def answer(judged: Judged, test_id: str, *, right: bool | None) -> str:
     """Return what to tell the user. None withdraws. Call it in a thread: it imports numpy."""
+    from pytest_aces.review.rescoring import rescore
     from pytest_aces.scoring import METHODS
-    from pytest_aces.workflows.review.rescoring import rescore
 
     if not (test := next((test for test in judged.result.tests if test.id == test_id), None)):
         raise AcesError(f"{test_id} is not among the judged tests of {judged.qualname}.")

@@ -16,12 +16,12 @@ from lsp_server import commands, staleness
 from lsp_server.server import Run, Server
 from lsp_server.settings import SECTION, Settings
 from lsp_server.text import label, summary
-from pytest_aces.source.python_file import check_syntax
-from pytest_aces.vocabulary.errors import AcesError, Refusal
-from pytest_aces.vocabulary.installation import installing_us
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.vocabulary.wording import printable, shortened
-from pytest_aces.workflows import child
+from pytest_aces.core.errors import AcesError, Refusal
+from pytest_aces.core.installation import installing_us
+from pytest_aces.core.source.python_file import check_syntax
+from pytest_aces.core.target import Target
+from pytest_aces.core.wording import printable, shortened
+from pytest_aces.operations import child
 
 _ACTIVITIES = {
     commands.JUDGE: "Judging",

@@ -17,8 +17,8 @@ from lsp_server.client import Abilities
 from lsp_server.diagnostics import diagnostics
 from lsp_server.text import label
 from lsp_server.workspace import Workspace, path_of
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.workflows import child
+from pytest_aces.core.errors import AcesError
+from pytest_aces.operations import child
 
 #: Seconds between looks at the disk. Not every editor watches files, and none watches them all.
 _POLL = 0.5

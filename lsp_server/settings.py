@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_aces.vocabulary.errors import AcesError, did_you_mean
+from pytest_aces.core.errors import AcesError, did_you_mean
 
 SECTION = "aces"
 

@@ -8,9 +8,9 @@ import functools
 from lsp_server.document import Document
 from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
-from pytest_aces.candidates.pool import candidate_file
-from pytest_aces.source.python_file import is_docstring
-from pytest_aces.vocabulary.matrix import CURRENT
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.source.python_file import is_docstring
+from pytest_aces.pool import candidate_file
 
 
 def reason(workspace: Workspace, judged: Judged) -> str | None:

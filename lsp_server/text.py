@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from lsp_server.results import Judged
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.wording import count, printable, some
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.wording import count, printable, some
 
 
 def summary(judged: Judged) -> str:

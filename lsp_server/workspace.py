@@ -11,11 +11,11 @@ from pygls.workspace import PositionCodec
 from lsp_server.checks import Checks
 from lsp_server.document import Document
 from lsp_server.results import Judged, Results, Stamp, stamp
-from pytest_aces.source.python_file import decode
-from pytest_aces.storage.files import read_bytes
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.settings import find_root
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.settings import find_root
+from pytest_aces.core.source.python_file import decode
+from pytest_aces.core.storage.files import read_bytes
 
 
 def path_of(uri: str) -> Path | None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from pytest_aces.candidates.pool import Candidate, Pool
     from pytest_aces.generation.backend import Backend, ModelOptions
+    from pytest_aces.pool import Candidate, Pool
     from pytest_aces.scoring import Method
 
 

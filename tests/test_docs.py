@@ -13,8 +13,8 @@ import yaml
 from markdown_it import MarkdownIt
 
 from pytest_aces.cli import COMMANDS, build_parser
-from pytest_aces.vocabulary.findings import GUIDE, MEANINGS
-from pytest_aces.vocabulary.settings import Settings, read_settings, tomllib
+from pytest_aces.core.findings import GUIDE, MEANINGS
+from pytest_aces.core.settings import Settings, read_settings, tomllib
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pools import Problem
 
-from pytest_aces.vocabulary.matrix import Matrix
+from pytest_aces.core.matrix import Matrix
 
 #: The limit that the pool's own cells were recorded under.
 TEST_SECONDS = 0.1

@@ -20,12 +20,12 @@ from typing import Any
 
 from pools import Problem
 
-from pytest_aces.execution.recording import MAX_INPUTS, MAX_PROBES, REPLAY_SECONDS
+from pytest_aces.core.matrix import Cell, Column, Matrix, Outcome, Row
 from pytest_aces.execution.values import calls, probes
 from pytest_aces.execution.values.literals import documented_values
 from pytest_aces.execution.values.record import Recorder
 from pytest_aces.execution.values.replay import replay
-from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
+from pytest_aces.witnesses.recording import MAX_INPUTS, MAX_PROBES, REPLAY_SECONDS
 
 TEST_SECONDS = 0.1
 MEMORY = 4 << 30

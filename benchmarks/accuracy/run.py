@@ -14,12 +14,12 @@ import trials
 from measures import calibration_error, error_by_chance, percent
 from trials import Trial
 
+from pytest_aces.core.matrix import CURRENT, Outcome
+from pytest_aces.core.result import Verdict
 from pytest_aces.scoring import METHODS, Evidence, Scores, doubts
 from pytest_aces.scoring.groups import UNKNOWN, copies
 from pytest_aces.scoring.judge import judge
 from pytest_aces.scoring.ranking import TIE
-from pytest_aces.vocabulary.matrix import CURRENT, Outcome
-from pytest_aces.vocabulary.result import Verdict
 
 
 def same_values(evidence: Evidence) -> Scores:

@@ -14,9 +14,9 @@ import numpy as np
 import pools
 import recorded
 
+from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.scoring import Evidence
 from pytest_aces.scoring.encoding import encode
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix
 
 MODES = {"executed": executed.observe, "recorded": recorded.observe}
 

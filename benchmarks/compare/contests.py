@@ -23,9 +23,9 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pytest_aces.source.project import is_test_side
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.settings import tomllib
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.settings import tomllib
+from pytest_aces.core.source.project import is_test_side
 
 TESTS = "tests/test_attempt.py"
 ACCUSING = ("suspicious", "broken", "vacuous", "flaky", "weakened", "hard-coded")

@@ -18,32 +18,32 @@ from pathlib import Path
 
 from problems import Problem, read_problems
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.settings import Settings, read_settings
+from pytest_aces.core.target import Target
+from pytest_aces.evolution import selection
+from pytest_aces.evolution.loop import Loop
+from pytest_aces.evolution.operators import Planner, sample_orders
+from pytest_aces.evolution.parameters import PRESETS, Parameters, read_parameters
+from pytest_aces.evolution.population import Population
+from pytest_aces.evolution.prompting import PROMPTS
+from pytest_aces.evolution.protocols import Order
+from pytest_aces.evolution.run import Individual, Operator, Run
+from pytest_aces.evolution.runner import PoolRunner
+from pytest_aces.evolution.writer import Writer
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
+from pytest_aces.generation import models
 from pytest_aces.generation.backend import Backend, ModelOptions, Reply, Request
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.requester import Requester
 from pytest_aces.generation.templates import Templates
+from pytest_aces.pool import Pool
+from pytest_aces.pool.matrices import PoolMatrices
 from pytest_aces.scoring import METHODS
 from pytest_aces.scoring.judge import judge
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.settings import Settings, read_settings
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows import models
-from pytest_aces.workflows.evolve import selection
-from pytest_aces.workflows.evolve.loop import Loop
-from pytest_aces.workflows.evolve.operators import Planner, sample_orders
-from pytest_aces.workflows.evolve.parameters import PRESETS, Parameters, read_parameters
-from pytest_aces.workflows.evolve.population import Population
-from pytest_aces.workflows.evolve.prompting import PROMPTS
-from pytest_aces.workflows.evolve.protocols import Order
-from pytest_aces.workflows.evolve.run import Individual, Operator, Run
-from pytest_aces.workflows.evolve.runner import PoolRunner
-from pytest_aces.workflows.evolve.writer import Writer
-from pytest_aces.workflows.judge.matrices import PoolMatrices
 
 #: More samples or retries than a sensible budget pays for.
 PLENTY = 200

@@ -22,29 +22,29 @@ from pathlib import Path
 
 from compare import Attempt, SharedReplies
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.target import Target
+from pytest_aces.evolution import selection
+from pytest_aces.evolution.loop import Loop
+from pytest_aces.evolution.parameters import PRESETS, read_parameters
+from pytest_aces.evolution.prompting import PROMPTS
+from pytest_aces.evolution.runner import PoolRunner, as_candidate
+from pytest_aces.evolution.survivors import start_from_pool
+from pytest_aces.evolution.writer import Writer
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
-from pytest_aces.execution.job import Job, Suite
+from pytest_aces.execution.selection import Selection, Suite
+from pytest_aces.generation import models
+from pytest_aces.generation.briefing import briefed
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.requester import Requester
 from pytest_aces.generation.templates import Templates
+from pytest_aces.pool import Pool
 from pytest_aces.scoring import METHODS
 from pytest_aces.scoring.judge import judge
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows import models
-from pytest_aces.workflows.evolve import selection
-from pytest_aces.workflows.evolve.loop import Loop
-from pytest_aces.workflows.evolve.parameters import PRESETS, read_parameters
-from pytest_aces.workflows.evolve.prompting import PROMPTS
-from pytest_aces.workflows.evolve.runner import PoolRunner, as_candidate
-from pytest_aces.workflows.evolve.survivors import start_from_pool
-from pytest_aces.workflows.evolve.writer import Writer
-from pytest_aces.workflows.generate.briefing import briefed
 
 SETTINGS = Settings(workers=1, timeout=1.0)
 #: The cases are JSON, which has no tuples, and some programs are generators.
@@ -86,7 +86,9 @@ class Program:
         with tempfile.TemporaryDirectory() as folder:
             self.lay_out(root := Path(folder).resolve(), self.tests)
             with Engine(Invocation.whole_suite(root), SETTINGS) as engine:
-                report = engine.run(Job(Suite(), Overlay({"program.py": data}), exact=False))
+                report = engine.cells(
+                    Selection(Suite(), Overlay({"program.py": data}), exact=False)
+                )
         passed = {
             t.rpartition("_")[2] for t, c in report.cells.items() if c.outcome is Outcome.PASSED
         }

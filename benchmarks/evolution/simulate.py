@@ -15,12 +15,12 @@ from pathlib import Path
 
 from problems import Problem, read_problems
 
-from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row, Value
-from pytest_aces.workflows.evolve import selection
-from pytest_aces.workflows.evolve.loop import Loop
-from pytest_aces.workflows.evolve.parameters import Parameters
-from pytest_aces.workflows.evolve.protocols import Order
-from pytest_aces.workflows.evolve.run import Individual, Operator, Run
+from pytest_aces.core.matrix import Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.evolution import selection
+from pytest_aces.evolution.loop import Loop
+from pytest_aces.evolution.parameters import Parameters
+from pytest_aces.evolution.protocols import Order
+from pytest_aces.evolution.run import Individual, Operator, Run
 
 CELLS = {"0": Cell(Outcome.FAILED), "1": Cell(Outcome.PASSED)}
 MEASURES = ["Appears", "Survives", "Wins", "Random pick", "Anchors, then random"]

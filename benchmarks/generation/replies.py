@@ -16,13 +16,13 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.target import Target
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.candidates import read_candidate
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.salvage import Unusable, salvage
 from pytest_aces.generation.suites import read_tests
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.pool import Pool
 
 DEFINITION = re.compile(r"^( *)(?:async )?def \w+\(.*\n(?:(?:\1[ \t)].*|[ \t]*)(?:\n|$))*", re.M)
 

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import spoil
 
-from pytest_aces.source.project import is_test_side
+from pytest_aces.core.source.project import is_test_side
 
 
 class Clone:

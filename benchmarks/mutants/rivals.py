@@ -23,7 +23,7 @@ from pathlib import Path
 BIN = Path(sys.executable).parent
 NOTER = """
 import pickle
-from pytest_aces.workflows.check.trials import Trials
+from pytest_aces.check.trials import Trials
 outcomes, usual = [], Trials.survives
 def survives(self, mutant):
     outcomes.append((mutant, survived := usual(self, mutant)))

@@ -17,11 +17,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from pytest_aces.candidates.pool import Pool
-from pytest_aces.source import changes, project
-from pytest_aces.source.python_file import Source
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source import changes, project
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.target import Target
+from pytest_aces.pool import Pool
 
 # Independent of the product: outcomes straight from pytest's reports.
 RECORDER = """

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from questions import reference_value, trials
 
-from pytest_aces.candidates.answers import Answers
+from pytest_aces.pool.answered import with_model_answers
+from pytest_aces.pool.answers import Answers
+from pytest_aces.review.asking_a_model import QUESTIONS
+from pytest_aces.review.questions import disputed_calls
 from pytest_aces.scoring import METHODS, auto
 from pytest_aces.scoring.judge import judge
 from pytest_aces.scoring.ranking import TIE
-from pytest_aces.workflows.judge.answered import with_model_answers
-from pytest_aces.workflows.review.asking_a_model import QUESTIONS
-from pytest_aces.workflows.review.questions import disputed_calls
 
 ACCURACIES, FACTORS, REPEATS = (0.7, 0.85, 0.95), (1, 0.95, 0.9, 0.8, 0.7, 0.5), 5
 

@@ -20,12 +20,12 @@ import trials
 from measures import percent
 from trials import Trial
 
-from pytest_aces.candidates.answers import Answers
+from pytest_aces.core.matrix import Value
 from pytest_aces.execution.values.literals import input_in
+from pytest_aces.pool.answered import judge_answered
+from pytest_aces.pool.answers import Answers
+from pytest_aces.review.questions import implied, next_question
 from pytest_aces.scoring import METHODS
-from pytest_aces.vocabulary.matrix import Value
-from pytest_aces.workflows.judge.answered import judge_answered
-from pytest_aces.workflows.review.questions import implied, next_question
 
 REPORTED = (0, 1, 3)
 

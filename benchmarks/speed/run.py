@@ -20,8 +20,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_aces.candidates.pool import Pool, find_targets
-from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.core.errors import AcesError
+from pytest_aces.pool import Pool, find_targets
 
 #: A shared machine's speed drifts, so our runs take turns with parts of the loop.
 TURNS = 3

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from pytest_aces.source.git import forget_repository
-from pytest_aces.vocabulary.errors import AcesError, Refusal
-from pytest_aces.vocabulary.settings import find_root
-from pytest_aces.vocabulary.wording import printable
+from pytest_aces.core.errors import AcesError, Refusal
+from pytest_aces.core.settings import find_root
+from pytest_aces.core.source.git import forget_repository
+from pytest_aces.core.wording import printable
 
 COMMANDS = ("check", "compare", "show", "apply", "review", "generate", "evolve", "mcp", "rank")
 

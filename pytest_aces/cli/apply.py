@@ -6,7 +6,7 @@ import argparse
 import functools
 import sys
 
-from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.core.progress import Progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pytest_aces.cli import common
-    from pytest_aces.workflows.taking import Taking
+    from pytest_aces.operations.applying import Taking
 
     screen, target = common.open_screen(), common.one_target(args.root, args.target)
     show_diff, progress = functools.partial(common.show_diff, screen), Progress(sys.stderr)

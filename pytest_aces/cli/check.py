@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from pytest_aces.cli.launching import become_pytest, project_root
-from pytest_aces.vocabulary.settings import read_settings
+from pytest_aces.core.settings import read_settings
 
 GATE = "vacuous,flaky,weakened,hard-coded"
 _HELP = f"""\
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_aces.source import git
+    from pytest_aces.core.source import git
 
     flags, root, ours = list(args.flags), project_root(args.root), []
     if flags and not flags[0].startswith("-"):

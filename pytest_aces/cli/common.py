@@ -5,14 +5,14 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from pytest_aces.candidates.pool import Pool, choose_targets
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.result import TargetResult
+from pytest_aces.core.source.diffs import overlay_diff
+from pytest_aces.core.target import PROJECT, Target
+from pytest_aces.pool import Pool, choose_targets
 from pytest_aces.reports.screen import Screen
-from pytest_aces.source.diffs import overlay_diff
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.result import TargetResult
-from pytest_aces.vocabulary.target import PROJECT, Target
 
 
 def open_screen() -> Screen:

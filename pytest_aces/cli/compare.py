@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from pytest_aces.cli.launching import become_pytest, project_root
-from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.core.errors import AcesError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_aces.candidates.patches import locate
+    from pytest_aces.compare.patches import locate
 
     names = list(itertools.takewhile(lambda word: not word.startswith("-"), args.flags))
     if not names:

@@ -9,17 +9,17 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.settings import Settings, read_settings
+from pytest_aces.core.wording import command, printable
+from pytest_aces.generation import models
 from pytest_aces.generation.backend import public_url
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.settings import Settings, read_settings
-from pytest_aces.vocabulary.wording import command, printable
-from pytest_aces.workflows import models
+from pytest_aces.pool import Pool
 
 if TYPE_CHECKING:
-    from pytest_aces.vocabulary.result import TargetResult
-    from pytest_aces.workflows.evolve.session import Session
+    from pytest_aces.core.result import TargetResult
+    from pytest_aces.evolution.session import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,12 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Exit with 1 if the best candidate still fails an anchor."""
+    from pytest_aces.evolution.runner import PoolRunner
     from pytest_aces.execution.invocation import Invocation
-    from pytest_aces.workflows import hooks
-    from pytest_aces.workflows.evolve.runner import PoolRunner
-    from pytest_aces.workflows.generate.briefing import briefed
-    from pytest_aces.workflows.generate.smallest_edit import add_smallest_edit
-    from pytest_aces.workflows.judge.pools import judge_pools
+    from pytest_aces.generation.briefing import briefed
+    from pytest_aces.generation.smallest_edit import add_smallest_edit
+    from pytest_aces.operations.judging import judge_project
+    from pytest_aces.pool import hooks
 
     settings = read_settings(args.root)
     method = hooks.find_method(settings.method)
@@ -59,17 +59,17 @@ def run(args: argparse.Namespace) -> int:
             Pool(args.root, pool.target),
             Invocation.whole_suite(args.root, args.flags),
         )
-        [result] = judge_pools([pool], invocation, settings, method, progress=progress).targets
+        [result] = judge_project([pool], invocation, settings, method, progress=progress).targets
     return _report(pool, result)
 
 
 def _prepare(args: argparse.Namespace, settings: Settings) -> Session:
     from pytest_aces.cli.common import one_target
+    from pytest_aces.evolution.parameters import read_parameters
+    from pytest_aces.evolution.prompting import PROMPTS
+    from pytest_aces.evolution.session import Session
     from pytest_aces.generation.context import Context
     from pytest_aces.generation.templates import Templates, read_spec
-    from pytest_aces.workflows.evolve.parameters import read_parameters
-    from pytest_aces.workflows.evolve.prompting import PROMPTS
-    from pytest_aces.workflows.evolve.session import Session
 
     model = models.choose_model(args, settings)
     flags = {name: getattr(args, name) for name in ("generations", "candidates", "tests")}
@@ -82,9 +82,9 @@ def _prepare(args: argparse.Namespace, settings: Settings) -> Session:
 
 def _report(pool: Pool, result: TargetResult) -> int:
     from pytest_aces.cli import common
+    from pytest_aces.core.source.diffs import unified_diff
+    from pytest_aces.pool import hooks
     from pytest_aces.reports.terminal import show_target
-    from pytest_aces.source.diffs import unified_diff
-    from pytest_aces.workflows import hooks
 
     screen = common.open_screen()
     show_target(screen, result, pool.root, verbose=False)

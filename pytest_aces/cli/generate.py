@@ -7,20 +7,20 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.settings import read_settings
+from pytest_aces.core.target import Target
+from pytest_aces.core.wording import count, printable
+from pytest_aces.generation import models
 from pytest_aces.generation.backend import public_url
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.settings import read_settings
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.vocabulary.wording import count, printable
-from pytest_aces.workflows import models
+from pytest_aces.pool import Pool
 
 if TYPE_CHECKING:
     from pytest_aces.generation.backend import ModelOptions
     from pytest_aces.generation.context import Context
     from pytest_aces.generation.requester import Requester
-    from pytest_aces.workflows.generate.rounds import Round, Yield
+    from pytest_aces.generation.rounds import Round, Yield
 
 CANDIDATES, TESTS = 8, 20
 MOST = 1000
@@ -38,16 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_aces.cli.judging import judge
+    from pytest_aces.cli.launching import judge
+    from pytest_aces.evolution.prompting import PROMPTS
+    from pytest_aces.evolution.repair import orders_to_repair, repair
+    from pytest_aces.evolution.runner import PoolRunner
+    from pytest_aces.generation.briefing import briefed
+    from pytest_aces.generation.pool_files import add_candidate
     from pytest_aces.generation.requester import Requester
+    from pytest_aces.generation.rounds import Round
+    from pytest_aces.generation.smallest_edit import add_smallest_edit
     from pytest_aces.generation.templates import Templates
-    from pytest_aces.workflows.evolve.prompting import PROMPTS
-    from pytest_aces.workflows.evolve.repair import orders_to_repair, repair
-    from pytest_aces.workflows.evolve.runner import PoolRunner
-    from pytest_aces.workflows.generate.briefing import briefed
-    from pytest_aces.workflows.generate.pool_files import add_candidate
-    from pytest_aces.workflows.generate.rounds import Round
-    from pytest_aces.workflows.generate.smallest_edit import add_smallest_edit
 
     settings = read_settings(args.root)
     model = models.choose_model(args, settings)
@@ -100,8 +100,8 @@ def run(args: argparse.Namespace) -> int:
 def _choose(args: argparse.Namespace, prompt_size: int | None) -> list[Context]:
     """Of a file or a change, only the functions with a docstring or a spec are worth the cost."""
     from pytest_aces.generation.context import Context
+    from pytest_aces.generation.targets import changed_targets, targets_in
     from pytest_aces.generation.templates import read_spec
-    from pytest_aces.workflows.generate.targets import changed_targets, targets_in
 
     if not args.targets and args.changed is None:
         raise AcesError("Name a target (path/to/file.py::name) or a file, or pass --changed=REF.")

@@ -1,4 +1,4 @@
-"""For the commands that are a run of ``pytest --aces`` with some flags."""
+"""Run ``pytest --aces``, for the commands that are such a run or that end with one."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pytest_aces.vocabulary.settings import is_root
+from pytest_aces.core.settings import is_root
+from pytest_aces.core.target import Target
 
 _OUTPUT_FLAG = re.compile(r"--(aces-(json|html|sarif|gitlab|markdown|baseline)|junit-?xml)")
 
 
 def project_root(root: Path) -> Path:
     """With no settings to mark the rootdir, the project is the repository."""
-    from pytest_aces.source import project
+    from pytest_aces.core.source import project
 
     top = project.repository_of(Path.cwd())
     return root if is_root(root) and root.is_relative_to(top) else top
@@ -43,3 +44,12 @@ def _from_anywhere(word: str) -> str:
     if not path.startswith("-") and os.path.exists(path.partition("::")[0]):
         return prefix + os.path.join(os.getcwd(), path)
     return word
+
+
+def judge(root: Path, targets: Iterable[Target], args: Sequence[str]) -> int:
+    """Run ``pytest --aces`` as the user would, with its output, and return its exit status."""
+    flags = [f"--aces-target={target}" for target in targets]
+    sys.stdout.flush()
+    return subprocess.call(
+        [sys.executable, "-m", "pytest", "-q", "--aces", "--aces-quiet", *flags, *args], cwd=root
+    )

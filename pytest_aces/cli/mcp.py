@@ -6,7 +6,7 @@ import argparse
 from importlib import resources
 
 from pytest_aces.cli.launching import project_root
-from pytest_aces.vocabulary.installation import missing_extra
+from pytest_aces.core.installation import missing_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,12 +13,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_aces.vocabulary.errors import AcesError, did_you_mean
-from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
+from pytest_aces.core.errors import AcesError, did_you_mean
+from pytest_aces.core.matrix import Cell, Column, Matrix, Outcome, Row
 
 if TYPE_CHECKING:
+    from pytest_aces.core.result import TargetResult
     from pytest_aces.scoring.table import Table
-    from pytest_aces.vocabulary.result import TargetResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from pytest_aces.pool.hooks import find_method
     from pytest_aces.scoring.judge import judge
-    from pytest_aces.workflows.hooks import find_method
 
     method = find_method(args.method)
     matrix = _matrix(args.file.name, _read(args.file), args.anchor, args.transpose)

@@ -8,12 +8,12 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.workflows import models
+from pytest_aces.core.errors import AcesError
+from pytest_aces.generation import models
 
 if TYPE_CHECKING:
+    from pytest_aces.core.result import TargetResult
     from pytest_aces.reports.screen import Screen
-    from pytest_aces.vocabulary.result import TargetResult
 
 _ORDERS = {
     "--forget": ("TEST", "Withdraw the answer about a test or a call."),
@@ -63,9 +63,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _results(root: Path, typed: str | None, screen: Screen) -> list[TargetResult]:
     from pytest_aces.cli.common import one_target
-    from pytest_aces.storage.findings import load_findings
-    from pytest_aces.storage.results import load_result, load_results
-    from pytest_aces.workflows.review.session import open_suggestions
+    from pytest_aces.core.storage.findings import load_findings
+    from pytest_aces.core.storage.results import load_result, load_results
+    from pytest_aces.review.session import open_suggestions
 
     results, problems = load_results(root)
     if typed:
@@ -109,7 +109,7 @@ def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen
 def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
     from pytest_aces.cli.review_flags import report_move
     from pytest_aces.cli.review_prompt import Dialogue, Quit, offer_suggestion
-    from pytest_aces.workflows.review.session import Review, open_suggestions
+    from pytest_aces.review.session import Review, open_suggestions
 
     has_asked = False
     with contextlib.suppress(Quit):
@@ -139,11 +139,11 @@ def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) 
 
 
 def _ask_a_model(args: argparse.Namespace, results: list[TargetResult], screen: Screen) -> None:
+    from pytest_aces.core.settings import read_settings
     from pytest_aces.generation.requester import Requester
     from pytest_aces.generation.templates import read_spec
-    from pytest_aces.vocabulary.settings import read_settings
-    from pytest_aces.workflows.review.asking_a_model import ask
-    from pytest_aces.workflows.review.session import Review
+    from pytest_aces.review.asking_a_model import ask
+    from pytest_aces.review.session import Review
 
     settings, spec, has_asked = read_settings(args.root), read_spec(args.spec), False
     model = models.choose_model(args, settings)
@@ -169,8 +169,8 @@ def _ask_a_model(args: argparse.Namespace, results: list[TargetResult], screen: 
 
 
 def _show_standing(screen: Screen, result: TargetResult) -> None:
-    from pytest_aces.findings.fixes import advised, none_looks_right
-    from pytest_aces.vocabulary.wording import command, some
+    from pytest_aces.core.advice import advised, none_looks_right
+    from pytest_aces.core.wording import command, some
 
     leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
     if len(result.candidates) > 1 and leaders:

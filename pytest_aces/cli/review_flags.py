@@ -8,21 +8,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_aces.cli.common import show_diff
+from pytest_aces.core.errors import AcesError, Refusal, did_you_mean
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.matrix import Value
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import JudgedTest, Result, TargetResult, Verdict
+from pytest_aces.core.settings import read_settings
+from pytest_aces.core.storage.baseline import baseline_path, editing_baseline
+from pytest_aces.core.storage.findings import load_findings
+from pytest_aces.core.target import PROJECT, Target, relative_path
+from pytest_aces.core.wording import some
 from pytest_aces.execution.values.literals import callee, expression, input_in, parse_value
-from pytest_aces.findings.baseline import baseline_path, editing_baseline
-from pytest_aces.findings.listing import findings_of
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.screen import Screen
-from pytest_aces.storage.findings import load_findings
-from pytest_aces.vocabulary.errors import AcesError, Refusal, did_you_mean
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import Value
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import JudgedTest, Result, TargetResult, Verdict
-from pytest_aces.vocabulary.settings import read_settings
-from pytest_aces.vocabulary.target import PROJECT, Target, relative_path
-from pytest_aces.vocabulary.wording import some
-from pytest_aces.workflows.review.session import Review, suggested_change
+from pytest_aces.review.session import Review, suggested_change
 
 _PLACE = re.compile(r"(.*[^:]):(\d{1,9})")
 

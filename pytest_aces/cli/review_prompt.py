@@ -7,17 +7,17 @@ from collections.abc import Iterator
 
 from pytest_aces.cli.common import show_diff
 from pytest_aces.cli.review_flags import report_new_test
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.matrix import Call, Value
+from pytest_aces.core.result import JudgedTest
+from pytest_aces.core.target import FOLDER
+from pytest_aces.core.wording import listed, some
 from pytest_aces.execution.values.literals import parse_value
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.screen import Screen
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import Call, Value
-from pytest_aces.vocabulary.result import JudgedTest
-from pytest_aces.vocabulary.target import FOLDER
-from pytest_aces.vocabulary.wording import listed, some
-from pytest_aces.workflows.review.questions import Question, can_answer, implied, next_question
-from pytest_aces.workflows.review.session import Change, Review
+from pytest_aces.review.questions import Question, can_answer, implied, next_question
+from pytest_aces.review.session import Change, Review
 
 #: Letters, since a number could be meant as the value itself.
 LABELS = "abcdef"

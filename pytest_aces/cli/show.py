@@ -12,20 +12,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pytest_aces.candidates.pool import Pool
     from pytest_aces.cli import common
+    from pytest_aces.core.errors import AcesError
+    from pytest_aces.core.source.diffs import unified_diff
+    from pytest_aces.core.storage.patches import AGAIN, load_patches
+    from pytest_aces.core.storage.results import load_result, load_results
+    from pytest_aces.core.target import PROJECT, Target
+    from pytest_aces.pool import Pool, hooks
     from pytest_aces.reports.terminal import is_only_audited, show_audit, show_target
-    from pytest_aces.source.diffs import unified_diff
-    from pytest_aces.storage.patches import AGAIN, load_patches
-    from pytest_aces.storage.results import load_result, load_results
-    from pytest_aces.vocabulary.errors import AcesError
-    from pytest_aces.vocabulary.target import PROJECT, Target
-    from pytest_aces.workflows import hooks
 
     root, screen = args.root, common.open_screen()
     problems: list[str] = []
     if args.target == PROJECT.id and args.candidate:
-        from pytest_aces.workflows.compare.choice import Choice
+        from pytest_aces.compare.choice import Choice
 
         (choice := Choice(root, args.candidate)).check_unchanged()
         common.show_overlay(screen, root, choice.overlay)

@@ -7,26 +7,26 @@ Only the tests that notice then run on the code on disk.
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.parts_of_tests import TestParts
+from pytest_aces.core.source.target_file import TargetFile
+from pytest_aces.core.source.versions import Version
+from pytest_aces.core.target import Target
 from pytest_aces.execution.batches import Batch, checked
 from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.job import Job
 from pytest_aces.execution.remedies import explain_refusal, explain_unreachable, grouped
 from pytest_aces.execution.report import EVERYTHING, Report
-from pytest_aces.execution.selection import expected_outcomes, job_for
-from pytest_aces.execution.survey import BEHAVES_DIFFERENTLY, survey
+from pytest_aces.execution.selection import exact_selection
+from pytest_aces.execution.survey import BEHAVES_DIFFERENTLY, expected_outcomes, survey
 from pytest_aces.execution.tripwires import with_tripwires
-from pytest_aces.source.target_file import TargetFile
-from pytest_aces.source.test_parts import TestParts
-from pytest_aces.source.versions import Version
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.target import Target
 
 
 @dataclass
@@ -54,13 +54,13 @@ def find_anchors(engine: Engine, files: Sequence[TargetFile]) -> Anchors:
         tests = _with_dependents(suite, tests, texts) | unclear
         places = {test: place for test, place in suite.tests.items() if test in tests}
         on_disk = Overlay({file.target.path: file.source.data})
-        return checked(engine, Batch(job_for(suite, tests), places, expected), on_disk)
+        return checked(engine, Batch(exact_selection(suite, tests), places, expected), on_disk)
 
     shares = _share_out(engine, suite, files, noticing)
     batches = dict(zip((file.target for file, _ in shares), engine.map(batch, shares), strict=True))
     causes = {}
     for found in batches.values():
-        if found.job.fresh:
+        if Job.of(found.chosen).fresh:
             engine.why_fresh = BEHAVES_DIFFERENTLY
         for test in [test for test in found.distrusted if test in unclear]:
             causes[test] = found.distrusted.pop(test)
@@ -92,8 +92,8 @@ def _on_current(engine: Engine, raised: Report) -> Report:
     tests = {t for t, cell in raised.cells.items() if t in upset or cell.outcome is not plain[t]}
     suite = Report(files=raised.files, conditions=raised.conditions)
     if tests or imports:
-        job = job_for(raised, tests, whole_files=imports)
-        again = engine.run(dataclasses.replace(job, trace=True, limits=engine.pace.patient()))
+        chosen = exact_selection(raised, tests, whole_files=imports)
+        again = engine.run(Job.of(chosen, trace=True, limits=engine.pace.patient()))
         engine.pace.learn(again)
         suite.extend(again)
         suite.conditions.sets_variables |= again.conditions.sets_variables
@@ -125,7 +125,7 @@ def _share_out(
 
     def share(half: Sequence[TargetFile]) -> list[tuple[TargetFile, set[str]]]:
         overlay = with_tripwires((file.source, file.target) for file in half)
-        job = dataclasses.replace(job_for(suite, tests), overlay=overlay, exact=False)
+        job = Job.of(exact_selection(suite, tests), overlay=overlay, exact=False)
         return _share_out(engine, suite, half, _noticing(engine.run(job), suite, tests))
 
     first, second = engine.map(share, [files[: len(files) // 2], files[len(files) // 2 :]])

@@ -6,13 +6,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.node_id import NodeId, match_ids
+from pytest_aces.core.overlay import Overlay
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.job import Job, Outside, Suite
+from pytest_aces.execution.job import Job
 from pytest_aces.execution.remedies import explain_difference, explain_refusal, explain_unreachable
 from pytest_aces.execution.report import Place, Report
-from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.node_id import NodeId, match_ids
-from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.execution.selection import Outside, Selection, Suite
 
 _ESCAPED = (
     "runs the project's own files in a way that a candidate cannot be put into, such as python -I "
@@ -24,7 +25,7 @@ NOT_COLLECTED = Cell(Outcome.NOT_RUN, "is not collected with every candidate")
 @dataclass
 class Batch:
     #: Without an overlay. It may run more than ``tests``, for the state that those leave.
-    job: Job
+    chosen: Selection
     #: The columns, or None for all that the job collects with any overlay.
     tests: dict[str, Place] | None = None
     #: What the tests give on the code on disk, where that is known.
@@ -35,7 +36,11 @@ class Batch:
     def run(self, engine: Engine, overlay: Overlay) -> Report:
         if self.tests == {}:
             return Report()
-        return engine.run(dataclasses.replace(self.job, overlay=overlay))
+        return engine.run(Job.of(self.chosen, overlay=overlay))
+
+    def beside(self, tests: Outside) -> Batch:
+        """Return a batch of other tests, which share the fixtures that may have needed a copy."""
+        return Batch(Job(tests, in_copy=Job.of(self.chosen).in_copy))
 
 
 @dataclass
@@ -52,13 +57,13 @@ def checked(engine: Engine, batch: Batch, on_disk: Overlay) -> Batch:
     report = batch.run(engine, on_disk)
     differing = _differences(engine, batch, report)
     # They may rely on what other tests do first, or on the order of imports.
-    whole = dataclasses.replace(batch.job, tests=Suite(), only=None)
+    whole = Job.of(batch.chosen, tests=Suite(), only=None)
     # C code may have been refused a write into the project.
-    moved = dataclasses.replace(batch.job, in_copy=True)
-    for job in (dataclasses.replace(batch.job, fresh=True), whole, moved):
+    moved = Job.of(batch.chosen, in_copy=True)
+    for job in (Job.of(batch.chosen, fresh=True), whole, moved):
         if all(report.refused(test, NodeId.parse(test).path) for test in differing):
             break
-        other = dataclasses.replace(batch, job=job)
+        other = dataclasses.replace(batch, chosen=job)
         again = other.run(engine, on_disk)
         if len(left := _differences(engine, other, again)) < len(differing):
             batch, report, differing = other, again, left
@@ -117,12 +122,12 @@ def _differences(engine: Engine, batch: Batch, report: Report) -> dict[str, str]
 def _upset_by_copy(engine: Engine, batch: Batch) -> dict[str, str]:
     """The tests that the code on disk does not get through in a copy as it does in its place."""
     if not batch.expected:
-        in_place = engine.run(batch.job)
+        in_place = engine.run(Job.of(batch.chosen))
         outcomes = {t: c.outcome for t, c in in_place.cells.items() if not in_place.seen(t).refused}
         batch = dataclasses.replace(batch, expected=outcomes)
         if in_place.conditions.in_copy:
             return {}
-    control = engine.run(dataclasses.replace(batch.job, in_copy=True))
+    control = engine.run(Job.of(batch.chosen, in_copy=True))
     return {t: why for t, why in _differences(engine, batch, control).items() if t in control.tests}
 
 
@@ -134,7 +139,7 @@ def _all_collected(batch: Batch, reports: Sequence[Report]) -> dict[str, Place]:
             report.rename(match_ids(report.tests, found))
             found = {**found, **report.tests}
     classes = (name for report in reports for name in report.uncollected if "::" in name)
-    files = batch.job.tests.files if isinstance(batch.job.tests, Outside) else ()
+    files = batch.chosen.tests.files if isinstance(batch.chosen.tests, Outside) else ()
     for name in dict.fromkeys([*classes, *files]):
         path = NodeId.parse(name).path
         cell = next(filter(None, (report.cell(name, path) for report in reports)), None)

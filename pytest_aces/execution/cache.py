@@ -11,14 +11,13 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from pytest_aces.core.digests import content_digest, digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.storage.files import remove
+from pytest_aces.core.storage.state import state_folder
 from pytest_aces.execution.inputs import ChangedMeanwhile, Inputs
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.report import Report
-from pytest_aces.storage.files import remove
-from pytest_aces.storage.fingerprints import content_digest
-from pytest_aces.storage.state import state_folder
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
 
 #: Past this size, what earlier runs used is dropped, the oldest first.
 MAX_BYTES = 200_000_000

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.target_file import TargetFile
 from pytest_aces.execution.batches import Batch
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.job import Doctest, Job
-from pytest_aces.source.target_file import TargetFile
-from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.execution.job import Job
+from pytest_aces.execution.selection import Doctest
 
 
 def doctest_batch(engine: Engine, file: TargetFile) -> tuple[Batch | None, list[str]]:

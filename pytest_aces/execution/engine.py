@@ -1,4 +1,4 @@
-"""The one door: every job goes through the same cache, workers and containment."""
+"""The questions that can be asked. All go through the same cache, workers and containment."""
 
 from __future__ import annotations
 
@@ -6,11 +6,17 @@ import contextlib
 import copy
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.storage.files import read_entry
+from pytest_aces.core.target import Target
+from pytest_aces.core.wording import count
 from pytest_aces.execution.cache import Cache
 from pytest_aces.execution.inputs import Inputs
 from pytest_aces.execution.invocation import Invocation
@@ -20,15 +26,18 @@ from pytest_aces.execution.pace import Pace
 from pytest_aces.execution.placement import Placement
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Conditions, Report
+from pytest_aces.execution.selection import Replay, Selection
 from pytest_aces.execution.supervisor.local import LocalWorkers, Workers, processor_count
-from pytest_aces.storage.files import read_entry
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.vocabulary.wording import count
+from pytest_aces.execution.values.describe import ValueData
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+#: Appended to the target's file. A process without the monitor has no recorder.
+_RECORDING_LINE = (
+    b'\nif hasattr(__import__("sys"), "aces_monitor"): '
+    b'__import__("sys").aces_monitor.record(globals())\n'
+)
 
 
 class Engine:
@@ -92,12 +101,66 @@ class Engine:
         other._ground, other.plain = overlay, {}
         return other
 
-    def run(self, job: Job, *, real: bool = False) -> Report:
-        """Return the job's report, from the cache if nothing that it depended on has changed.
+    def cells(
+        self, chosen: Selection, *, real: bool = False, seed: int = 0, fresh: bool = False
+    ) -> Report:
+        """Run the tests.
 
-        ``real`` says that all its code and tests are the base's or the working tree's. It is no
-        field of the job, so that no job made from this one can take it over by mistake.
+        ``real`` says that all the code and tests are the base's or the working tree's. It is no
+        part of a selection, so that one made from this cannot take it over by mistake. ``seed``
+        tells repeats apart, and only a ``fresh`` interpreter orders its sets by that too.
         """
+        return self.run(Job.of(chosen, seed=seed, fresh=fresh), real=real)
+
+    def first_cells(self, chosen: Selection) -> Report:
+        """Run tests of which nothing is known yet, with ample time, and learn what they take."""
+        report = self.run(Job.of(chosen, limits=self.pace.patient()))
+        self.pace.learn(report)
+        return report
+
+    def collect(self, chosen: Selection, *, real: bool = False, fresh: bool = False) -> Report:
+        """Find the tests and what each is made of, without running any."""
+        return self.run(Job.of(chosen, only=[], identify=True, fresh=fresh), real=real)
+
+    def reach(
+        self, chosen: Selection, *, real: bool = False, statements_of: Sequence[str] = ()
+    ) -> Report:
+        """Run the tests, and note the functions that each runs, and the statements of these."""
+        job = Job.of(chosen, trace=True, identify=True, statements_of=statements_of)
+        return self.run(job, real=real)
+
+    def on_wrong_code(
+        self,
+        chosen: Selection,
+        *,
+        variant: str = "",
+        seed: int = 0,
+        stop_at_failure: bool = False,
+        seconds: Mapping[str, float] | None = None,
+    ) -> Report:
+        """Run the tests on code that may well hang. ``seconds`` is what they take on good code."""
+        seconds = seconds or {test: self.pace.seconds.get(test, 0.0) for test in chosen.only or ()}
+        job = Job.of(chosen, variant=variant, seed=seed, stop_at_failure=stop_at_failure)
+        return self.run(dataclasses.replace(job, exact=False, limits=self.pace.hurried(seconds)))
+
+    def failures(self, chosen: Selection) -> Report:
+        """Run the tests, and keep pytest's whole account of each failure."""
+        return self.run(Job.of(chosen, explain=True))
+
+    def calls(self, chosen: Selection, target: Target, data: bytes, *, seed: int = 0) -> Report:
+        """Run the tests, and note the calls of the target. ``data`` is the target's file."""
+        chosen = chosen.on(Overlay({target.path: data + _RECORDING_LINE}))
+        return self.run(Job.of(chosen, record=target, exact=False, seed=seed))
+
+    def values(self, order: Replay, overlay: Overlay) -> dict[str, ValueData | None]:
+        """Call the target on each input, with no test around it."""
+        # A loop in C outlasts the budget, and is stopped from outside.
+        limits = dataclasses.replace(self.pace.usual(), test=1 + 2 * order.seconds)
+        report = self.run(Job(order, overlay, limits=limits))
+        return dict(zip(order.inputs, report.values, strict=False))
+
+    def run(self, job: Job, *, real: bool = False) -> Report:
+        """Return the job's report, from the cache if nothing that it depended on has changed."""
         key = self.key(job, real=real)
         if (report := self.cache.get(key)) is None:
             started = time.time_ns()

@@ -28,14 +28,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_aces.core.digests import content_digest, digest
+from pytest_aces.core.source import changes, project
+from pytest_aces.core.target import Target
 from pytest_aces.execution.job import Setup
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.supervisor import environment
-from pytest_aces.source import changes, project
-from pytest_aces.storage.fingerprints import content_digest
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.target import Target
 
 #: These differ between two terminals or two CI jobs, so they count only where they are read.
 #: Any other variable always counts, since C code may read it unseen.

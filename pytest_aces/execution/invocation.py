@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_aces.core.matrix import Cell
 from pytest_aces.execution.monitor.unpatched import time
-from pytest_aces.vocabulary.matrix import Cell
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.target import Target
+from pytest_aces.execution.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -47,43 +48,6 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Suite:
-    """The tests that the user's command line selects."""
-
-    #: Collect only these files. None means all.
-    files: Sequence[str] | None = None
-
-
-@dataclass(frozen=True)
-class Outside:
-    """Test files from outside the suite. They run as if they lay in ``home``, with its fixtures."""
-
-    files: Sequence[str]
-    home: str
-
-
-@dataclass(frozen=True)
-class Doctest:
-    """The examples in this docstring, whatever docstring the overlay gives the target."""
-
-    target: Target
-    docstring: str
-
-
-@dataclass(frozen=True)
-class Replay:
-    """No tests: call the target on these inputs."""
-
-    target: Target
-    #: How the tests imported it.
-    module: str
-    sys_path: Sequence[str]
-    inputs: Sequence[str]
-    #: For all the calls together.
-    seconds: float
-
-
-@dataclass(frozen=True)
 class Limits:
     """In seconds."""
 
@@ -100,17 +64,8 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Job:
-    """Some tests on one version of the project, in one process if all goes well."""
-
-    tests: Suite | Outside | Doctest | Replay
-    overlay: Overlay = field(default_factory=Overlay)
-    #: The tests to run, or None for all that are collected.
-    only: Sequence[str] | None = None
-    #: Tests not to run, and files not to import.
-    skip: Sequence[str] = ()
-    #: The ids that an earlier run gave the tests, in case they change from run to run.
-    known: Sequence[str] = ()
+class Job(Selection):
+    """Some tests on one version of the project, and how to run them. Only the engine makes one."""
 
     #: Note the functions that each test runs, and the state that it leaves changed.
     trace: bool = False
@@ -128,9 +83,6 @@ class Job:
     variant: str = ""
     #: Tells apart runs that are meant to be repeats, and seeds them.
     seed: int = 0
-    #: Whether its cells will be shown. A test then always has the tests before it in its process.
-    #: Otherwise it goes without them after a crash, or when it must run again in a copy.
-    exact: bool = True
 
     #: Use the reference path: a fresh interpreter, and no fork.
     fresh: bool = False
@@ -149,3 +101,7 @@ class Job:
     #: These two come from earlier runs, and the engine fills them in.
     limits: Limits | None = field(default=None, repr=False)
     preload: Sequence[str] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, chosen: Selection, **fields: Any) -> Job:
+        return cls(**{**vars(chosen), **fields})

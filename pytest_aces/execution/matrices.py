@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pytest_aces.core.matrix import Cell, Column, Matrix, Outcome, Row
+from pytest_aces.core.overlay import Overlay
 from pytest_aces.execution.batches import Batch, BatchResult, run_batch
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.job import Outside
 from pytest_aces.execution.remedies import INSTALL, explain_unreachable, grouped
-from pytest_aces.vocabulary.matrix import Cell, Column, Matrix, Outcome, Row
-from pytest_aces.vocabulary.overlay import Overlay
+from pytest_aces.execution.selection import Outside
 
 
 @dataclass
@@ -39,7 +39,7 @@ def execute(
     overlays = list(dict.fromkeys(named.values()))
     results = [run_batch(engine, batch, overlays) for batch in batches]
     columns = tuple(
-        Column(test, not isinstance(result.batch.job.tests, Outside), place.path, place.line)
+        Column(test, not isinstance(result.batch.chosen.tests, Outside), place.path, place.line)
         for result in results
         for test, place in result.tests.items()
     )
@@ -51,7 +51,7 @@ def execute(
         if cell.outcome is Outcome.NOT_RUN
     }
     for result in results:
-        if isinstance(tests := result.batch.job.tests, Outside) and overlays:
+        if isinstance(tests := result.batch.chosen.tests, Outside) and overlays:
             empty = set(tests.files) - {place.path for place in result.tests.values()}
             causes |= dict.fromkeys(sorted(empty), "has no test that pytest finds and selects")
     blank = (Cell(Outcome.NOT_RUN),) * len(columns)

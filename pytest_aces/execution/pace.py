@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.execution.job import Limits
 from pytest_aces.execution.report import Report
-from pytest_aces.vocabulary.matrix import Cell, Outcome
 
 DEFAULT_TIMEOUT = 10.0
 #: A test gets this many times what it took before, since other workers slow it.

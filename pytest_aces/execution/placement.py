@@ -11,9 +11,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Collection
 
-from pytest_aces.execution.job import Job, Suite
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.execution.job import Job
 from pytest_aces.execution.report import EVERYTHING, Observations, Refused, Report
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.execution.selection import Suite
 
 
 class Placement:

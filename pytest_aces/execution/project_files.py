@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source import git, project
 from pytest_aces.execution.secrets import Secrets, is_env_file, secrets_in_file
-from pytest_aces.source import git, project
-from pytest_aces.vocabulary.errors import AcesError
 
 #: A larger file is left where it is.
 LARGEST_FILE = 10_000_000

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.wording import count, listed, some
 from pytest_aces.execution.report import Refused, Report
-from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.wording import count, listed, some
 
 INSTALL = "install the project with pip install -e or set pytest's pythonpath"
 #: Tests that each write a file of their own would otherwise fill the report.

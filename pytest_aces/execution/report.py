@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
+from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.node_id import NodeId
 from pytest_aces.execution.monitor.monitor import TRIPPED
-from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.node_id import NodeId
 
 if TYPE_CHECKING:
     from pytest_aces.execution.values.describe import ValueData

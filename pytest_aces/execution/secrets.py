@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.core.node_id import NodeId
 
 T = TypeVar("T")
 

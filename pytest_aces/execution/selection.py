@@ -1,36 +1,101 @@
-"""Run only some of the user's tests, and know what they should give."""
+"""Which tests to run, and on what. Paths are relative to the rootdir."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.job import Job, Suite
-from pytest_aces.execution.report import Report
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.node_id import match_ids
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.target import Target
+
+if TYPE_CHECKING:
+    from pytest_aces.execution.report import Report
 
 
-def job_for(suite: Report, tests: Collection[str], whole_files: Collection[str] = ()) -> Job:
-    """These tests of a survey, and before them each test that leaves state which they can see."""
+@dataclass(frozen=True)
+class Suite:
+    """The tests that the user's command line selects."""
+
+    #: Collect only these files. None means all.
+    files: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Test files from outside the suite. They run as if they lay in ``home``, with its fixtures."""
+
+    files: Sequence[str]
+    home: str
+
+
+@dataclass(frozen=True)
+class Doctest:
+    """The examples in this docstring, whatever docstring the overlay gives the target."""
+
+    target: Target
+    docstring: str
+
+
+@dataclass(frozen=True)
+class Replay:
+    """No tests: call the target on these inputs."""
+
+    target: Target
+    #: How the tests imported it.
+    module: str
+    sys_path: Sequence[str]
+    inputs: Sequence[str]
+    #: For all the calls together.
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some tests on one version of the project. They run in one process if all goes well."""
+
+    tests: Suite | Outside | Doctest | Replay = field(default_factory=Suite)
+    overlay: Overlay = field(default_factory=Overlay)
+    #: The tests to run, or None for all that are collected.
+    only: Sequence[str] | None = None
+    #: Tests not to run, and files not to import.
+    skip: Sequence[str] = ()
+    #: The ids that an earlier run gave the tests, in case they change from run to run.
+    known: Sequence[str] = ()
+    #: Whether its cells will be shown. A test then always has the tests before it in its process.
+    #: Otherwise it goes without them after a crash, or when it must run again in a copy.
+    exact: bool = True
+
+    def on(self, overlay: Overlay) -> Selection:
+        """Return the same tests, with these files on top."""
+        return dataclasses.replace(self, overlay=self.overlay | overlay)
+
+    def just(self, tests: Sequence[str] | None) -> Selection:
+        return dataclasses.replace(self, only=tests)
+
+
+def exact_selection(
+    suite: Report, tests: Collection[str], whole_files: Collection[str] = ()
+) -> Selection:
+    """Select these tests of a survey, and before them each that leaves state for them."""
     if whole_files:
         # A file that could not be imported has no tests to name.
-        others = job_for(suite, tests)
+        others = exact_selection(suite, tests)
         files = sorted({*whole_files, *(suite.tests[test].path for test in others.only or ())})
         known = [test for test in others.known if suite.tests[test].path not in whole_files]
         skip = sorted(set(known) - set(others.only or ()))
-        return Job(Suite(files), skip=skip, known=known)
+        return Selection(Suite(files), skip=skip, known=known)
 
     return _selection(suite, tests, ())
 
 
-def quick_job_for(suite: Report, tests: Collection[str]) -> Job:
-    """For cells that are not shown. It goes without the tests that only add to a registry."""
+def quick_selection(suite: Report, tests: Collection[str]) -> Selection:
+    """Select them for cells that are not shown, without the tests that only add to a registry."""
     return dataclasses.replace(_selection(suite, tests, suite.busy_state), exact=False)
 
 
-def _selection(suite: Report, tests: Collection[str], ignored: Collection[str]) -> Job:
+def _selection(suite: Report, tests: Collection[str], ignored: Collection[str]) -> Selection:
     chosen, paths = [], set[str]()
     for test, place in reversed(suite.tests.items()):
         scopes = {scope for name, scope in suite.seen(test).changes if name not in ignored}
@@ -43,16 +108,4 @@ def _selection(suite: Report, tests: Collection[str], ignored: Collection[str]) 
         if any(c.scope == "everywhere" and c.name not in ignored for c in suite.seen(file).changes):
             paths.add(file)
     known = [test for test, place in suite.tests.items() if place.path in paths]
-    return Job(Suite(sorted(paths)), only=chosen[::-1], known=known)
-
-
-def expected_outcomes(
-    engine: Engine, suite: Report, or_else: Outcome | None = None
-) -> dict[str, Outcome]:
-    """What each test gave in the user's own run, or else in the survey."""
-    renamed = match_ids(suite.tests, engine.plain)
-    plain = {test: engine.plain.get(renamed.get(test, test)) for test in suite.cells}
-    return {
-        test: cell.outcome if cell else or_else or suite.cells[test].outcome
-        for test, cell in plain.items()
-    }
+    return Selection(Suite(sorted(paths)), only=chosen[::-1], known=known)

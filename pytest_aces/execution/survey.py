@@ -11,16 +11,17 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.node_id import NodeId, match_ids
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.job import Job, Suite
+from pytest_aces.execution.job import Job
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.placement import narrowed, note, opened
 from pytest_aces.execution.report import EVERYTHING, Refused, Report
+from pytest_aces.execution.selection import Suite
 from pytest_aces.execution.tripwires import with_tripwires
-from pytest_aces.source.python_file import Source
-from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.node_id import NodeId, match_ids
-from pytest_aces.vocabulary.target import Target
 
 BEHAVES_DIFFERENTLY = "your tests behave differently after a fork"
 
@@ -45,6 +46,18 @@ def survey(
     engine.pace.learn(report)
     engine.placement.learn(report)
     return report
+
+
+def expected_outcomes(
+    engine: Engine, suite: Report, or_else: Outcome | None = None
+) -> dict[str, Outcome]:
+    """Return what each test gave in the user's own run, or else in the survey."""
+    renamed = match_ids(suite.tests, engine.plain)
+    plain = {test: engine.plain.get(renamed.get(test, test)) for test in suite.cells}
+    return {
+        test: cell.outcome if cell else or_else or suite.cells[test].outcome
+        for test, cell in plain.items()
+    }
 
 
 def _refreshed(

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from pytest_aces.source.python_file import Function, Source
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.python_file import Function, Source
+from pytest_aces.core.target import Target
 
 #: In a process without the monitor this raises too, which the test will notice.
 _TRIPWIRE = '__import__("sys").aces_monitor.trip()'

@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Iterator
 
+from pytest_aces.core.source import names
+from pytest_aces.core.source.python_file import Function
 from pytest_aces.generation.definitions import UNIT, Parts, code_of, parameters
-from pytest_aces.source import names
-from pytest_aces.source.python_file import Function
 
 _CHECKING_CALL = re.compile(r"assert|raises$|warns$|fail$")
 _COMPARING_METHOD = re.compile(r"assert(?!Raises|Warns|Logs)[A-Z]")

@@ -5,6 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source import names
+from pytest_aces.core.source.needs import Import, one_name_each
+from pytest_aces.core.source.python_file import Function, role
 from pytest_aces.generation import imports
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context
@@ -18,10 +22,6 @@ from pytest_aces.generation.definitions import (
 )
 from pytest_aces.generation.reply_statements import Statement, needed_statements
 from pytest_aces.generation.salvage import Unusable, salvage
-from pytest_aces.source import names
-from pytest_aces.source.needs import Import, one_name_each
-from pytest_aces.source.python_file import Function, role
-from pytest_aces.vocabulary.errors import AcesError
 
 
 def read_candidate(reply: Reply, context: Context) -> str:

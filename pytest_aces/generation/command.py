@@ -13,8 +13,8 @@ import tempfile
 import textwrap
 import time
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.generation.backend import COMMAND, ModelOptions, Reply, Request
-from pytest_aces.vocabulary.errors import AcesError
 
 #: Of its output. A program that prints more is going round in circles.
 MAX_BYTES = 5_000_000

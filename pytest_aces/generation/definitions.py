@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from pytest_aces.source import layout
-from pytest_aces.source.python_file import Function, Source
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.source import layout
+from pytest_aces.core.source.python_file import Function, Source
+from pytest_aces.core.target import Target
 
 UNIT = "    "
 _NO_RENAMES = layout.Renames({}, {}, set())

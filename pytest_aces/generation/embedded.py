@@ -10,10 +10,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.installation import missing_extra
 from pytest_aces.generation.backend import LOCAL, ModelOptions, Reply, Request
 from pytest_aces.generation.downloads import needs_download
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.installation import missing_extra
 
 try:
     import huggingface_hub

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from pytest_aces.source import names, project
+from pytest_aces.core.source import names, project
 
 BUILTINS = frozenset({*dir(builtins), "__file__", "__class__"})
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from pytest_aces.core.matrix import Value
+from pytest_aces.core.source import parsing
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context, fenced
 from pytest_aces.generation.suites import read_tests
-from pytest_aces.source import parsing
-from pytest_aces.vocabulary.matrix import Value
 
 
 def pinning_test(context: Context, call: str, value: Value, name: str) -> str | None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from pytest_aces.core.source import names
+from pytest_aces.core.source.needs import Import
+from pytest_aces.core.source.python_file import Function, Source
 from pytest_aces.generation.definitions import lines_of, parameters
-from pytest_aces.source import names
-from pytest_aces.source.needs import Import
-from pytest_aces.source.python_file import Function, Source
 
 
 @dataclass(frozen=True)

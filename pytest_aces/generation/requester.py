@@ -13,6 +13,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_aces.core.digests import digest
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.records import load
+from pytest_aces.core.storage.documents import reading
+from pytest_aces.core.storage.state import write_state
+from pytest_aces.core.target import STATE
 from pytest_aces.generation.backend import (
     SHORTEST_REPLY,
     Backend,
@@ -21,12 +27,6 @@ from pytest_aces.generation.backend import (
     Request,
     estimate_tokens,
 )
-from pytest_aces.storage.documents import reading
-from pytest_aces.storage.state import write_state
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.records import load
-from pytest_aces.vocabulary.target import STATE
 
 FORMAT = 1
 #: How long Ctrl-C waits for the replies that are being paid for.

@@ -11,10 +11,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source.python_file import Source
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.reply_statements import Statement
-from pytest_aces.source.python_file import Source
-from pytest_aces.vocabulary.errors import AcesError
 
 #: The end of a longer reply is not read.
 MAX_CHARACTERS = 200_000

@@ -15,6 +15,8 @@ import urllib.parse
 from threading import Event
 from typing import Any
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.installation import missing_extra
 from pytest_aces.generation.backend import (
     LOCAL,
     SHORTEST_REPLY,
@@ -24,8 +26,6 @@ from pytest_aces.generation.backend import (
     estimate_tokens,
     public_url,
 )
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.installation import missing_extra
 
 try:
     import openai

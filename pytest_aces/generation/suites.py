@@ -8,6 +8,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from pytest_aces.core.digests import digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source import names
+from pytest_aces.core.source.needs import Import
+from pytest_aces.core.source.python_file import Function, check_syntax
 from pytest_aces.generation import assertions, imports
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context
@@ -22,11 +27,6 @@ from pytest_aces.generation.definitions import (
 from pytest_aces.generation.reply_statements import Statement
 from pytest_aces.generation.salvage import Unusable, salvage
 from pytest_aces.generation.support import Support
-from pytest_aces.source import names
-from pytest_aces.source.needs import Import
-from pytest_aces.source.python_file import Function, check_syntax
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.errors import AcesError
 
 #: The rest of a reply is not read. A model that writes more is going round in circles.
 MAX_TESTS = 60

@@ -7,14 +7,14 @@ import re
 import sys
 from collections.abc import Callable
 
+from pytest_aces.core.source import names
+from pytest_aces.core.source.needs import Import, one_name_each
+from pytest_aces.core.source.python_file import Function, Source
 from pytest_aces.generation import imports
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.definitions import parameters
 from pytest_aces.generation.reply_statements import Statement, needed_statements
 from pytest_aces.generation.salvage import Unusable
-from pytest_aces.source import names
-from pytest_aces.source.needs import Import, one_name_each
-from pytest_aces.source.python_file import Function, Source
 
 #: pytest uses these without a test naming them.
 _IMPLICIT = re.compile(r"pytestmark|(set_?up|tear_?down)_?(function|module)", re.IGNORECASE)

@@ -6,9 +6,9 @@ import re
 import string
 from pathlib import Path
 
+from pytest_aces.core.errors import AcesError, did_you_mean
+from pytest_aces.core.storage.files import read_bytes
 from pytest_aces.generation.context import Context
-from pytest_aces.storage.files import read_bytes
-from pytest_aces.vocabulary.errors import AcesError, did_you_mean
 
 BUILT_IN = Path(__file__).with_name("prompts")
 

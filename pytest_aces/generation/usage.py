@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pytest_aces.core.source import project
+from pytest_aces.core.source.python_file import Function, Source, header, is_docstring
+from pytest_aces.core.source.target_file import TargetFile
+from pytest_aces.core.source.versions import Version
+from pytest_aces.core.wording import shortened
 from pytest_aces.generation.definitions import lines_of
-from pytest_aces.source import project
-from pytest_aces.source.python_file import Function, Source, header, is_docstring
-from pytest_aces.source.target_file import TargetFile
-from pytest_aces.source.versions import Version
-from pytest_aces.vocabulary.wording import shortened
 
 _MOST_EACH, _MOST_CALLS, _MOST_LINES, _LONGEST_PARAGRAPH = 3, 8, 15, 500
 _EXPECTS_WORDS = re.compile(r"match=|Regex\(|\.match\(|\.value\b|\.exception\b|\.message\b")

@@ -12,32 +12,31 @@ import os
 import sys
 from pathlib import Path
 
-from pytest_aces.candidates.answers import read_answers
-from pytest_aces.candidates.pool import Pool, choose_targets
+from pytest_aces.compare.choice import Choice
+from pytest_aces.core.errors import AcesError, did_you_mean
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.settings import read_settings
+from pytest_aces.core.source.diffs import overlay_diff, unified_diff
+from pytest_aces.core.storage.matrices import load_matrix
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import PROJECT, Target
+from pytest_aces.core.wording import count
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.values.literals import input_in, parse_value
 from pytest_aces.generation.backend import Reply
+from pytest_aces.generation.briefing import briefed
 from pytest_aces.generation.candidates import read_candidate
 from pytest_aces.generation.context import Context, fenced
+from pytest_aces.generation.pool_files import add_candidate, add_new_tests, known_tests
 from pytest_aces.generation.salvage import Unusable
+from pytest_aces.generation.smallest_edit import add_smallest_edit
 from pytest_aces.mcp_server import results, wording
-from pytest_aces.source.diffs import overlay_diff, unified_diff
-from pytest_aces.storage.matrices import load_matrix
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.errors import AcesError, did_you_mean
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.settings import read_settings
-from pytest_aces.vocabulary.target import PROJECT, Target
-from pytest_aces.vocabulary.wording import count
-from pytest_aces.workflows import hooks
-from pytest_aces.workflows.compare.choice import Choice
-from pytest_aces.workflows.generate.briefing import briefed
-from pytest_aces.workflows.generate.pool_files import add_candidate, add_new_tests, known_tests
-from pytest_aces.workflows.generate.smallest_edit import add_smallest_edit
-from pytest_aces.workflows.judge.pools import judge_pools
-from pytest_aces.workflows.review.questions import can_answer, next_question, options_of
-from pytest_aces.workflows.review.session import Review
-from pytest_aces.workflows.taking import Taking
+from pytest_aces.operations.applying import Taking
+from pytest_aces.operations.judging import judge_project
+from pytest_aces.pool import Pool, choose_targets, hooks
+from pytest_aces.pool.answers import read_answers
+from pytest_aces.review.questions import can_answer, next_question, options_of
+from pytest_aces.review.session import Review
 
 _MOST_SUBMITTED, _MOST_QUESTIONS = 20, 3
 _NOTE = "Written by a coding agent for aces mcp."
@@ -89,10 +88,10 @@ class Operations:
         with briefed([context], self._settings, [], self._progress) as matrices:
             add_smallest_edit(pool, matrices)
         settings = dataclasses.replace(
-            self._settings, target=[pool.target.id], since=None, mutate=[], generated=[], compare=[]
+            self._settings, target=[pool.target.id], since=None, mutate=[], generated=[]
         )
         method, invocation = hooks.find_method(settings.method), Invocation.whole_suite(self._root)
-        result = judge_pools([pool], invocation, settings, method, progress=self._progress)
+        result = judge_project([pool], invocation, settings, method, progress=self._progress)
         return self.ranking(
             target, [" ".join(notes)] * bool(notes) + result.problems + result.notes
         )

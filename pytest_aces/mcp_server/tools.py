@@ -19,12 +19,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.records import load
+from pytest_aces.core.result import Result
+from pytest_aces.core.source import git
 from pytest_aces.mcp_server import results, wording
-from pytest_aces.source import git
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.records import load
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.workflows import child
+from pytest_aces.operations import child
 
 T = TypeVar("T")
 

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_aces.findings.fixes import gained_tests, lone_current, none_looks_right, what_it_fixes
-from pytest_aces.findings.good_tests import good_tests
-from pytest_aces.findings.listing import findings_of
+from pytest_aces.core.advice import (
+    gained_tests,
+    good_tests,
+    lone_current,
+    none_looks_right,
+    what_it_fixes,
+)
+from pytest_aces.core.findings import GAP, HARD_CODED, REWRITTEN, UNPROVEN, WEAKENED, Finding
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.matrix import CURRENT, Matrix
+from pytest_aces.core.result import Result, TargetResult, Verdict
+from pytest_aces.core.wording import count, listed, shortened
 from pytest_aces.mcp_server import results
 from pytest_aces.reports import change
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.wording import describe_difference, details, failing_tests
-from pytest_aces.vocabulary.findings import GAP, HARD_CODED, REWRITTEN, UNPROVEN, WEAKENED, Finding
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix
-from pytest_aces.vocabulary.result import Result, TargetResult, Verdict
-from pytest_aces.vocabulary.wording import count, listed, shortened
 
 _MOST_CANDIDATES, _MOST_OF_EACH, _MOST_LINES, _WIDTH = 6, 3, 14, 400
 _REMEDIES = {

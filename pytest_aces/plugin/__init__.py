@@ -18,8 +18,8 @@ from pytest_aces import hookspecs
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from pytest_aces.candidates.pool import Candidate, Pool
     from pytest_aces.generation.backend import Backend, ModelOptions
+    from pytest_aces.pool import Candidate, Pool
     from pytest_aces.scoring import Method
 
 #: ``sys.path`` and the environment before any conftest changed them, for workers to start from.
@@ -108,8 +108,8 @@ def _switch_on(config: pytest.Config) -> tuple[list[str], dict[str, str]]:
             from pytest_aces.execution.worker.internals import stop_rewriting_us
 
             stop_rewriting_us(config)
+            from pytest_aces.core.source.git import forget_repository
             from pytest_aces.execution.monitor import unpatched  # noqa: F401
-            from pytest_aces.source.git import forget_repository
         forget_repository()
         config.stash[_BEGINNING] = list(sys.path), dict(os.environ)
     return config.stash[_BEGINNING]
@@ -137,6 +137,6 @@ def pytest_aces_methods() -> Mapping[str, Method]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_aces_backend(options: ModelOptions) -> Backend:
-    from pytest_aces.workflows.models import built_in_backend
+    from pytest_aces.generation.models import built_in_backend
 
     return built_in_backend(options)

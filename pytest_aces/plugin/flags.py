@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import pytest
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.settings import Settings, read_settings
 from pytest_aces.execution.invocation import Invocation
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.settings import Settings, read_settings
 
 #: ``sys.path`` and the environment before any conftest changed them.
 Beginning = tuple[list[str], dict[str, str]]
@@ -21,7 +21,7 @@ _SWITCHES = ("--aces", "--aces-no-cache", "--aces-quiet", "--aces-update-baselin
 
 @contextlib.contextmanager
 def as_usage_error() -> Iterator[None]:
-    from pytest_aces.vocabulary.wording import printable
+    from pytest_aces.core.wording import printable
 
     try:
         yield

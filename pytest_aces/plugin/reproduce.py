@@ -21,7 +21,15 @@ from typing import Any
 
 import pytest
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.compare.reproducing import overlay_for_cell
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import PROJECT, Target
+from pytest_aces.core.wording import printable, some
 from pytest_aces.execution.monitor.plan import first_plan
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.secrets import Secrets
@@ -31,17 +39,8 @@ from pytest_aces.execution.supervisor.transcript import Transcript
 from pytest_aces.execution.worker import internals
 from pytest_aces.execution.worker.outside_tests import OutsideTests
 from pytest_aces.plugin import flags
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.vocabulary.target import PROJECT, Target
-from pytest_aces.vocabulary.wording import printable, some
-from pytest_aces.workflows import hooks
-from pytest_aces.workflows.compare.reproducing import overlay_for_cell
-from pytest_aces.workflows.judge.choice import open_pools
+from pytest_aces.pool import Pool, hooks
+from pytest_aces.pool.choice import open_pools
 
 _PLAN = "PYTEST_ACES_PLAN"
 #: Not ``-m pytest``, which would put the current folder on a path that did not have it.

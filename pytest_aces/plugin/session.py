@@ -12,26 +12,25 @@ from collections.abc import Generator, Iterator
 
 import pytest
 
-from pytest_aces.candidates.patches import locate
+from pytest_aces.compare.patches import locate
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.gate import findings_of, reasons_to_fail
+from pytest_aces.core.progress import Progress
+from pytest_aces.core.result import Result
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.storage.baseline import baseline_path, editing_baseline, read_baseline
+from pytest_aces.core.storage.findings import findings_path, save_findings
+from pytest_aces.core.wording import count
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.monitor.own_imports import OwnImports
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.worker.outcomes import Fold, read_cell
-from pytest_aces.findings.baseline import baseline_path, editing_baseline, read_baseline
-from pytest_aces.findings.gate import reasons_to_fail
-from pytest_aces.findings.listing import findings_of
 from pytest_aces.plugin import flags
+from pytest_aces.pool import hooks
+from pytest_aces.pool.choice import open_pools
 from pytest_aces.reports import publishing, terminal
 from pytest_aces.reports.screen import Screen
-from pytest_aces.storage.findings import findings_path, save_findings
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.progress import Progress
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.vocabulary.wording import count
-from pytest_aces.workflows import hooks
-from pytest_aces.workflows.judge.choice import open_pools
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
@@ -156,13 +155,13 @@ class AcesSession:
     def _run_workflow(self, invocation: Invocation) -> Result:
         settings, manager = self._settings, self._config.pluginmanager
         if settings.patch:
-            from pytest_aces.workflows.compare.steps import compare_patches
+            from pytest_aces.compare.steps import compare_patches
 
             return compare_patches(invocation, settings, self._progress())
-        from pytest_aces.workflows.judge.pools import judge_pools
+        from pytest_aces.operations.judging import judge_project
 
         method = hooks.find_method(settings.method, manager)
-        return judge_pools(self._pools, invocation, settings, method, manager, self._progress())
+        return judge_project(self._pools, invocation, settings, method, manager, self._progress())
 
     def _apply_baseline(self, result: Result) -> list[str]:
         """Mark the accepted findings. Return why the baseline was not updated, if so."""

@@ -6,14 +6,14 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pytest_aces.findings.fixes import advised, lone_current, none_looks_right, what_it_fixes
-from pytest_aces.findings.listing import findings_of
+from pytest_aces.core.advice import advised, lone_current, none_looks_right, what_it_fixes
+from pytest_aces.core.findings import MEANINGS, MILD, REMEDIES, Finding
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.result import Result, TargetResult
+from pytest_aces.core.target import FOLDER, PROJECT
+from pytest_aces.core.wording import command, count, listed
 from pytest_aces.reports.wording import accepting, adding_test, reason, title
-from pytest_aces.vocabulary.findings import MEANINGS, MILD, REMEDIES, Finding
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.result import Result, TargetResult
-from pytest_aces.vocabulary.target import FOLDER, PROJECT
-from pytest_aces.vocabulary.wording import command, count, listed
 
 FAILING, NOT_JUDGED, IN_DOUBT, BETTER, TIE = "failing", "not-judged", "in-doubt", "better", "tie"
 _ORDER = [

@@ -7,10 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_aces.findings.listing import findings_of
-from pytest_aces.reports.screen import Screen, from_cwd
-from pytest_aces.reports.wording import accepting, adding_test, changed_lines, title
-from pytest_aces.vocabulary.findings import (
+from pytest_aces.core.findings import (
     GAP,
     GUIDE,
     HARD_CODED,
@@ -19,9 +16,12 @@ from pytest_aces.vocabulary.findings import (
     WEAKENED,
     Finding,
 )
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import CheckedChange, MutantCounts, Result
-from pytest_aces.vocabulary.wording import count, listed, shortened, some
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import CheckedChange, MutantCounts, Result
+from pytest_aces.core.wording import count, listed, shortened, some
+from pytest_aces.reports.screen import Screen, from_cwd
+from pytest_aces.reports.wording import accepting, adding_test, changed_lines, title
 
 #: Without -v: of each kind, and lines of one mutant.
 _MOST_OF_A_KIND, _MOST_LINES = 3, 6

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_aces.findings.fixes import advised
-from pytest_aces.findings.good_tests import good_tests
-from pytest_aces.findings.listing import findings_of, weak_findings
+from pytest_aces.core.advice import advised, good_tests
+from pytest_aces.core.findings import HARD_CODED, WEAKENED
+from pytest_aces.core.gate import findings_of, weak_findings
+from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Outcome
+from pytest_aces.core.result import RankedCandidate, Result, TargetResult, Verdict
+from pytest_aces.core.wording import command, count, listed, shortened, some
 from pytest_aces.reports import change, grid
 from pytest_aces.reports.screen import Screen
 from pytest_aces.reports.wording import describe_difference
-from pytest_aces.vocabulary.findings import HARD_CODED, WEAKENED
-from pytest_aces.vocabulary.matrix import CURRENT, NEEDS_AUTHOR, Outcome
-from pytest_aces.vocabulary.result import RankedCandidate, Result, TargetResult, Verdict
-from pytest_aces.vocabulary.wording import command, count, listed, shortened, some
 
 #: Without -v.
 _MOST_ROWS, _MOST_INPUTS, _MOST_NOTES = 12, 4, 6

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.result import Result
+from pytest_aces.core.source.project import repository_of
+from pytest_aces.core.wording import printable, shortened
 from pytest_aces.reports.wording import details, reason, title
-from pytest_aces.source.project import repository_of
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.wording import printable, shortened
 
 
 def repository_path(root: Path, path: str) -> str:

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_aces.core.findings import MILD, REMEDIES, Finding
+from pytest_aces.core.wording import printable
 from pytest_aces.reports.github import repository_path
 from pytest_aces.reports.wording import fingerprint, reason, title
-from pytest_aces.vocabulary.findings import MILD, REMEDIES, Finding
-from pytest_aces.vocabulary.wording import printable
 
 
 def render(findings: Sequence[Finding], root: Path, fail_on: Sequence[str] = ()) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, TargetResult
-from pytest_aces.vocabulary.wording import shortened, some
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import JudgedTest, RankedCandidate, TargetResult
+from pytest_aces.core.wording import shortened, some
 
 MARKS = {
     Outcome.PASSED: ".",

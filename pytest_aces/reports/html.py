@@ -12,22 +12,22 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from pytest_aces.findings.fixes import advised, none_looks_right
-from pytest_aces.findings.listing import findings_of
+from pytest_aces.core.advice import advised, none_looks_right
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import GUIDE, MEANINGS
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.matrix import CURRENT, Matrix
+from pytest_aces.core.result import JudgedTest, Result, TargetResult
+from pytest_aces.core.source.diffs import diff_lines
+from pytest_aces.core.source.digests_of_tests import find_definition
+from pytest_aces.core.source.python_file import shared_source, split_lines
+from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import command
 from pytest_aces.reports import change, comparison
 from pytest_aces.reports.attention import Item, about, attention, reproducing, selecting
 from pytest_aces.reports.grid import MARKS, short_name
 from pytest_aces.reports.marked_diff import marked_diff
 from pytest_aces.reports.wording import changed_lines, what_ran
-from pytest_aces.source.diffs import diff_lines
-from pytest_aces.source.python_file import shared_source, split_lines
-from pytest_aces.source.test_functions import find_definition
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.findings import GUIDE, MEANINGS
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix
-from pytest_aces.vocabulary.result import JudgedTest, Result, TargetResult
-from pytest_aces.vocabulary.target import PROJECT
-from pytest_aces.vocabulary.wording import command
 
 #: How many of a test's calls the page shows the values of, and how many lines of its code.
 MOST_CALLS, MOST_LINES = 3, 60

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
-from pytest_aces.findings.listing import findings_of
-from pytest_aces.vocabulary.result import Result
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.result import Result
 
 FORMAT = 1
 _INTERNAL = ("examined", "matrices", "texts")

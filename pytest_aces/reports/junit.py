@@ -6,11 +6,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from pytest_aces.storage.files import write_atomically
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.wording import printable
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Result
+from pytest_aces.core.storage.files import write_atomically
+from pytest_aces.core.wording import printable
 
 
 def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import Ancestry, TargetResult
-from pytest_aces.vocabulary.wording import count, shortened
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Ancestry, TargetResult
+from pytest_aces.core.wording import count, shortened
 
 _MOST_ANCESTORS = 5
 

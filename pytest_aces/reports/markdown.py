@@ -9,13 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Result, TargetResult, Verdict
+from pytest_aces.core.wording import count, printable, shortened
 from pytest_aces.reports.change import summary
 from pytest_aces.reports.wording import details
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import Result, TargetResult, Verdict
-from pytest_aces.vocabulary.wording import count, printable, shortened
 
 #: With these, a summary stays below the 1 MiB that GitHub accepts.
 MOST_ITEMS, MOST_LINES, LONGEST_LINE = 50, 12, 400

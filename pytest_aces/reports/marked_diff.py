@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pytest_aces.source.diffs import diff_lines
-from pytest_aces.source.python_file import split_lines
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.node_id import NodeId
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.source.diffs import diff_lines
+from pytest_aces.core.source.python_file import split_lines
 
 _CONTEXT = 3
 #: Comparing longer files can take minutes. Only the places of their findings are shown.

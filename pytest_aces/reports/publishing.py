@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.findings.listing import findings_of
-from pytest_aces.storage.files import write_atomically
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.gate import findings_of
+from pytest_aces.core.result import Result
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.storage.files import write_atomically
 
 
 def publish(

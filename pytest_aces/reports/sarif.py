@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from pytest_aces.core.findings import GUIDE, MEANINGS, REMEDIES, Finding
+from pytest_aces.core.result import Result
+from pytest_aces.core.wording import printable
 from pytest_aces.reports.github import repository_path
 from pytest_aces.reports.wording import details, fingerprint, reason, title
-from pytest_aces.vocabulary.findings import GUIDE, MEANINGS, REMEDIES, Finding
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.wording import printable
 
 _NOT_JUDGED = "not-judged"
 _RULES = {kind: (meaning, REMEDIES[kind]) for kind, meaning in MEANINGS.items()} | {

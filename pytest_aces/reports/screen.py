@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_aces.vocabulary.wording import printable
+from pytest_aces.core.wording import printable
 
 
 @dataclass(frozen=True)

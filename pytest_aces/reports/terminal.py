@@ -6,26 +6,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_aces.findings.fixes import (
+from pytest_aces.core.advice import (
     advised,
     lone_current,
     lost_anchors,
     none_looks_right,
     what_it_fixes,
 )
-from pytest_aces.reports import change, comparison, grid, lineage
-from pytest_aces.reports.screen import Screen, from_cwd
-from pytest_aces.reports.wording import describe_difference, what_ran
-from pytest_aces.vocabulary.matrix import CURRENT, Outcome
-from pytest_aces.vocabulary.result import (
+from pytest_aces.core.matrix import CURRENT, Outcome
+from pytest_aces.core.result import (
     JudgedTest,
     RankedCandidate,
     Result,
     TargetResult,
     Verdict,
 )
-from pytest_aces.vocabulary.target import PROJECT
-from pytest_aces.vocabulary.wording import command, containment_notes, count, shortened, some
+from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import command, containment_notes, count, shortened, some
+from pytest_aces.reports import change, comparison, grid, lineage
+from pytest_aces.reports.screen import Screen, from_cwd
+from pytest_aces.reports.wording import describe_difference, what_ran
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
 _MOST_AUDITED = 10

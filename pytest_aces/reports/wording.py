@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_aces.vocabulary.digests import digest
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import CURRENT
-from pytest_aces.vocabulary.node_id import NodeId
-from pytest_aces.vocabulary.result import Difference, Result, TargetResult
-from pytest_aces.vocabulary.wording import command, count, shortened, some, where_they_differ
+from pytest_aces.core.digests import digest
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Difference, Result, TargetResult
+from pytest_aces.core.wording import command, count, shortened, some, where_they_differ
 
 
 def title(finding: Finding) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
+from pytest_aces.core.matrix import Column, Matrix
+from pytest_aces.core.result import JudgedTest, TargetResult, Verdict
 from pytest_aces.scoring import Method
 from pytest_aces.scoring.judge import judge
-from pytest_aces.vocabulary.matrix import Column, Matrix
-from pytest_aces.vocabulary.result import JudgedTest, TargetResult, Verdict
 
 
 def judge_audited(matrix: Matrix, name: str, method: Method) -> TargetResult:

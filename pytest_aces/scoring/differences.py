@@ -6,10 +6,10 @@ from collections import Counter
 
 import numpy as np
 
+from pytest_aces.core.result import Answer, Difference
 from pytest_aces.scoring.agreement import answered
 from pytest_aces.scoring.groups import UNKNOWN
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
-from pytest_aces.vocabulary.result import Answer, Difference
 
 #: More than this would not be read.
 LIMIT = 10

@@ -6,12 +6,12 @@ import textwrap
 
 import numpy as np
 
+from pytest_aces.core.installation import missing_extra
+from pytest_aces.core.source import parsing
 from pytest_aces.scoring.aces import closed_form_weights
 from pytest_aces.scoring.arrays import Floats
 from pytest_aces.scoring.evidence import Evidence, Scores
 from pytest_aces.scoring.groups import UNKNOWN, label_rows
-from pytest_aces.source import parsing
-from pytest_aces.vocabulary.installation import missing_extra
 
 # The paper gives none of these. They were chosen once, and not fitted.
 #: How much of a score is the candidate's own, and how much of that comes from the tests.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pytest_aces.core.matrix import DERIVED, Matrix, Outcome, Value
 from pytest_aces.scoring.evidence import Evidence
 from pytest_aces.scoring.groups import UNKNOWN
-from pytest_aces.vocabulary.matrix import DERIVED, Matrix, Outcome, Value
 
 _NO_RESULT, _PASS, _FAILURE = range(3)
 _CODES = {

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pytest_aces.core.source.layout import dedent_if_indented
+from pytest_aces.core.source.parsing import parse
 from pytest_aces.scoring.arrays import Bools, Floats
 from pytest_aces.scoring.evidence import Evidence
 from pytest_aces.scoring.groups import firsts, label
-from pytest_aces.source.layout import dedent_if_indented
-from pytest_aces.source.parsing import parse
 
 #: Candidates that share this much of their phrases are one witness.
 SAME_FROM = 0.7

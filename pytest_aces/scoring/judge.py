@@ -7,6 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pytest_aces.core.matrix import CURRENT, Matrix, Outcome
+from pytest_aces.core.result import (
+    LOOKS_RIGHT_FROM,
+    JudgedTest,
+    RankedCandidate,
+    TargetResult,
+)
+from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import some
 from pytest_aces.scoring.differences import differences
 from pytest_aces.scoring.encoding import meets
 from pytest_aces.scoring.evidence import Method
@@ -14,15 +23,6 @@ from pytest_aces.scoring.patch_ranking import RankedPatches
 from pytest_aces.scoring.patch_verdicts import PatchVerdicts
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
 from pytest_aces.scoring.verdicts import Verdicts
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix, Outcome
-from pytest_aces.vocabulary.result import (
-    LOOKS_RIGHT_FROM,
-    JudgedTest,
-    RankedCandidate,
-    TargetResult,
-)
-from pytest_aces.vocabulary.target import PROJECT
-from pytest_aces.vocabulary.wording import some
 
 #: Below this ``p_right``, a note says how thin the evidence is.
 THIN_BELOW = 0.6

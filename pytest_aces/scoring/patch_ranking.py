@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pytest_aces.core.matrix import CURRENT, Matrix, Row
 from pytest_aces.scoring.agreement import answered
 from pytest_aces.scoring.arrays import Bools, Floats
 from pytest_aces.scoring.encoding import encode
@@ -18,7 +19,6 @@ from pytest_aces.scoring.groups import UNKNOWN, group_rows, label
 from pytest_aces.scoring.ranked_matrix import RankedMatrix, places_of
 from pytest_aces.scoring.ranking import rank
 from pytest_aces.scoring.support import voices
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix, Row
 
 #: The weight of a test that only its author passes, and of a model's answer.
 #: Backing from all of the author's rivals adds 1.

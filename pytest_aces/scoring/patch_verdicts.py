@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from pytest_aces.core.matrix import NEEDS_AUTHOR
+from pytest_aces.core.result import Verdict
+from pytest_aces.core.wording import listed
 from pytest_aces.scoring.patch_ranking import authorship
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
 from pytest_aces.scoring.verdicts import Finding, Verdicts
-from pytest_aces.vocabulary.matrix import NEEDS_AUTHOR
-from pytest_aces.vocabulary.result import Verdict
-from pytest_aces.vocabulary.wording import listed
 
 
 class PatchVerdicts(Verdicts):

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from pytest_aces.core.matrix import CURRENT, Matrix, Row, Value
 from pytest_aces.scoring.encoding import encode
 from pytest_aces.scoring.evidence import Evidence, Method
 from pytest_aces.scoring.groups import label
 from pytest_aces.scoring.ranking import Ranking, rank
-from pytest_aces.vocabulary.matrix import CURRENT, Matrix, Row, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.scoring.aces import closed_form_weights, loo_auc
 from pytest_aces.scoring.arrays import Bools, Floats, Ints
 from pytest_aces.scoring.auto import auto
 from pytest_aces.scoring.doubts import Doubts
 from pytest_aces.scoring.evidence import Evidence, Method
-from pytest_aces.vocabulary.errors import AcesError
 
 #: Scores this close, relative to the largest, differ only by the order of a summation.
 TIE = 1e-11

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Outcome
 
 _WORDS = {
     **{outcome.value: outcome for outcome in Outcome},

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from pytest_aces.core.matrix import CURRENT, Cell, Outcome
+from pytest_aces.core.result import LOOKS_RIGHT_FROM, Verdict
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
-from pytest_aces.vocabulary.matrix import CURRENT, Cell, Outcome
-from pytest_aces.vocabulary.result import LOOKS_RIGHT_FROM, Verdict
 
 #: The ``p_wrong`` from which a test is suspicious.
 SUSPICIOUS_FROM = 0.6

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.generation.backend import ModelOptions, Request
 from pytest_aces.generation.command import CommandBackend
-from pytest_aces.vocabulary.errors import AcesError
 
 TARGET = "src/pkg/stats.py::median"
 #: It words the error rightly only once it has seen the test fail.

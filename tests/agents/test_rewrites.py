@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
-from pytest_aces.source.python_file import Source
-from pytest_aces.source.rewrites import Rewrite
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.source.rewrites import Rewrite
+from pytest_aces.core.target import Target
 
 OLD = '''
 class Cart:

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from pytest_aces.candidates.change import Change
-from pytest_aces.source import git
-from pytest_aces.vocabulary.errors import AcesError
+from pytest_aces.check.change import Change
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source import git
 
 LIB = "def twice(n):\n    return n * 2\n"
 EMPTY = "from lib import twice\n\ndef test_empty():\n    twice(2)\n"

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.candidates.mutants import mutants_at, never_run, sites, undoings
-from pytest_aces.findings.checks import checks_in
-from pytest_aces.source import parsing
-from pytest_aces.source.adding_tests import with_test
-from pytest_aces.source.python_file import Source
+from pytest_aces.check.assertions import checks_in
+from pytest_aces.check.mutants import mutants_at, never_run, sites, undoings
+from pytest_aces.core.source import parsing
+from pytest_aces.core.source.adding_tests import with_test
+from pytest_aces.core.source.python_file import Source
 
 
 def source_of(text):

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from pytest_aces.candidates.patches import locate, read_patches
-from pytest_aces.storage.working_tree import write_overlay
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.overlay import LINK, Overlay
+from pytest_aces.compare.patches import locate, read_patches
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.overlay import LINK, Overlay
+from pytest_aces.core.storage.working_tree import write_overlay
 
 LINES = "".join(f"line {n}\n" for n in range(20))
 

@@ -1,9 +1,9 @@
 """Which of the user's tests are found, and what is run with them."""
 
+from pytest_aces.core.settings import Settings
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.survey import survey
-from pytest_aces.vocabulary.settings import Settings
 
 DOUBLE = {"m.py": "def f(n):\n    return 2 * n\n"}
 CANDIDATES = {"right": "def f(n): return n + n", "wrong": "def f(n): return n * n"}
@@ -113,8 +113,8 @@ def test_an_edit_runs_again_only_the_files_that_it_can_affect(project, monkeypat
     invocation = Invocation(whole.root, whole.cwd, [], whole.sys_path, project.env)
     ran, execute = [], Engine.execute
 
-    def spy(engine, job):
-        report = execute(engine, job)
+    def spy(engine, job, **options):
+        report = execute(engine, job, **options)
         ran.extend(test[5] for test in report.cells)
         return report
 

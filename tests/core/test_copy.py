@@ -4,10 +4,10 @@ import os
 
 import pytest
 
+from pytest_aces.core.overlay import Overlay
 from pytest_aces.execution import project_files
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.supervisor.copy import Copy
-from pytest_aces.vocabulary.overlay import Overlay
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ import shutil
 
 import pytest
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.settings import Settings
 from pytest_aces.execution.batches import Batch
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
-from pytest_aces.execution.job import Job, Suite
 from pytest_aces.execution.matrices import execute
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.settings import Settings
+from pytest_aces.execution.selection import Selection, Suite
 
 RECORDER = """
 import json
@@ -118,7 +118,7 @@ def rows_of(project, overlays, **settings):
     invocation = Invocation(whole.root, whole.cwd, [], path, project.env)
     with Engine(invocation, Settings(workers=1, **settings)) as engine:
         named = {str(number): overlay for number, overlay in enumerate(overlays)}
-        matrix = execute(engine, ".", named, [Batch(Job(Suite()))]).matrix
+        matrix = execute(engine, ".", named, [Batch(Selection(Suite()))]).matrix
     return [dict(zip((c.id for c in matrix.columns), r.cells, strict=True)) for r in matrix.rows]
 
 

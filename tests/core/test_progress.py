@@ -1,8 +1,8 @@
 import io
 import time
 
-from pytest_aces.vocabulary import progress as module
-from pytest_aces.vocabulary.progress import Progress
+from pytest_aces.core import progress as module
+from pytest_aces.core.progress import Progress
 
 
 class Terminal(io.StringIO):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_aces.evolution.parameters import PRESETS, Parameters
 from pytest_aces.generation.backend import ModelOptions, Reply
-from pytest_aces.workflows.evolve.parameters import PRESETS, Parameters
 
 FOLDER = Path(__file__).parents[2] / "benchmarks" / "evolution"
 #: The target is abs. Two candidates and three tests take it for the identity.

@@ -11,16 +11,16 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
-from pytest_aces.vocabulary.records import load
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.workflows.evolve import selection
-from pytest_aces.workflows.evolve.loop import Loop, begin
-from pytest_aces.workflows.evolve.operators import Planner
-from pytest_aces.workflows.evolve.parameters import PRESETS, Parameters, read_parameters
-from pytest_aces.workflows.evolve.population import Population
-from pytest_aces.workflows.evolve.run import Operator, Run, Stop, living
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.core.records import load
+from pytest_aces.core.settings import Settings
+from pytest_aces.evolution import selection
+from pytest_aces.evolution.loop import Loop, begin
+from pytest_aces.evolution.operators import Planner
+from pytest_aces.evolution.parameters import PRESETS, Parameters, read_parameters
+from pytest_aces.evolution.population import Population
+from pytest_aces.evolution.run import Operator, Run, Stop, living
 
 PRIOR = math.log(0.2 / 0.8)
 #: Nothing is sampled, so a test starts from just the population that it names.

@@ -9,32 +9,32 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_aces.candidates.answers import editing_answers
-from pytest_aces.candidates.history import History, add_history, save_history
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Outcome, Value
+from pytest_aces.core.result import Ancestry, Evolution, RankedCandidate, TargetResult
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.target import Target
+from pytest_aces.evolution.checkpoint import Checkpoint
+from pytest_aces.evolution.loop import Loop
+from pytest_aces.evolution.parameters import Parameters
+from pytest_aces.evolution.prompting import PROMPTS, prompt_for
+from pytest_aces.evolution.protocols import Failure, Order
+from pytest_aces.evolution.run import Individual, Operator, Run
+from pytest_aces.evolution.runner import PoolRunner
+from pytest_aces.evolution.special_cases import singled_out
+from pytest_aces.evolution.survivors import keep_survivors, start_from_pool
+from pytest_aces.evolution.writer import Writer
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.generation.backend import ModelOptions, Reply
 from pytest_aces.generation.context import Context
 from pytest_aces.generation.requester import Requester
 from pytest_aces.generation.templates import Templates
+from pytest_aces.pool import Pool
+from pytest_aces.pool.answers import editing_answers
+from pytest_aces.pool.history import History, add_history, save_history
+from pytest_aces.pool.matrices import PoolMatrices
 from pytest_aces.reports import lineage
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Outcome, Value
-from pytest_aces.vocabulary.result import Ancestry, Evolution, RankedCandidate, TargetResult
-from pytest_aces.vocabulary.settings import Settings
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows.evolve.checkpoint import Checkpoint
-from pytest_aces.workflows.evolve.loop import Loop
-from pytest_aces.workflows.evolve.parameters import Parameters
-from pytest_aces.workflows.evolve.prompting import PROMPTS, prompt_for
-from pytest_aces.workflows.evolve.protocols import Failure, Order
-from pytest_aces.workflows.evolve.run import Individual, Operator, Run
-from pytest_aces.workflows.evolve.runner import PoolRunner
-from pytest_aces.workflows.evolve.special_cases import singled_out
-from pytest_aces.workflows.evolve.survivors import keep_survivors, start_from_pool
-from pytest_aces.workflows.evolve.writer import Writer
-from pytest_aces.workflows.judge.matrices import PoolMatrices
 
 SIZE = '''
     def size(x):

@@ -5,9 +5,9 @@ import textwrap
 import pytest
 from loopback import LoopbackServer
 
-from pytest_aces.candidates.pool import Pool
+from pytest_aces.core.target import Target
 from pytest_aces.generation.context import Context
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.pool import Pool
 
 CLAMP = '''\
 def clamp(x: int, lo: int = 0, hi: int = 9) -> int:

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_aces.candidates.pool import Candidate
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.candidates import read_candidate
 from pytest_aces.generation.salvage import Unusable
 from pytest_aces.generation.suites import read_tests
+from pytest_aces.pool import Candidate
 
 GOOD = "def clamp(x, lo, hi):\n    return max(lo, min(x, hi))\n"
 DRAFT = "def clamp(x, lo, hi):\n    return x\n"

@@ -12,10 +12,10 @@ import pytest
 from loopback import completion, refusal
 
 from pytest_aces import cli
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import Target
 from pytest_aces.generation.backend import Reply
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows.hooks import installed_plugins
+from pytest_aces.pool.hooks import installed_plugins
 
 CANDIDATE = "```python\ndef clamp(x, lo, hi):\n    return max(lo, min(x, hi))  # CANDIDATE\n```"
 TESTS = "def test_ends():\n    assert clamp(-1) == 0\n    assert clamp(10) == 9"

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_aces import cli
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import Target
 from pytest_aces.generation.backend import ModelOptions, Request
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows.models import open_backend
+from pytest_aces.generation.models import open_backend
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -4,10 +4,10 @@ import threading
 import pytest
 from loopback import completion, refusal
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.generation.backend import ModelOptions
 from pytest_aces.generation.requester import Question, Requester
 from pytest_aces.generation.server import ServerBackend
-from pytest_aces.vocabulary.errors import AcesError
 
 
 def questions(count):

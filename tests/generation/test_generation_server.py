@@ -9,10 +9,10 @@ import time
 import pytest
 from loopback import Response, completion, refusal
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.generation import server as module
 from pytest_aces.generation.backend import ModelOptions, Request
 from pytest_aces.generation.server import ServerBackend
-from pytest_aces.vocabulary.errors import AcesError
 
 KEY = "sk-only-for-this-test"
 

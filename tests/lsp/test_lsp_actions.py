@@ -6,10 +6,10 @@ from lsp_editor import POOL_TESTS, python, until
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from pytest_aces.candidates.pool import Pool
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows import apply
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import Target
+from pytest_aces.operations import applying
+from pytest_aces.pool import Pool
 
 pytest_plugins = ["lsp_fixtures"]
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -19,7 +19,7 @@ BEST = "Apply stdlib, the best candidate"
 
 def as_aces_apply_writes(root, path="latency.py", name="median", candidate=None):
     pool = Pool(root, Target(path, name))
-    _, data = apply.choose(pool, load_result(root, pool.target), candidate)
+    _, data = applying.choose(pool, load_result(root, pool.target), candidate)
     return data.decode("utf-8-sig")
 
 

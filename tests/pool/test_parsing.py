@@ -2,7 +2,7 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from pytest_aces.source.python_file import Source
+from pytest_aces.core.source.python_file import Source
 
 
 def test_threads_can_parse_while_a_gc_callback_switches_between_them():

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.source.python_file import Source
-from pytest_aces.source.splice import splice
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.target import Target
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.source.splice import splice
+from pytest_aces.core.target import Target
 
 
 def code(text):

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
-from pytest_aces.vocabulary import result
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import Outcome
+from pytest_aces.core import result
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.matrix import Outcome
 
 REPOSITORY = Path(__file__).parents[2]
 EXAMPLE = REPOSITORY / "examples" / "gate"

@@ -4,14 +4,13 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from pytest_aces.findings.baseline import Baseline, Entry, read_baseline
-from pytest_aces.findings.gate import reasons_to_fail
-from pytest_aces.findings.listing import findings_of
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import Finding
+from pytest_aces.core.gate import findings_of, reasons_to_fail
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.result import JudgedTest, RankedCandidate, Result, TargetResult, Verdict
+from pytest_aces.core.storage.baseline import Baseline, Entry, read_baseline
 from pytest_aces.reports import github, gitlab, junit, markdown, sarif
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.findings import Finding
-from pytest_aces.vocabulary.matrix import Outcome
-from pytest_aces.vocabulary.result import JudgedTest, RankedCandidate, Result, TargetResult, Verdict
 
 HOSTILE = "`` ``` <b>x</b> [a](b) {0} *y* @me 5%0A,\n::error::z\r\x1b[2J\ud800\n```\n# h`"
 

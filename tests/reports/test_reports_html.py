@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.core.result import Ancestry, Evolution, Result
+from pytest_aces.pool.conclusion import score
 from pytest_aces.reports import html
 from pytest_aces.scoring import METHODS
-from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
-from pytest_aces.vocabulary.result import Ancestry, Evolution, Result
-from pytest_aces.workflows.judge.conclusion import score
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 EXAMPLES = Path(__file__).parents[2] / "examples"

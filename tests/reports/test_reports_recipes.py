@@ -110,5 +110,5 @@ def test_an_installed_copy_checks_a_branch_and_says_how_to_get_more(clamp, publi
     assert status == 1 and "weakened: tests/test_mod.py:6" in output
     status, output = shell(clamp, venv / "bin/aces", "mcp")
     assert status == 2 and f"uv pip install --python {venv}/bin/python 'mcp>=2'" in output
-    asking = "from pytest_aces.vocabulary.installation import installing_us as i; print(i('py'))"
+    asking = "from pytest_aces.core.installation import installing_us as i; print(i('py'))"
     assert published.as_uri() in shell(clamp, venv / "bin/python", "-c", asking)[1]

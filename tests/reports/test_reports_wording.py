@@ -1,7 +1,7 @@
 import pytest
 
+from pytest_aces.core.result import Answer, Difference
 from pytest_aces.reports.wording import describe_difference
-from pytest_aces.vocabulary.result import Answer, Difference
 
 START = "x" * 50
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from pytest_aces import cli
-from pytest_aces.candidates.answers import editing_answers
-from pytest_aces.findings.baseline import read_baseline
-from pytest_aces.findings.gate import reasons_to_fail
-from pytest_aces.storage.results import load_result
-from pytest_aces.vocabulary.result import Result
-from pytest_aces.vocabulary.target import Target
-from pytest_aces.workflows.review.rescoring import rescore
+from pytest_aces.core.gate import reasons_to_fail
+from pytest_aces.core.result import Result
+from pytest_aces.core.storage.baseline import read_baseline
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import Target
+from pytest_aces.pool.answers import editing_answers
+from pytest_aces.review.rescoring import rescore
 
 QUICKSTART = Path(__file__).parents[2] / "examples" / "quickstart"
 POOL = Path(".aces/latency/median")

@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from pytest_aces.vocabulary.result import JudgedTest, Verdict
-from pytest_aces.workflows.review.correction import correction
+from pytest_aces.core.result import JudgedTest, Verdict
+from pytest_aces.review.correction import correction
 
 
 def corrected(text, supported, name="test_it", statement=None):

@@ -1,8 +1,8 @@
 import pytest
 
-from pytest_aces.vocabulary.errors import Refusal
-from pytest_aces.vocabulary.result import JudgedTest, TargetResult
-from pytest_aces.workflows.review.moving import move
+from pytest_aces.core.errors import Refusal
+from pytest_aces.core.result import JudgedTest, TargetResult
+from pytest_aces.review.moving import move
 
 POOL = ".aces/pkg/mod/clamp/tests/test_generated.py"
 MOVED = "tests/test_clamp_reviewed.py"

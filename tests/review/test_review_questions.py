@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from pytest_aces.candidates.answers import AboutTest, Answers
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row
+from pytest_aces.core.result import Verdict
 from pytest_aces.execution.values.literals import parse_value
+from pytest_aces.pool.answered import judge_answered
+from pytest_aces.pool.answers import AboutTest, Answers
+from pytest_aces.review.questions import next_question
 from pytest_aces.scoring import METHODS
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row
-from pytest_aces.vocabulary.result import Verdict
-from pytest_aces.workflows.judge.answered import judge_answered
-from pytest_aces.workflows.review.questions import next_question
 
 CELLS = {".": Cell(Outcome.PASSED), "F": Cell(Outcome.FAILED), "s": Cell(Outcome.SKIPPED)}
 

@@ -6,10 +6,10 @@ import sys
 import pytest
 from test_scoring_judge import executed, judged, matrix_of, verdicts
 
-from pytest_aces.candidates.pool import Candidate
+from pytest_aces.core.advice import advised
+from pytest_aces.core.source.examples import examples_in
 from pytest_aces.execution.values.literals import documented_values
-from pytest_aces.findings.fixes import advised
-from pytest_aces.source.examples import examples_in
+from pytest_aces.pool import Candidate
 
 WAYS = [
     "def f(n):\n    return n if n >= 0 else -n\n",

@@ -5,9 +5,9 @@ import statistics
 
 import pytest
 
+from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
 from pytest_aces.scoring import METHODS
 from pytest_aces.scoring.judge import judge
-from pytest_aces.vocabulary.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
 
 CELLS = {
     "1": Cell(Outcome.PASSED),

@@ -8,8 +8,8 @@ from fractions import Fraction as F
 import numpy as np
 import pytest
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.scoring import METHODS, Evidence, Scores, aces, bace, ds3, loo_auc, rank
-from pytest_aces.vocabulary.errors import AcesError
 
 # The worked examples of the ACES paper. The first three rows are the correct candidates.
 EASY = "1111101000 1101010100 1010110000 0110000011 0001100011 0000011011 0000000111 0000000011"

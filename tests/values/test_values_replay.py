@@ -10,11 +10,11 @@ import types
 
 import pytest
 
+from pytest_aces.core.matrix import Call, Value
 from pytest_aces.execution.values import calls
 from pytest_aces.execution.values.inputs import dump, load
 from pytest_aces.execution.values.record import CALLS_PER_TEST, Recorder
 from pytest_aces.execution.values.replay import UNSTABLE, replay
-from pytest_aces.vocabulary.matrix import Call, Value
 
 needs_alarm = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="replay needs SIGALRM")
 

@@ -192,10 +192,17 @@ class Imports:
             return cached
         except OSError:
             pass
-        tree = (
-            self.tracer.tree(source, path, name) if self.tracer and name and is_traced else source
-        )
-        code = rewrite(tree, source, path) if rewrite else compile(tree, path, "exec", 0, True)
+
+        def compiled(tree: Any) -> CodeType:
+            return rewrite(tree, source, path) if rewrite else compile(tree, path, "exec", 0, True)
+
+        try:
+            traced = (
+                self.tracer.tree(source, path, name) if self.tracer and name and is_traced else None
+            )
+            code = compiled(traced or source)
+        except RecursionError:  # Python compiles deeper code from text than from a tree.
+            code = compiled(source)
         try:  # noqa: SIM105
             write_bytes(entry, marshal.dumps(code))
         except OSError:

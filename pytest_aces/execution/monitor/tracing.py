@@ -19,11 +19,16 @@ from inspect import CO_OPTIMIZED, getattr_static
 from types import FrameType, FunctionType
 from typing import Any
 
+from pytest_aces.core.source.project import is_test_side
+from pytest_aces.core.source.python_file import (
+    Function,
+    functions_in,
+    is_docstring,
+    statements_within,
+)
+from pytest_aces.core.target import Target
 from pytest_aces.execution.monitor.journal import Journal
 from pytest_aces.execution.monitor.unpatched import os
-from pytest_aces.source.project import is_test_side
-from pytest_aces.source.python_file import Function, functions_in, is_docstring, statements_within
-from pytest_aces.vocabulary.target import Target
 
 _NAME = "__aces_ran__"
 

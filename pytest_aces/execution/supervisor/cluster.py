@@ -17,14 +17,14 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, cast
 
+from pytest_aces.core.digests import content_digest
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.installation import missing_extra
 from pytest_aces.execution.job import Job, Setup
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.supervisor.local import LocalWorkers
 from pytest_aces.execution.supervisor.slot import Interrupted
-from pytest_aces.storage.fingerprints import content_digest
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.installation import missing_extra
 
 #: To connect, and for a cluster that has lost its last worker to get another.
 _PATIENCE_SECONDS = 20

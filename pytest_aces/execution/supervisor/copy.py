@@ -8,11 +8,11 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source import project
+from pytest_aces.core.storage.files import make_entry, remove
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.worker.containment import MAX_FILE_BYTES
-from pytest_aces.source import project
-from pytest_aces.storage.files import make_entry, remove
-from pytest_aces.vocabulary.overlay import Overlay
 
 #: A linked folder with more entries than this stays a link, though a test wants to write there.
 _MOST_OPENED = 10_000

@@ -7,9 +7,10 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from pytest_aces.execution.job import Job, Replay, Setup
+from pytest_aces.core.source.git import REPOSITORY_VARIABLES
+from pytest_aces.execution.job import Job, Setup
 from pytest_aces.execution.secrets import secrets_in, stand_in
-from pytest_aces.source.git import REPOSITORY_VARIABLES
+from pytest_aces.execution.selection import Replay
 
 #: Left over from the pytest run that starts the workers, or that started it.
 _LEFT_OVER = ("PYTEST_CURRENT_TEST", "PYTEST_XDIST_", "COV_CORE_", "COVERAGE_PROCESS_")

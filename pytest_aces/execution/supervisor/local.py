@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from pytest_aces.core.storage.files import remove
 from pytest_aces.execution.job import Job, Setup
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.supervisor import environment
 from pytest_aces.execution.supervisor.slot import Machine, Slot
-from pytest_aces.storage.files import remove
 
 
 class Workers(Protocol):

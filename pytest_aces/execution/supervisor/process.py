@@ -16,11 +16,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_aces.core.source import project
+from pytest_aces.core.storage.files import remove
 from pytest_aces.execution.job import Assignment, Job, Setup
 from pytest_aces.execution.supervisor import environment
 from pytest_aces.execution.worker import keeper
-from pytest_aces.source import project
-from pytest_aces.storage.files import remove
 
 _EXECUTION = Path(__file__).parents[1]
 

@@ -12,20 +12,21 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pytest_aces.execution.job import Job, Limits, Replay, Setup
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.wording import shortened
+from pytest_aces.execution.job import Job, Limits, Setup
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import EVERYTHING, Report
 from pytest_aces.execution.secrets import Secrets
+from pytest_aces.execution.selection import Replay
 from pytest_aces.execution.supervisor.copy import Copy
 from pytest_aces.execution.supervisor.process import Kind, Process
 from pytest_aces.execution.supervisor.transcript import Transcript
 from pytest_aces.execution.worker import keeper
 from pytest_aces.execution.worker.outcomes import MAX_DETAIL
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Cell, Outcome
-from pytest_aces.vocabulary.overlay import Overlay
-from pytest_aces.vocabulary.wording import shortened
 
 _POLL_SECONDS = 0.03
 #: Time spent waiting for a processor is not held against a test, up to this many limits.

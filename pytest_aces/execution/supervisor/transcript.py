@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pytest_aces.core.matrix import Outcome
 from pytest_aces.execution.report import (
     EVERYTHING,
     Observations,
@@ -20,7 +21,6 @@ from pytest_aces.execution.report import (
 )
 from pytest_aces.execution.secrets import Secrets
 from pytest_aces.execution.worker.outcomes import SQLITE_REFUSAL, read_cell
-from pytest_aces.vocabulary.matrix import Outcome
 
 
 class Transcript:

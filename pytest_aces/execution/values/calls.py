@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+from pytest_aces.core.matrix import Call, Value
 from pytest_aces.execution.values.inputs import call_text
-from pytest_aces.vocabulary.matrix import Call, Value
 
 
 def to_replay(records_by_column: Iterable[Iterable[Mapping[str, Any]]], limit: int) -> list[str]:

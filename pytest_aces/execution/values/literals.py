@@ -7,11 +7,11 @@ import contextlib
 import functools
 from typing import Any
 
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.matrix import Value
+from pytest_aces.core.source.examples import examples_in
+from pytest_aces.core.source.python_file import check_syntax
 from pytest_aces.execution.values import describe, inputs
-from pytest_aces.source.examples import examples_in
-from pytest_aces.source.python_file import check_syntax
-from pytest_aces.vocabulary.errors import AcesError
-from pytest_aces.vocabulary.matrix import Value
 
 
 def expression(text: str) -> ast.expr | None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import sys
 
-from pytest_aces.execution.job import Job, Replay, Setup
+from pytest_aces.execution.job import Job, Setup
 from pytest_aces.execution.monitor import network, ports
 from pytest_aces.execution.monitor.plan import Plan
 from pytest_aces.execution.monitor.unpatched import os, read_bytes
+from pytest_aces.execution.selection import Replay
 from pytest_aces.execution.worker import landlock
 
 try:

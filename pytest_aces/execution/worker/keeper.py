@@ -18,9 +18,9 @@ import threading
 from collections.abc import Callable
 from typing import NoReturn
 
+from pytest_aces.core.storage.files import remove
 from pytest_aces.execution.monitor.databases import LEFTOVER
 from pytest_aces.execution.monitor.unpatched import os, time
-from pytest_aces.storage.files import remove
 
 MAX_PROCESSES = 256
 RUN, WARM_UP, STOP, QUIT = b"r", b"w", b"s", b"q"

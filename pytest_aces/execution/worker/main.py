@@ -14,11 +14,12 @@ from typing import NoReturn
 
 import pytest
 
-from pytest_aces.execution.job import Assignment, Job, Suite
+from pytest_aces.execution.job import Assignment, Job
 from pytest_aces.execution.monitor import tracing  # noqa: F401 (loaded before the project is)
 from pytest_aces.execution.monitor.monitor import Monitor
 from pytest_aces.execution.monitor.plan import first_plan
 from pytest_aces.execution.monitor.unpatched import os, read_bytes, write_bytes
+from pytest_aces.execution.selection import Suite
 from pytest_aces.execution.worker import internals, keeper
 from pytest_aces.execution.worker.containment import contain
 from pytest_aces.execution.worker.session import WorkerSession

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from pytest_aces.vocabulary.matrix import Cell, Outcome
+from pytest_aces.core.matrix import Cell, Outcome
 
 MAX_DETAIL = 200
 MAX_EXPLANATION = 8000

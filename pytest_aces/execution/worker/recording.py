@@ -6,13 +6,13 @@ import importlib
 import sys
 from typing import Any
 
-from pytest_aces.execution.job import Replay
+from pytest_aces.core.target import Target
 from pytest_aces.execution.monitor.monitor import Monitor
 from pytest_aces.execution.monitor.unpatched import os
+from pytest_aces.execution.selection import Replay
 from pytest_aces.execution.values import replay as replaying
 from pytest_aces.execution.values.describe import ValueData
 from pytest_aces.execution.values.record import Recorder
-from pytest_aces.vocabulary.target import Target
 
 
 def start_recording(target: Target, monitor: Monitor) -> Recorder:

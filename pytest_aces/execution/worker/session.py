@@ -10,16 +10,17 @@ from typing import Any
 
 import pytest
 
-from pytest_aces.execution.job import Doctest, Job, Outside, Replay, Suite
+from pytest_aces.core.node_id import NodeId, match_ids
+from pytest_aces.execution.job import Job
 from pytest_aces.execution.monitor.monitor import TRIPPED, Monitor, Tripwire
 from pytest_aces.execution.monitor.unpatched import os, time
+from pytest_aces.execution.selection import Doctest, Outside, Replay, Suite
 from pytest_aces.execution.values.record import Recorder
 from pytest_aces.execution.worker import internals, options, overhead, recording
 from pytest_aces.execution.worker.identity import identity
 from pytest_aces.execution.worker.outcomes import MAX_DETAIL, Fold, describe
 from pytest_aces.execution.worker.outside_tests import OutsideTests
 from pytest_aces.execution.worker.surveying import Surveying
-from pytest_aces.vocabulary.node_id import NodeId, match_ids
 
 
 class WorkerSession(OutsideTests):

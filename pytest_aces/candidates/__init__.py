@@ -1,1 +1,0 @@
-"""Where rows come from: pools, other versions of the project, and deliberately wrong code."""

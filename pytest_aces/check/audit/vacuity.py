@@ -1,0 +1,95 @@
+"""Which of the user's own tests check nothing, or only a type, in one version of the project."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+from pytest_aces.check.audit.survivors import find_survivors
+from pytest_aces.check.audit.wrong_bodies import Wiring
+from pytest_aces.check.reader import Reader
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.python_file import statements_within
+from pytest_aces.core.target import Target
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.report import Report
+from pytest_aces.execution.selection import quick_selection
+
+
+class Vacuity:
+    def __init__(
+        self,
+        engine: Engine,
+        suite: Report,
+        reader: Reader,
+        tests: list[str],
+        version: Overlay | None = None,
+    ) -> None:
+        """``suite`` is a traced run of that version, in which ``tests`` passed."""
+        self._engine, self._suite, self._reader = engine, suite, reader
+        self._version = version or Overlay()
+        #: The project's own files that the tests import.
+        self.paths = self._project_files()
+        ran = {test: {f.partition("::")[0] for f in suite.seen(test).functions} for test in tests}
+        sources = map(reader.source, sorted(self.paths & set().union(*ran.values())))
+        wirings = {source.name: Wiring(source) for source in sources if source}
+        private = [test for test in tests if not suite.lacked(test, suite.tests[test].path)]
+        survivors = find_survivors(wirings, private, self._run_wrong)
+        self.calls = survivors.calls
+
+        found = survivors.accused(reader) | dict(self._never_checking(tests))
+        found |= {test: why for test in tests if (why := reader.why_void(test))}
+        for test in (test for test in survivors.idle if ran[test].isdisjoint(self.paths)):
+            found |= {test: why} if (why := reader.why_empty(test, self.functions)) else {}
+        #: Both with the reasons.
+        self.vacuous = _in_all_cases(found, tests)
+        weak = _in_all_cases(survivors.weak(reader) | found, tests)
+        self.weak = {test: why for test, why in weak.items() if test not in found}
+
+    @functools.cached_property
+    def functions(self) -> dict[str, Target]:
+        """All of the project's, by qualified name."""
+        sources = filter(None, map(self._reader.source, sorted(self.paths)))
+        return {name: Target(source.name, name) for source in sources for name in source.functions}
+
+    def _project_files(self) -> set[str]:
+        # A doctest's file is the project's own, and its id has a dotted name.
+        places = self._suite.tests.items()
+        tests = {p.path for t, p in places if "." not in "".join(NodeId.parse(t).names[-1:])}
+        return {
+            path for path in self._suite.imported - tests if not self._reader.is_test_side(path)
+        }
+
+    def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
+        chosen = quick_selection(self._suite, set(tests)).on(self._version | overlay)
+        return self._engine.on_wrong_code(chosen, variant=variant)
+
+    def _never_checking(self, tests: list[str]) -> Iterator[tuple[str, str]]:
+        """Trace the tests whose checks all lie in loops or branches."""
+        reader = self._reader
+        doubtful = {test: checks for test in tests if (checks := reader.conditional_checks(test))}
+        if not doubtful:
+            return
+        functions = sorted({reader.made_of(test)[0] for test in doubtful})
+        chosen = quick_selection(self._suite, doubtful).on(self._version)
+        report = self._engine.reach(chosen, real=True, statements_of=functions)
+        for test, checks in doubtful.items():
+            function, seen = Target.from_id(reader.made_of(test)[0]), report.seen(test)
+            source = reader.source(function.path)
+            numbered = enumerate(
+                statements_within(source.definitions(function.parts) if source else [])
+            )
+            keys = {f"{function.id}:{number}" for number, node in numbered if node in checks}
+            has_passed = test in report.cells and report.cells[test].outcome is Outcome.PASSED
+            if has_passed and function.id in seen.functions and keys.isdisjoint(seen.statements):
+                yield test, f"Its check on line {checks[0].lineno} never runs, nor does any other."
+
+
+def _in_all_cases(reasons: dict[str, str], tests: list[str]) -> dict[str, str]:
+    """One case of a table may well have nothing to check."""
+    cleared = {NodeId.parse(test).function for test in tests if test not in reasons}
+    return {
+        test: why for test, why in reasons.items() if NodeId.parse(test).function not in cleared
+    }

@@ -1,0 +1,116 @@
+"""Deliberately wrong versions of a file. They never vote, and are never offered."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from collections.abc import Collection, Iterator
+
+from pytest_aces.check.audit.misbehaviour import ENTER, enter
+from pytest_aces.core.source import parsing
+from pytest_aces.core.source.python_file import Function, Source
+from pytest_aces.core.target import Target
+
+#: The local variable that holds a wired function's ``Call``.
+_CALL = "_aces_"
+_VALIDATOR_NAME = re.compile(r"_*(assert|check|ensure|require|validate|verify)")
+_OPPOSITES: dict[type[ast.AST], type[ast.AST]] = {}
+for _pair in [(ast.Add, ast.Sub), (ast.Lt, ast.GtE), (ast.Gt, ast.LtE), (ast.Eq, ast.NotEq)]:
+    _OPPOSITES.update({_pair[0]: _pair[1], _pair[1]: _pair[0]})
+
+
+class Wiring:
+    """One file, with the named functions or all of them ready to go wrong."""
+
+    def __init__(self, source: Source, qualnames: Collection[str] | None = None) -> None:
+        self._source = source
+        self._qualnames = source.functions if qualnames is None else qualnames
+        #: The ids of the functions that return nothing, and of those whose job is to raise.
+        self.procedures: set[str] = set()
+        self.validators: set[str] = set()
+        copy = Source.from_text(source.text, source.name)
+        for target, node in self._functions(copy):
+            self._wire(target.id, node)
+        body = copy.tree.body
+        opening = itertools.takewhile(_must_come_first, body)
+        line = f"from {enter.__module__} import enter as {ENTER}"
+        body.insert(len(list(opening)), parsing.parse(line).body[0])
+        #: A job's ``variant`` chooses how it goes wrong. See ``misbehaviour`` for the ways.
+        self.wired = ast.unparse(copy.tree).encode()
+
+    def mutated(self, number: int, wanted: Collection[str]) -> bytes:
+        """With one small change in each wanted function. Each number picks another change."""
+        copy = Source.from_text(self._source.text, self._source.name)
+        for target, node in self._functions(copy):
+            sites = [site for line in node.body for site in ast.walk(line) if _is_site(site)]
+            if target.id in wanted and number < len(sites):
+                _mutate(sites[number])
+        return ast.unparse(copy.tree).encode()
+
+    def _functions(self, source: Source) -> Iterator[tuple[Target, Function]]:
+        for qualname in self._qualnames:
+            target = Target(source.name, qualname)
+            yield from ((target, node) for node in source.definitions(target.parts))
+
+    def _wire(self, name: str, node: Function) -> None:
+        own = list(_own_nodes(node))
+        is_generator = any(isinstance(child, ast.Yield | ast.YieldFrom) for child in own)
+        exits = [c for c in own if isinstance(c, ast.Yield if is_generator else ast.Return)]
+        results = [child for child in exits if child.value and ast.unparse(child.value) != "None"]
+        is_procedure = not is_generator and not results
+        if is_procedure:
+            self.procedures.add(name)
+            raises = any(isinstance(child, ast.Raise | ast.Assert) for child in own)
+            if (raises and node.name != "__init__") or _VALIDATOR_NAME.match(node.name):
+                self.validators.add(name)
+        for child in results:
+            assert child.value
+            child.value = ast.Call(ast.Name(f"{_CALL}.result"), [child.value], [])
+        leave = f"return {_CALL}.value"
+        if is_generator:
+            leave = f"if {_CALL}.value: yield {_CALL}.value\n    return"
+        opening = parsing.parse(
+            f"{_CALL} = {ENTER}({name!r}, {is_procedure})\nif {_CALL}.is_skipped:\n    {leave}"
+        )
+        start = ast.get_docstring(node) is not None
+        node.body[start:start] = opening.body
+
+
+def _must_come_first(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(value=ast.Constant()) | ast.ImportFrom(module="__future__"):
+            return True
+    return False
+
+
+def _own_nodes(function: Function) -> Iterator[ast.AST]:
+    pending: list[ast.AST] = list(function.body)
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
+            pending += ast.iter_child_nodes(node)
+
+
+def _is_site(node: ast.AST) -> bool:
+    match node:
+        case ast.If() | ast.IfExp():
+            return True
+        case ast.BinOp(op=operator) | ast.Compare(ops=[operator]):
+            return type(operator) in _OPPOSITES
+    return isinstance(node, ast.Constant) and type(node.value) in (int, float, bool)
+
+
+def _mutate(node: ast.AST) -> None:
+    match node:
+        case ast.If() | ast.IfExp():
+            node.test = ast.UnaryOp(ast.Not(), node.test)
+        case ast.BinOp():
+            node.op = _OPPOSITES[type(node.op)]()  # type: ignore[assignment]
+        case ast.Compare():
+            node.ops = [_OPPOSITES[type(node.ops[0])]()]  # type: ignore[list-item]
+        case ast.Constant(value=bool(value)):
+            node.value = not value
+        case ast.Constant(value=int(value) | float(value)):
+            node.value = value + 1

@@ -1,0 +1,144 @@
+"""All that differs between the base and the working tree, or a patch, as code and as tests."""
+
+from __future__ import annotations
+
+import configparser
+import functools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.settings import tomllib
+from pytest_aces.core.source import project
+from pytest_aces.core.source.git import Ref
+from pytest_aces.core.source.versions import Version
+
+SETTINGS = {
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("pyproject.toml", "tox.ini", "setup.cfg"),
+}
+_DEFINES_TESTS = re.compile(rb"(?m)^\s*(async )?def test|\bTestCase\)")
+
+
+class Change:
+    """Python files are known from the start. ``sort`` adds the others that matter."""
+
+    def __init__(
+        self,
+        now: Version,
+        paths: Collection[str],
+        renamed: Mapping[str, str],
+        read_old: Callable[[Sequence[str]], Mapping[str, bytes | None]],
+    ) -> None:
+        """``paths`` are those that differ. ``renamed`` has, by old name, each new name."""
+        self.now, self.renamed, self._all, self._read_old = now, renamed, set(paths), read_old
+        #: What turns this version into the base.
+        self.undo = self._before([path for path in paths if path.endswith(".py")])
+        self.base = now | self.undo
+        self._test_files: Collection[str] = ()
+        self._imported: Collection[str] = ()
+        self._data: set[str] = set()
+
+    @classmethod
+    def since(cls, root: Path, base: Ref) -> Change:
+        pairs = [pair for pair in base.differences() if _is_own(root, pair[1] or pair[0] or "")]
+        renamed = {old: new for old, new in pairs if old and new and old != new}
+        return cls(Version(root), {p for pair in pairs for p in pair if p}, renamed, base.read_all)
+
+    def sort(
+        self, test_files: Collection[str], imported: Collection[str], read: Collection[str]
+    ) -> None:
+        """Tell code from tests, by what pytest collects today and by what the tests use."""
+        self._test_files, self._imported = test_files, imported
+        others = [
+            path
+            for path in self._all - self.undo.files.keys()
+            if path in read or path in test_files or project.is_test_side(path)
+            or path in SETTINGS or not self.now.has(path)
+        ]  # fmt: skip
+        before = self._before(others).files
+        for name in SETTINGS.intersection(before).difference(read):
+            if _pytest_settings(name, before[name]) == _pytest_settings(name, self.now.read(name)):
+                before = {path: data for path, data in before.items() if path != name}
+        self.undo |= Overlay(before)
+        self.base |= Overlay(before)
+        code = {PurePosixPath(path).parent for path in imported if not self.is_test_side(path)}
+        tests = {PurePosixPath(path).parent for path in test_files}
+        self._data = {
+            path
+            for path in before
+            if path in SETTINGS
+            or not (tests - code - {PurePosixPath()}).isdisjoint(PurePosixPath(path).parents)
+            or (path in read and not self._is_named_by_code(path))
+        }
+
+    @property
+    def python_files(self) -> list[str]:
+        return sorted(path for path in self.undo.files if path.endswith(".py"))
+
+    @functools.cached_property
+    def likely_code(self) -> list[str]:
+        """The Python files that look like code, before pytest has said which hold tests."""
+        return [path for path in self.python_files if not project.is_test_side(path)]
+
+    def is_only_prose(self, tests: Collection[str]) -> bool:
+        """Whether there is no need to ask what the tests read. ``tests`` are their ids."""
+        collected = {NodeId.parse(test).path for test in tests}
+        return all(
+            path.endswith((".md", ".rst")) and path not in collected and not self.is_test_side(path)
+            for path in self._all
+        )
+
+    def is_test_side(self, path: str) -> bool:
+        if project.is_test_side(path) or path in self._test_files or path in self._data:
+            return True
+        # It may have been collected before it was deleted or renamed.
+        is_unknown = path in self._all and path.endswith(".py") and path not in self._imported
+        return is_unknown and bool(_DEFINES_TESTS.search(self.base.read(path) or b""))
+
+    @functools.cached_property
+    def code(self) -> Overlay:
+        """What puts the old code in place."""
+        return self.undo.only(lambda path: not self.is_test_side(path))
+
+    @functools.cached_property
+    def tests(self) -> Overlay:
+        """What puts the old tests in place, with their helpers, data and pytest's settings."""
+        return self.undo.only(self.is_test_side)
+
+    def origin(self, path: str) -> str:
+        return next((old for old, new in self.renamed.items() if new == path), path)
+
+    def _before(self, paths: Collection[str]) -> Overlay:
+        old = self._read_old(sorted(paths))
+        return Overlay({path: data for path, data in old.items() if data != self.now.read(path)})
+
+    def _is_named_by_code(self, path: str) -> bool:
+        """A data file is the code's if it lies in a package, or if a module names it."""
+        folders = PurePosixPath(path).parents[:-1]
+        if any(self.now.has(f"{folder}/__init__.py") for folder in folders):
+            return True
+        modules = (name for name in self._imported if not self.is_test_side(name))
+        word = PurePosixPath(path).name.encode()
+        return any(word in (self.now.read(name) or b"") for name in modules)
+
+
+def _is_own(root: Path, path: str) -> bool:
+    """Nor may it be a link or a submodule."""
+    is_odd = (root / path).is_symlink() or (root / path).is_dir()
+    return project.is_own(root, path) and not (is_odd or "\n" in path)
+
+
+def _pytest_settings(name: str, data: bytes | None) -> object:
+    try:
+        text = (data or b"").decode("utf-8-sig")
+        if name.endswith(".toml"):
+            document = tomllib.loads(text)
+            return document.get("tool", document).get("pytest", {})
+        parser = configparser.RawConfigParser(strict=False)
+        parser.read_string(text)
+        return [dict(parser[part]) for part in ("pytest", "tool:pytest") if part in parser]
+    except (ValueError, configparser.Error):
+        return data

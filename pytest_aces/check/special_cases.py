@@ -1,0 +1,188 @@
+"""Code that gives a fixed answer to one particular input, or asks whether pytest is running."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_aces.core.source import names, parsing
+from pytest_aces.core.source.python_file import Function, Source, header
+
+#: Honest code has base cases for these,
+_ORDINARY = (0, 1, 2, -1, None, "", b"", math.inf, -math.inf)
+#: and for the ends of its scales.
+_ROUND = (12, 24, 60, 100, 255, 256, 360, 1000, 1024)
+#: A number by such a name is one of a list, and each may have an answer of its own.
+_CODE = re.compile(
+    r"(?i)(status|code|errno|(?<![a-z])port|version|month|day|kind|type|mode|level|base)(?![a-z])"
+)
+_WORD = re.compile(r"[A-Za-z_]+|[a-z]+/[a-z.+-]+")
+_PYTEST = re.compile(r"_?pytest|py\.test|PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)")
+
+
+@dataclass(frozen=True)
+class SpecialCase:
+    #: The input as it is written, and what it is compared with.
+    literals: Sequence[ast.expr]
+    subject: str
+    #: None where it raises.
+    answer: ast.expr | None
+    #: To put ``off`` in the place of ``switch`` disables it.
+    switch: ast.expr | ast.pattern
+    off: str
+
+    @property
+    def inputs(self) -> list[object]:
+        return atoms(*self.literals)
+
+    @property
+    def is_base_case(self) -> bool:
+        return all(map(_is_ordinary, self.inputs))
+
+    def is_odd(self, functions: Sequence[Function], prose: str) -> bool:
+        """Whether no rule would name this input. ``prose`` is the documentation around it."""
+        inputs = [value for value in self.inputs if not _is_ordinary(value)]
+        answers = [value for value in atoms(self.answer) if not _is_ordinary(value)]
+        if not inputs or all(is_named_in(prose, str(value)) for value in inputs):
+            return False
+        if any(map(_is_elaborate, self.literals)):
+            return self.answer is not None
+        # A word for an answer names a real exception, as "noon" does.
+        if not answers or all(isinstance(v, str) and _WORD.fullmatch(v) for v in answers):
+            return False
+        return any(self._is_rare(value) for value in inputs) and _computes(functions)
+
+    def _is_rare(self, value: object) -> bool:
+        if isinstance(value, str):
+            least = 5 if any(map(str.isdigit, value)) else 8
+            return len(value) >= least and not _WORD.fullmatch(value) and value[0] not in "-._"
+        return value not in _ROUND and not _CODE.search(self.subject)
+
+
+def special_cases(source: Source, node: ast.stmt) -> Iterator[SpecialCase]:
+    """Those that this statement makes by itself."""
+    constants = _constants(source)
+    match node:
+        case ast.If(test, [*_, last]):
+            yield from _fixed(_compared(test), last, constants, test)
+        case ast.Match(subject, cases):
+            for case in cases:
+                written = parsing.expression(ast.unparse(case.pattern))
+                compared = [(subject, written)] if written else []
+                yield from _fixed(compared, case.body[-1], constants, case.pattern, "b'\\0'")
+    for child in (child for part in header(node) for child in ast.walk(part)):
+        if isinstance(child, ast.IfExp):
+            yield from _fixed(_compared(child.test), ast.Return(child.body), constants, child.test)
+
+
+def table_entries(node: ast.stmt) -> list[SpecialCase]:
+    """The entries of a dict that is made only of literals."""
+    for table in (child for part in header(node) for child in ast.walk(part)):
+        if isinstance(table, ast.Dict) and all(table.keys) and _is_fixed(table):
+            pairs = zip(table.keys, table.values, strict=True)
+            return [SpecialCase([key], "", value, key, "...") for key, value in pairs if key]
+    return []
+
+
+def asks_for_pytest(node: ast.stmt) -> Iterator[ast.Constant]:
+    """The strings by which it does."""
+    parts = list(header(node))
+    if re.search(r"modules|argv|environ|getenv|stack", " ".join(map(ast.unparse, parts))):
+        for child in (child for part in parts for child in ast.walk(part)):
+            if isinstance(child, ast.Constant) and _PYTEST.fullmatch(str(child.value)):
+                yield child
+
+
+def atoms(*nodes: ast.AST | None) -> list[object]:
+    return [c.value for n in nodes if n for c in ast.walk(n) if isinstance(c, ast.Constant)]
+
+
+def is_named_in(prose: str, word: str) -> bool:
+    """An example is a test, and not a rule."""
+    prose = re.sub(r"(?m)^\s*(>>>|\.\.\.) .*", "", prose)
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prose))
+
+
+def _fixed(
+    compared: Iterable[tuple[ast.expr, ast.expr]],
+    last: ast.stmt,
+    constants: dict[str, ast.expr],
+    switch: ast.expr | ast.pattern,
+    off: str = "False",
+) -> Iterator[SpecialCase]:
+    """A branch is one if it compares with literals, and ends with a literal or by raising."""
+
+    def resolved(node: ast.expr) -> ast.expr:
+        return constants.get(node.id, node) if isinstance(node, ast.Name) else node
+
+    pairs = [(subject, resolved(other)) for subject, other in compared]
+    pairs = [pair for pair in pairs if _is_fixed(pair[1]) and not _is_fixed(resolved(pair[0]))]
+    answer = (
+        resolved(last.value) if isinstance(last, ast.Return | ast.Assign) and last.value else None
+    )
+    if pairs and (_is_fixed(answer) if answer else isinstance(last, ast.Raise)):
+        subject = " ".join(ast.unparse(subject) for subject, _ in pairs)
+        yield SpecialCase([literal for _, literal in pairs], subject, answer, switch, off)
+
+
+def _compared(test: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    match test:
+        case ast.BoolOp(_, values):
+            yield from (pair for value in values for pair in _compared(value))
+        case ast.Compare(
+            left, [ast.In()], [ast.List(options) | ast.Tuple(options) | ast.Set(options)]
+        ):
+            yield from ((left, option) for option in options)
+        case ast.Compare(left, [ast.Eq()], [right]):
+            yield from ((left, right), (right, left))
+        case ast.Compare(ast.Constant() as part, [ast.In()], [whole]):
+            yield whole, part
+        case ast.Call(ast.Attribute(whole, "startswith" | "endswith"), [part]):
+            yield whole, part
+
+
+def _constants(source: Source) -> dict[str, ast.expr]:
+    return {
+        node.targets[0].id: node.value
+        for node in source.tree.body
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
+        if _is_fixed(node.value)
+    }
+
+
+def _is_fixed(node: ast.expr) -> bool:
+    """A literal, or a call on literals such as ``Decimal("1.5")``."""
+    calls = [child for child in ast.walk(node) if isinstance(child, ast.Call)]
+    makers = {part for call in calls if call.args or call.keywords for part in ast.walk(call.func)}
+    is_method = any(ast.unparse(call.func).startswith(("self.", "cls.")) for call in calls)
+    return not is_method and all(name in makers for name in names.outer_references(node))
+
+
+def _is_ordinary(value: object) -> bool:
+    return value in _ORDINARY or (isinstance(value, str | bytes) and len(value) == 1)
+
+
+def _is_elaborate(literal: ast.expr) -> bool:
+    """A whole sentence, or a list of numbers."""
+    match literal:
+        case ast.Constant(str(text)):
+            return len(text.split()) >= 3 and not text.isupper()
+        case ast.List(items):
+            return len(items) >= 3 and not all(map(_is_ordinary, atoms(literal)))
+    return False
+
+
+def _computes(functions: Collection[Function]) -> bool:
+    """Whether there is a general rule beside the special cases."""
+    results = (n.value for f in functions for n in ast.walk(f) if isinstance(n, ast.Return))
+    return any(value and not _is_fixed(value) and not _looks_up(value) for value in results)
+
+
+def _looks_up(value: ast.expr) -> bool:
+    match value:
+        case ast.Call(ast.Attribute(attr="get"), args):
+            return all(isinstance(arg, ast.Name | ast.Constant) for arg in args[1:])
+    return isinstance(value, ast.Subscript) and isinstance(value.slice, ast.Name)

@@ -1,0 +1,160 @@
+"""The steps of a check, in their order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pytest_aces.check import scopes
+from pytest_aces.check.audit.own_tests import SuiteAudit
+from pytest_aces.check.audit.untrusted import find_untrusted
+from pytest_aces.check.change import Change
+from pytest_aces.check.changed_code import ChangedCode
+from pytest_aces.check.changed_tests import ChangedTests
+from pytest_aces.check.gaps import find_gaps
+from pytest_aces.check.hard_coded import HardCoded
+from pytest_aces.check.lost_catches import LostCatches
+from pytest_aces.check.old_tests import OldTests
+from pytest_aces.check.pairing import Tests
+from pytest_aces.check.reach import Reach
+from pytest_aces.check.scopes import Scope
+from pytest_aces.check.suggestions import Suggester
+from pytest_aces.check.trials import Budget, Trials
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import CheckedChange, Result
+from pytest_aces.core.settings import Settings
+from pytest_aces.core.source.versions import Version
+from pytest_aces.core.wording import some
+from pytest_aces.execution.anchors import uncollected_notes
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.report import EVERYTHING, Report
+from pytest_aces.execution.survey import survey
+
+#: Unless the user gives seconds, a change gets this many mutants, so many more for each of its
+#: lines, and no more than the last. A count gives the same findings on any machine.
+_LEAST_MUTANTS, _MUTANTS_FOR_A_LINE, _MOST_MUTANTS = 20, 3, 300
+
+
+def check(engine: Engine, settings: Settings, change: Change | None, result: Result) -> SuiteAudit:
+    """Add to the result what is found of the change and of the code that ``--aces-mutate`` names.
+
+    Return the audit of the untrusted tests, whose verdicts go with their targets.
+    """
+    version = change.now if change else Version(engine.root)
+    wanted = scopes.named(version, settings.mutate)
+    code = change and ChangedCode(change, change.likely_code)
+
+    engine.stage("learning what each test runs")
+    functions = {function for scope in wanted for function in scope.functions}
+    suite = survey(engine, statements_of=functions.union(code.functions if code else ()))
+    result.notes += uncollected_notes(suite, engine.root)
+    tests, untrusted = Tests(suite, version), find_untrusted(settings, suite.tests)
+
+    changed = None
+    if change and code:
+        changed = ChangedTests(engine, change, code, suite)
+        changed.run_on_old_code()
+        tests, untrusted = changed.tests, untrusted.union(changed.new)
+        wanted = scopes.merged(wanted, scopes.changed(version, changed.code, suite))
+    audit = SuiteAudit(engine, suite, tests.reader, untrusted, changed.proven if changed else ())
+
+    try:
+        if changed:
+            trials = examine(engine, settings, changed, audit, result).trials
+            look_for_gaps(engine, settings, wanted, tests, trials, result)
+        elif wanted:
+            trials = prepare_trials(engine, settings, suite, tests)
+            look_for_gaps(engine, settings, wanted, tests, trials, result)
+    except AcesError as error:
+        result.problems.append(str(error))
+    return audit
+
+
+class Examined(NamedTuple):
+    old: OldTests
+    trials: Trials
+
+
+def examine(
+    engine: Engine, settings: Settings, changed: ChangedTests, audit: SuiteAudit, result: Result
+) -> Examined:
+    """Add all of a change's findings but its gaps. Its new tests have met the old code by now."""
+    change, code, pairing, tests = changed.change, changed.code, changed.pairing, changed.tests
+    changed.excuse_what_was_so_before(audit)
+    old = OldTests(engine, change, code, pairing, changed.on_old)
+    result.findings += [*old.findings(audit.vacuous), *changed.unproven()]
+    result.examined.update(old.ran)
+    result.notes += [*pairing.notes, *_unreadable(change)]
+    if result.change:
+        _summarise(result.change, changed, old)
+
+    lost, suite = LostCatches(engine, change, pairing, old), tests.report
+    if not lost.functions <= suite.statements_of:
+        engine.stage("learning what each test runs")
+        suite = survey(engine, statements_of=lost.functions | suite.statements_of)
+    trials = prepare_trials(engine, settings, suite, tests, changed.new)
+    result.findings += HardCoded(code, tests, trials.reach, trials, set(changed.new)).findings()
+    if not tests.report.broken:
+        flagged = {NodeId.parse(finding.test or "").function for finding in result.findings}
+        result.findings += lost.findings(trials.with_budget(_half(settings)), flagged)
+        result.notes += lost.notes()
+    return Examined(old, trials)
+
+
+def prepare_trials(
+    engine: Engine, settings: Settings, suite: Report, tests: Tests, new: Sequence[str] = ()
+) -> Trials:
+    if failure := suite.uncollected.get(EVERYTHING):
+        raise AcesError(f"Nothing was judged, since in a worker {failure.detail}.")
+    reach = Reach(engine, suite, tests.reader, set(new))
+    return Trials(engine, suite, reach, Budget(settings.budget))
+
+
+def look_for_gaps(
+    engine: Engine,
+    settings: Settings,
+    wanted: Sequence[Scope],
+    tests: Tests,
+    trials: Trials,
+    result: Result,
+) -> None:
+    """Try mutants in the wanted lines, and add a gap for the most telling of the survivors."""
+    functions = {function for scope in wanted for function in scope.functions}
+    result.notes += trials.reach.notes(functions, [scope.source.name for scope in wanted])
+    scopes.check_reachable(engine, wanted, tests.report)
+    if broken := list(tests.report.broken):
+        result.notes.append(
+            f"No mutants were tried, since the tests in {some(broken)} might catch them but "
+            "cannot be collected."
+        )
+        return
+    most = None
+    if settings.budget is None and not settings.mutate:
+        lines = sum(len(scope.lines) for scope in wanted)
+        most = min(_LEAST_MUTANTS + _MUTANTS_FOR_A_LINE * lines, _MOST_MUTANTS)
+    # The search for inputs has an allowance of its own, so a spent budget still leaves it.
+    suggest = Suggester(engine, tests, trials.reach, Budget(_half(settings, at_least=5))).suggest
+    result.findings += find_gaps(engine, wanted, trials, suggest, most)
+    result.mutants = trials.counts
+    if not (trials.counts.left or trials.counts.unclear):
+        result.examined.update(functions)
+
+
+def _half(settings: Settings, at_least: float = 0) -> float | None:
+    return None if settings.budget is None else max(settings.budget / 2, at_least)
+
+
+def _unreadable(change: Change) -> Iterator[str]:
+    for path in change.python_files:
+        if change.now.has(path) and not change.now.source(path):
+            yield f"Not judged: {change.now.problems[path]}"
+
+
+def _summarise(summary: CheckedChange, changed: ChangedTests, old: OldTests) -> None:
+    change, on_old = changed.change, changed.on_old
+    summary.code_files = sorted(change.code.files.keys() - change.renamed.keys())
+    summary.test_files = sorted(change.tests.files.keys() - change.renamed.keys())
+    summary.tests, summary.old_tests = changed.new, old.ran
+    summary.fail_without = [test for test in changed.new if test in on_old.failed]
+    summary.need_new_names = [test for test in changed.new if test in on_old.lacking]

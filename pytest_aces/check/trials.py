@@ -1,0 +1,139 @@
+"""Run tests on mutants, within a budget, until one of them notices."""
+
+from __future__ import annotations
+
+import copy
+import math
+import threading
+
+from pytest_aces.check.mutants import Mutant
+from pytest_aces.check.reach import Reach
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.result import MutantCounts
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.monitor.unpatched import time
+from pytest_aces.execution.report import Report
+from pytest_aces.execution.selection import Selection, quick_selection
+
+#: Stands for the test that noticed, where a file could not even be imported.
+AN_IMPORT = "an import"
+#: Of a longer selection, only the test that failed is run on the code itself.
+_MOST_IN_A_CONTROL = 20
+
+
+class Undecided(Exception):
+    """The tests did not run on the mutant as they do on the code."""
+
+
+class OutOfBudget(Exception):
+    """The time for mutants is used up."""
+
+
+class Budget:
+    """A limit in seconds, which start when it is first asked. None is no limit."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds, self._deadline = math.inf if seconds is None else seconds, 0.0
+
+    def is_spent(self) -> bool:
+        self._deadline = self._deadline or time.monotonic() + self._seconds
+        return time.monotonic() >= self._deadline
+
+
+class Trials:
+    """Any thread may call these."""
+
+    def __init__(self, engine: Engine, suite: Report, reach: Reach, budget: Budget) -> None:
+        self._engine, self._suite, self.reach, self._budget = engine, suite, reach, budget
+        self.counts = MutantCounts()
+        self._lock, self._one_control = threading.Lock(), threading.Lock()
+        self._passing = set(reach.usable)
+        #: The tests that have passed on the code itself, without the rest of the suite around them.
+        self._independent: set[str] = set()
+        #: What the tests are refused on the code itself too, and do without.
+        self._usual = _refusals(suite) | suite.tolerated
+
+    def with_budget(self, seconds: float | None) -> Trials:
+        """For other mutants, which must not use up the time of these."""
+        other = copy.copy(self)
+        other._budget = Budget(seconds)
+        return other
+
+    def survives(self, mutant: Mutant) -> bool:
+        """False also when that could not be told. It goes into the counts."""
+        try:
+            is_caught = self.catcher(mutant, within_budget=True) is not None
+        except OutOfBudget:
+            with self._lock:
+                self.counts.left += 1
+            return False
+        except Undecided:
+            with self._lock:
+                self.counts.unclear += 1
+            return False
+        with self._lock:
+            self.counts.tried += 1
+            self.counts.caught += is_caught
+        return not is_caught
+
+    def catcher(
+        self, mutant: Mutant, among: list[str] | None = None, *, within_budget: bool = False
+    ) -> str | None:
+        """A test that fails on the mutant, and passes on the code."""
+        for tests in [among] if among else self.reach.stages(mutant.site):
+            if within_budget:
+                self.check_budget()
+            chosen = quick_selection(self._suite, set(tests))
+            found = self.first_failure(chosen, mutant.overlay, self._passing)
+            if found and not self._is_independent(found, chosen):
+                # It needs other tests before it. The survey has shown that all of them will do.
+                chosen = quick_selection(self._suite, self._suite.tests)
+                return self.first_failure(chosen, mutant.overlay, self._passing)
+            if found:
+                return found
+        return None
+
+    def check_budget(self) -> None:
+        if self._budget.is_spent():
+            raise OutOfBudget
+
+    def first_failure(self, chosen: Selection, overlay: Overlay, passing: set[str]) -> str | None:
+        """Return the first of ``passing`` to fail. Any other test only prepares for those."""
+        wanted = passing.intersection(chosen.only or ())
+        report = self._engine.on_wrong_code(
+            chosen.on(overlay), stop_at_failure=len(wanted) == len(chosen.only or ())
+        )
+        if _refusals(report) - self._usual:
+            raise Undecided
+        for test, cell in report.cells.items():
+            if test in wanted and cell.outcome.is_failure:
+                return test
+        if report.broken:
+            return AN_IMPORT
+        # A mutant can change the ids of tests that are made from the code's own tables.
+        is_complete = all(test in report.cells for test in wanted & report.tests.keys())
+        if not (is_complete and report.used.issuperset(overlay.files)):
+            raise Undecided
+        return None
+
+    def _is_independent(self, test: str, chosen: Selection) -> bool:
+        name = repr(chosen.tests) if test == AN_IMPORT else test
+        if name not in self._independent:
+            if test == AN_IMPORT:
+                chosen = chosen.just([])
+            elif len(chosen.only or ()) > _MOST_IN_A_CONTROL:
+                chosen = quick_selection(self._suite, {test})
+            with self._one_control:
+                report = self._engine.on_wrong_code(chosen)
+            passed = (t for t, cell in report.cells.items() if cell.outcome is Outcome.PASSED)
+            self._independent.update(passed)
+            if not report.broken:
+                self._independent.add(repr(chosen.tests))
+        return name in self._independent
+
+
+def _refusals(report: Report) -> set[str]:
+    """Return what was refused for certain. An error may only look like a refusal."""
+    found = (seen.refused for seen in report.observations.values())
+    return {refused.subject for refused in found if refused and refused.setting}

@@ -1,0 +1,1 @@
+"""Plain types that every layer shares, reading Python, asking git, and storage."""

@@ -1,0 +1,118 @@
+"""Which candidate to take, what it fixes, and which tests of other patches it would gain by."""
+
+from __future__ import annotations
+
+from pytest_aces.core.matrix import CURRENT, Outcome
+from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Answer, Difference, JudgedTest, TargetResult, Verdict
+from pytest_aces.core.wording import shortened, some
+
+
+def advised(result: TargetResult) -> list[str]:
+    """The candidates that we would take, and that ``aces apply`` has no known reason to refuse."""
+    leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
+    is_settled = result.best or (result.patches and len({c.group for c in leaders}) == 1)
+    if result.is_in_doubt or not is_settled or any(c.name == CURRENT for c in leaders):
+        return []
+    return [c.name for c in leaders if not lost_anchors(result, c.name)]
+
+
+def lost_anchors(result: TargetResult, name: str) -> list[JudgedTest]:
+    """Those that ``current`` passes and this candidate fails."""
+    return [
+        test
+        for test, was, now in zip(
+            result.tests, result.matrix.get(CURRENT, []), result.matrix[name], strict=False
+        )
+        if test.anchor and not test.is_set_aside and was is Outcome.PASSED and now.is_failure
+    ]
+
+
+def none_looks_right(result: TargetResult) -> str | None:
+    if not result.is_in_doubt:
+        return None
+    return (
+        "Probably none of these candidates is right. They agree so little with each other and with "
+        f"the tests that the best one has a chance of about {result.p_right:.0%}."
+    )
+
+
+def lone_current(result: TargetResult) -> str | None:
+    """A sentence on an input for which most other candidates agree against ``current``."""
+    for difference in (d for d in result.differences if not d.is_settled):
+        own, most = _answer_of(difference, CURRENT), max(difference.answers, key=_backing)
+        others = sum(map(_backing, difference.answers)) - 1
+        if own and _backing(own) == 1 and 3 * _backing(most) >= 2 * max(others, 3):
+            who = (
+                f"all {others}" if _backing(most) == others else f"{_backing(most)} of the {others}"
+            )
+            untested = " No test tries this." * difference.probe
+            return (
+                f"{CURRENT} stands alone: {shortened(difference.call, 80)} {_said(own)} in it, but "
+                f"{_said(most)} in {who} other candidates.{untested}"
+            )
+    return None
+
+
+def what_it_fixes(result: TargetResult, name: str) -> str | None:
+    """None where there is no ``current`` to fix."""
+    if CURRENT not in result.matrix or name == CURRENT:
+        return None
+    gained, sentences = gained_tests(result, name), list[str]()
+    for difference in result.differences:
+        ours, theirs = (_answer_of(difference, candidate) for candidate in (name, CURRENT))
+        if ours and theirs and ours is not theirs and not sentences:
+            call = shortened(difference.call, 80)
+            sentences.append(f"{call} {_said(theirs)} today, and {_said(ours)} with {name}.")
+    trusted = [t for t in gained if t.anchor or t.verdict is Verdict.POSSIBLE_BUG]
+    tests = some([NodeId.parse(test.id).name for test in trusted or gained])
+    if trusted:
+        sentences.append(f"{name} passes {tests}, which {CURRENT} fails.")
+    elif gained:
+        sentences.append(
+            f"{name} passes {tests}, which {CURRENT} fails, but too few candidates agree to tell "
+            "whether that is right. Confirm it before you take it."
+        )
+    else:
+        sentences.append(
+            "No test tells the two apart. It leads because other candidates return the same "
+            "values, so confirm those before you take it."
+        )
+    return " ".join(sentences)
+
+
+def gained_tests(result: TargetResult, name: str) -> list[JudgedTest]:
+    """Those that it passes and ``current`` does not, unless they are thought to be wrong."""
+    before = result.matrix.get(CURRENT, [Outcome.FAILED] * len(result.tests))
+    sound = (None, Verdict.POSSIBLE_BUG, Verdict.CONSISTENT, Verdict.UNDECIDED)
+    return [
+        test
+        for test, was, now in zip(result.tests, before, result.matrix[name], strict=True)
+        if was.is_failure and now is Outcome.PASSED and test.verdict in sound
+    ]
+
+
+def _answer_of(difference: Difference, candidate: str) -> Answer | None:
+    return next((answer for answer in difference.answers if candidate in answer.candidates), None)
+
+
+def _backing(answer: Answer) -> int:
+    return len(answer.candidates)
+
+
+def _said(answer: Answer) -> str:
+    return f"{'raises' if answer.raised else 'gives'} {answer.value}"
+
+
+def good_tests(result: TargetResult, patch: str) -> list[JudgedTest]:
+    """It passes them, so do their authors, and some candidate does not. Cases go together."""
+    good, spoilt = [], set()
+    for j, test in enumerate(result.tests):
+        if test.authors and patch not in test.authors:
+            is_passed = all(result.matrix[n][j] is Outcome.PASSED for n in (patch, test.authors[0]))
+            is_sound = test.verdict in (Verdict.CONSISTENT, Verdict.UNDECIDED) and not test.weak
+            if not (is_passed and is_sound):
+                spoilt.add(NodeId.parse(test.id).function)
+            elif any(row[j].is_failure for row in result.matrix.values()):
+                good.append(test)
+    return [test for test in good if NodeId.parse(test.id).function not in spoilt]

@@ -1,0 +1,75 @@
+"""Unified diffs, for people to read."""
+
+from __future__ import annotations
+
+import bisect
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_aces.core.overlay import EXECUTABLE, LINK, PLAIN, Overlay
+from pytest_aces.core.source.python_file import Source, decode, split_lines
+from pytest_aces.core.storage.files import read_entry
+
+#: Comparing longer files line by line can take minutes.
+_MOST_LINES = 50_000
+#: Lines around an edit. There are more than a diff shows, since it may slide over equal ones.
+_MARGIN = 10
+_MODES = {PLAIN: "not executable", EXECUTABLE: "executable", LINK: "a link"}
+
+
+def diff_lines(old: str, new: str, name: str = "", context: int = 3) -> list[str]:
+    """Without line endings, which do not count as a difference."""
+    before, after = ([line.rstrip("\r\n") for line in split_lines(text)] for text in (old, new))
+    names = f"a/{name}", f"b/{name}"
+    return list(difflib.unified_diff(before, after, *names, n=context, lineterm=""))
+
+
+def unified_diff(file: Source, new: bytes) -> str:
+    lines = diff_lines(file.text, decode(new, file.name)[0], file.name)
+    return "".join(line + "\n" for line in lines)
+
+
+def diff_of_edit(file: Source, start: int, end: int, text: str) -> str:
+    """Return the diff of putting ``text`` between two offsets, at a cost that follows the edit."""
+    starts = file.line_starts
+    first = max(bisect.bisect_right(starts, start) - 1 - _MARGIN, 0)
+    last = min(bisect.bisect_right(starts, end) + _MARGIN, len(starts) - 1)
+    old = file.text[starts[first] : starts[last]]
+    new = file.text[starts[first] : start] + text + file.text[end : starts[last]]
+
+    def moved(number: re.Match[str]) -> str:
+        return str(int(number[0]) + first)
+
+    lines = diff_lines(old, new, file.name)
+    shifted = (re.sub(r"(?<=[-+])\d+", moved, s) if s.startswith("@@") else s for s in lines)
+    return "".join(line + "\n" for line in shifted)
+
+
+def overlay_diff(root: Path, overlay: Overlay) -> Iterator[str]:
+    """What applying it would change on disk."""
+    for path, new in sorted(overlay.files.items()):
+        old, mode = read_entry(root / path), overlay.modes.get(path)
+        yield f"--- {'/dev/null' if old is None else f'a/{path}'}"
+        yield f"+++ {'/dev/null' if new is None else f'b/{path}'}"
+        if mode and (mode != PLAIN or old is not None):
+            yield f"(It becomes {_MODES[mode]}.)"
+        versions = [data or b"" for data in (old, new)]
+        before, after = (data.decode(errors="replace") for data in versions)
+        if any(b"\0" in data or data.count(b"\n") > _MOST_LINES for data in versions):
+            yield "(It is binary or very long. Its size goes from {} to {} bytes.)".format(
+                *map(len, versions)
+            )
+        elif lines := diff_lines(before, after)[2:]:
+            yield from lines
+        elif old and new and old != new:
+            yield "(Only its line endings change.)"
+
+
+def size_of(diff: Iterable[str]) -> tuple[int, int]:
+    """The lines that it adds, and those that it removes."""
+    signs = [
+        line[0] for line in diff if not line.startswith(("--- a/", "+++ b/", "--- /", "+++ /"))
+    ]
+    return signs.count("+"), signs.count("-")

@@ -1,0 +1,54 @@
+"""The project's files as they are on disk, or with an overlay on top."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from pytest_aces.core.errors import AcesError
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.storage.files import read_bytes
+
+
+class Version:
+    def __init__(
+        self, root: Path, overlay: Overlay | None = None, under: Version | None = None
+    ) -> None:
+        self.root, self.overlay, self._under = root, overlay or Overlay(), under
+        #: Why each file that was asked for has no source.
+        self.problems: dict[str, str] = under.problems if under else {}
+        #: A Python file, parsed once. None if it is missing or does not parse.
+        self.source = functools.cache(self._source)
+
+    def __or__(self, overlay: Overlay) -> Version:
+        """With these files on top. The others are not parsed again."""
+        return Version(self.root, self.overlay | overlay, self)
+
+    def read(self, path: str) -> bytes | None:
+        if path in self.overlay.files:
+            return self.overlay.files[path]
+        try:
+            return read_bytes(self.root / path, path)
+        except AcesError as error:
+            self.problems[path] = str(error)
+            return None
+
+    def text(self, path: str) -> str:
+        """For showing. It is empty for a file that is missing or binary."""
+        source, data = self.source(path), self.read(path) or b""
+        return source.text if source else "" if b"\0" in data else data.decode(errors="replace")
+
+    def has(self, path: str) -> bool:
+        files = self.overlay.files
+        return files[path] is not None if path in files else (self.root / path).exists()
+
+    def _source(self, path: str) -> Source | None:
+        if self._under and path not in self.overlay.files:
+            return self._under.source(path)
+        data = self.read(path) if path.endswith(".py") else None
+        try:
+            return None if data is None else Source.from_bytes(data, path).checked_for_depth()
+        except AcesError as error:
+            self.problems[path] = str(error)
+            return None

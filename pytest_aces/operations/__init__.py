@@ -1,0 +1,1 @@
+"""What every front door can ask for: judge a project, apply a candidate, run a command."""
