@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Change:
+class Hunk:
     #: The old lines, from 0. Empty for an insertion.
     span: range
     lines: Sequence[str]
@@ -18,13 +18,13 @@ class Change:
         return self.span.start < span.stop and span.start < self.span.stop
 
 
-def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Change]:
+def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     # difflib is slow on a long file, and most of it is the same.
     head = _common_start(old, new)
     tail = _common_start(old[head:][::-1], new[head:][::-1])
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     return [
-        Change(range(head + start, head + stop), new[new_start:new_stop])
+        Hunk(range(head + start, head + stop), new[new_start:new_stop])
         for kind, start, stop, new_start, new_stop in difflib.SequenceMatcher(
             None, old, new
         ).get_opcodes()
@@ -32,7 +32,7 @@ def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Change]:
     ]
 
 
-def moved(line: int, changes: Sequence[Change]) -> int:
+def moved(line: int, changes: Sequence[Hunk]) -> int:
     """Where an old line is after the changes."""
     return line + sum(len(c.lines) - len(c.span) for c in changes if c.span.stop <= line)
 

@@ -53,7 +53,7 @@ def on_change(workspace: Workspace, root: Path, finding: Finding) -> types.Diagn
     is_closed = tests and tests.text and tests.parses and not checks.adding(tests, finding)
     if not where or is_closed:
         return None
-    subject = f"{title(finding)} is {finding.kind}. " * bool(finding.test)
+    subject = f"{title(finding)} is {finding.kind}. " if finding.test else ""
     lines = [subject + finding.reason, *finding.evidence, *changed_lines(finding)]
     severity = _Severity.Information if finding.kind in MILD else _Severity.Warning
     message = "\n".join(map(printable, lines))

@@ -11,7 +11,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from lsp_server.changes import Change, changes_between, moved
+from lsp_server.changes import Hunk, changes_between, moved
 from pytest_aces.core.errors import AcesError, Refusal
 from pytest_aces.core.source.python_file import Function, Source, split_lines
 from pytest_aces.core.target import Target
@@ -85,7 +85,7 @@ class Document:
         indent = len(text) - len(text.lstrip())
         return types.Range(self._position(line, indent), self._position(line, len(text)))
 
-    def edits(self, changes: Sequence[Change]) -> list[types.TextEdit]:
+    def edits(self, changes: Sequence[Hunk]) -> list[types.TextEdit]:
         """Changes to ``source``, as edits to this version."""
         edits = []
         for change in changes:
@@ -109,14 +109,14 @@ class Document:
             return Source.from_text("", self.path.name)
 
     @cached_property
-    def _typing(self) -> list[Change]:
+    def _typing(self) -> list[Hunk]:
         """What has changed since ``source``, leaving aside line endings."""
         if self.parses or not self.source.text:
             return []
         old, new = ([line.rstrip() for line in lines] for lines in (self.source.lines, self.lines))
         return changes_between(old, new)
 
-    def _alters(self, change: Change, node: Function) -> bool:
+    def _alters(self, change: Hunk, node: Function) -> bool:
         span, indent = self.source.span(node), self.source.indent(node)
         if change.touches(span):
             return True

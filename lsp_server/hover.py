@@ -51,7 +51,10 @@ def _blocks(workspace: Workspace, judged: Judged) -> Iterator[tuple[list[str], s
             yield [str(error)], "text"
         else:
             more = len(diff) - _MOST_DIFF_LINES
-            yield diff[:_MOST_DIFF_LINES] + [f"and {count(more, 'more line')}"] * (more > 0), "diff"
+            yield (
+                diff[:_MOST_DIFF_LINES] + ([f"and {count(more, 'more line')}"] if more > 0 else []),
+                "diff",
+            )
 
 
 def _is_file_as_judged(workspace: Workspace, judged: Judged) -> bool:
@@ -68,7 +71,9 @@ def _ranking(judged: Judged) -> Iterator[str]:
     for (leader, *_), label in zip(shown, labels, strict=True):
         row = judged.result.matrix[leader.name]
         passes = f"{row.count(Outcome.PASSED)}/{len(row)}"
-        anchors = f"  fails {count(leader.anchors_failed, 'anchor')}" * bool(leader.anchors_failed)
+        anchors = (
+            f"  fails {count(leader.anchors_failed, 'anchor')}" if leader.anchors_failed else ""
+        )
         yield f"{leader.rank:>4}  {label:{width}}  {passes:>7}{anchors}"
     if hidden := len(groups) - len(shown):
         yield f"      and {count(hidden, 'more group')}"
@@ -77,7 +82,9 @@ def _ranking(judged: Judged) -> Iterator[str]:
 def _inputs(judged: Judged) -> Iterator[str]:
     for difference in judged.result.differences[:_MOST_INPUTS]:
         yield ""
-        yield shortened(difference.call, 80) + "  (no test tries this)" * difference.probe
+        yield shortened(difference.call, 80) + (
+            "  (no test tries this)" if difference.probe else ""
+        )
         for answer in difference.answers[:_MOST_ANSWERS]:
             names = some(sorted(answer.candidates, key=lambda name: name != CURRENT))
             verb = "raises" if answer.raised else "gives"
@@ -86,4 +93,4 @@ def _inputs(judged: Judged) -> Iterator[str]:
 
 def _notes(judged: Judged) -> list[str]:
     notes = judged.warnings[:_MOST_NOTES]
-    return [""] * bool(notes) + notes
+    return ([""] if notes else []) + notes

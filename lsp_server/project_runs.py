@@ -47,7 +47,7 @@ def apply_patch(server: Server, path: Path, name: str, *, with_tests: bool) -> N
     """A patch may add, delete and rename files, so it is written to disk, as in a terminal."""
 
     async def work() -> None:
-        words = ["pytest_aces", "apply", *["--with-tests"] * with_tests, "--", ".", name]
+        words = ["pytest_aces", "apply", *(["--with-tests"] if with_tests else []), "--", ".", name]
         status, output = await run_python(server, root, f"Applying {name}", words)
         server.refresh_lenses()
         if status:

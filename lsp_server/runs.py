@@ -13,8 +13,8 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_server import commands, staleness
-from lsp_server.server import Run, Server
-from lsp_server.settings import SECTION, Settings
+from lsp_server.server import RunningCommand, Server
+from lsp_server.settings import SECTION, EditorSettings
 from lsp_server.text import label, summary
 from pytest_aces.core.errors import AcesError, Refusal
 from pytest_aces.core.installation import installing_us
@@ -62,7 +62,7 @@ def begin(
 
     task = server.spawn(work())
     task.add_done_callback(finished)
-    server.runs[root] = Run(path, subject, task)
+    server.runs[root] = RunningCommand(path, subject, task)
     server.refresh_lenses()
 
 
@@ -76,7 +76,7 @@ def warn(server: Server, output: list[str], warnings: list[str]) -> None:
     failed = [line for line in output if line.startswith(("FAILED ", "ERROR "))]
     if found := list(dict.fromkeys([*warnings, *(shortened(line, 200) for line in failed)])):
         more = f" The server's log has {len(found) - _MOST_WARNINGS} more."
-        message = " ".join(found[:_MOST_WARNINGS]) + more * (len(found) > _MOST_WARNINGS)
+        message = " ".join(found[:_MOST_WARNINGS]) + (more if len(found) > _MOST_WARNINGS else "")
         server.say(message, types.MessageType.Warning)
 
 
@@ -138,12 +138,12 @@ async def _run(server: Server, name: str, root: Path, target: Target) -> None:
     warn(server, output, judged.warnings)
 
 
-async def settings_of(server: Server, root: Path) -> Settings:
+async def settings_of(server: Server, root: Path) -> EditorSettings:
     if not server.client.has_settings:
-        return Settings()
+        return EditorSettings()
     item = types.ConfigurationItem(root.as_uri(), SECTION)
     (section,) = await server.workspace_configuration_async(types.ConfigurationParams([item]))
-    return Settings.parse(section)
+    return EditorSettings.parse(section)
 
 
 async def _check_interpreter(python: str, root: Path) -> None:
@@ -160,7 +160,7 @@ async def _check_interpreter(python: str, root: Path) -> None:
 
 def failure(output: list[str], status: int) -> str:
     if explained := child.explanation(output):
-        return explained + _MODEL_HINT * bool(re.search(r"--(model|base-url)", explained))
+        return explained + (_MODEL_HINT if re.search(r"--(model|base-url)", explained) else "")
     last = shortened(" ".join(output[-3:]), 300)
     return f"Nothing was judged (exit status {status}). The server's log has the output: {last}"
 

@@ -27,7 +27,7 @@ _PAUSE = 0.15
 
 
 @dataclass(frozen=True)
-class Run:
+class RunningCommand:
     """A command at work."""
 
     path: Path
@@ -48,7 +48,7 @@ class Server(LanguageServer):
             text_document_sync_kind=types.TextDocumentSyncKind.Full,
         )
         #: By project. Two runs of one test suite could get in each other's way.
-        self.runs: dict[Path, Run] = {}
+        self.runs: dict[Path, RunningCommand] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._outdated: set[Path] = set()
         self._published: set[Path] = set()
@@ -99,7 +99,7 @@ class Server(LanguageServer):
     def reload(self) -> None:
         changed, problems = self.files.reload()
         if problems:
-            others = f" The same goes for {len(problems) - 1} more." * (len(problems) > 1)
+            others = f" The same goes for {len(problems) - 1} more." if len(problems) > 1 else ""
             self.say(problems[0] + others, types.MessageType.Warning)
         if changed:
             self.outdate(changed)

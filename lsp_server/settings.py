@@ -16,13 +16,13 @@ _PYTHON = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 
 
 @dataclass(frozen=True)
-class Settings:
+class EditorSettings:
     python: str | None = None
     model: str | None = None
     base_url: str | None = None
 
     @classmethod
-    def parse(cls, section: object) -> Settings:
+    def parse(cls, section: object) -> EditorSettings:
         if not isinstance(section := section or {}, dict):
             raise AcesError(f"The editor's setting {SECTION} must be a table, not {section!r}.")
         for key, value in section.items():

@@ -40,6 +40,8 @@ class Change:
         self._test_files: Collection[str] = ()
         self._imported: Collection[str] = ()
         self._data: set[str] = set()
+        #: Code that is named like a file of tests, such as ``ab_test.py``.
+        self._misnamed: set[str] = set()
 
     @classmethod
     def since(cls, root: Path, base: Ref) -> Change:
@@ -48,10 +50,15 @@ class Change:
         return cls(Version(root), {p for pair in pairs for p in pair if p}, renamed, base.read_all)
 
     def sort(
-        self, test_files: Collection[str], imported: Collection[str], read: Collection[str]
+        self,
+        test_files: Collection[str],
+        imported: Collection[str],
+        read: Collection[str],
+        collected: Collection[str] = (),
     ) -> None:
         """Tell code from tests, by what pytest collects today and by what the tests use."""
         self._test_files, self._imported = test_files, imported
+        self._misnamed = set(filter(self._may_be_misnamed, imported)).difference(collected)
         others = [
             path
             for path in self._all - self.undo.files.keys()
@@ -81,7 +88,11 @@ class Change:
     @functools.cached_property
     def likely_code(self) -> list[str]:
         """The Python files that look like code, before pytest has said which hold tests."""
-        return [path for path in self.python_files if not project.is_test_side(path)]
+        return [
+            path
+            for path in self.python_files
+            if not project.is_test_side(path) or self._may_be_misnamed(path)
+        ]
 
     def is_only_prose(self, tests: Collection[str]) -> bool:
         """Whether there is no need to ask what the tests read. ``tests`` are their ids."""
@@ -92,6 +103,8 @@ class Change:
         )
 
     def is_test_side(self, path: str) -> bool:
+        if path in self._misnamed:
+            return False
         if project.is_test_side(path) or path in self._test_files or path in self._data:
             return True
         # It may have been collected before it was deleted or renamed.
@@ -110,6 +123,13 @@ class Change:
 
     def origin(self, path: str) -> str:
         return next((old for old, new in self.renamed.items() if new == path), path)
+
+    def _may_be_misnamed(self, path: str) -> bool:
+        if not project.is_test_file(path) or project.is_test_side(
+            f"{PurePosixPath(path).parent}/_"
+        ):
+            return False
+        return not any(_DEFINES_TESTS.search(v.read(path) or b"") for v in (self.now, self.base))
 
     def _before(self, paths: Collection[str]) -> Overlay:
         old = self._read_old(sorted(paths))

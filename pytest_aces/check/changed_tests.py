@@ -36,7 +36,7 @@ class ChangedTests:
         self._engine, self.change = engine, change
         test_files = {place.path for place in suite.tests.values() if not place.is_docstring}
         read = {path for seen in suite.observations.values() for path in seen.files}
-        change.sort(test_files, suite.imported, read)
+        change.sort(test_files, suite.imported, read, suite.files)
         paths = [path for path in change.likely_code if path in change.code.files]
         self.code = code if paths == change.likely_code else ChangedCode(change, paths)
         self.pairing = Pairing(engine, change, suite, before)

@@ -61,7 +61,7 @@ def find_gaps(
     searches += [Search() for _ in groups[len(searches) :]]
     gaps = [_best(group, search, reach) for group, search in zip(groups, searches, strict=True)]
     findings = [*unrun, *itertools.chain.from_iterable(gaps)]
-    return sorted(findings, key=lambda gap: (not gap.suggestion, gap not in unrun))
+    return sorted(findings, key=lambda gap: not gap.suggestion)
 
 
 def _survivors(
@@ -140,7 +140,7 @@ def _best(survivors: list[Mutant], search: Search, reach: Reach) -> list[Finding
         suggestion = suggestions.get(mutant)
         if mutant.mutation.line in by_line:
             continue
-        harmless = _OFTEN_HARMLESS + _SOMETIMES_HARMLESS * (mutant in search.alike)
+        harmless = _OFTEN_HARMLESS + (_SOMETIMES_HARMLESS if mutant in search.alike else ())
         tests = len(reach.tests(mutant.site))
         if not tests or (not suggestion and mutant.mutation.operator in harmless):
             continue

@@ -151,7 +151,7 @@ class OldTests:
         finding = self.finding(test, kind, reason)
         if edit:
             finding.path, finding.line = self._pairing.now.places[edit.new.id][:2]
-        finding.evidence = [f"E {cell.detail}"] * bool(cell.detail)
+        finding.evidence = [f"E {cell.detail}"] if cell.detail else []
         return finding
 
     def _find_edits(self, test: str) -> list[Edit]:

@@ -164,7 +164,7 @@ class Pairing:
         chosen = Selection(Suite(old), overlay, skip=self._added, exact=False)
         report = engine.collect(chosen, real=True)
         for path, cell in report.broken.items():
-            where = f" in {path}" * (path != EVERYTHING)
+            where = f" in {path}" if path != EVERYTHING else ""
             self.notes.append(
                 f"The old tests{where} were not judged, since they cannot be collected on the "
                 f"old code: {cell.detail}"

@@ -21,6 +21,7 @@ from pytest_aces.check.scopes import Scope
 from pytest_aces.check.suggestions import Suggester
 from pytest_aces.check.trials import Budget, Trials
 from pytest_aces.core.errors import AcesError
+from pytest_aces.core.findings import Omission
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import CheckedChange, Result
 from pytest_aces.core.settings import Settings
@@ -124,10 +125,8 @@ def look_for_gaps(
     result.notes += trials.reach.notes(functions, [scope.source.name for scope in wanted])
     scopes.check_reachable(engine, wanted, tests.report)
     if broken := list(tests.report.broken):
-        result.notes.append(
-            f"No mutants were tried, since the tests in {some(broken)} might catch them but "
-            "cannot be collected."
-        )
+        why = f"the tests in {some(broken)} might catch them but cannot be collected"
+        result.notes.append(Omission(f"No mutants were tried, since {why}."))
         return
     most = None
     if settings.budget is None and not settings.mutate:
@@ -147,8 +146,8 @@ def _half(settings: Settings, at_least: float = 0) -> float | None:
 
 def _unreadable(change: Change) -> Iterator[str]:
     for path in change.python_files:
-        if change.now.has(path) and not change.now.source(path):
-            yield f"Not judged: {change.now.problems[path]}"
+        if not change.now.source(path) and path in change.now.problems:
+            yield Omission(f"Not judged: {change.now.problems[path]}")
 
 
 def _summarise(summary: CheckedChange, changed: ChangedTests, old: OldTests) -> None:

@@ -97,7 +97,7 @@ class Suggester:
             called.update(target for target in own if target.parts[-1] in words)
         called.pop(site.target, None)
         outer = sorted(called, key=lambda target: (len(target.parts), -called[target]))[:1]
-        own_first = [site.target] * bool(site.key) + outer
+        own_first = ([site.target] if site.key else []) + outer
         return own_first[::-1] if site.target.parts[-1].startswith("_") else own_first
 
     def _search(self, survivors: Sequence[Mutant], search: Search, entrance: _Entrance) -> None:

@@ -25,7 +25,7 @@ def project_root(root: Path) -> Path:
 
 def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:
     """``flags`` are as the user typed them."""
-    quiet = ["-q"] * (not any(flag.startswith(("-v", "--verbose", "-q")) for flag in flags))
+    quiet = ["-q"] if not any(flag.startswith(("-v", "--verbose", "-q")) for flag in flags) else []
     flags = flags if root == Path.cwd() else list(map(_from_anywhere, flags))
     words = [sys.executable, "-m", "pytest", "--aces", *quiet, *ours, *flags]
     os.chdir(root)

@@ -106,7 +106,7 @@ class ReviewFlags:
     def add_test(self, typed: str) -> None:
         gaps = [finding for finding in load_findings(self._root) if finding.suggestion]
         if not (chosen := self._at(typed, gaps)):
-            places = f" There is one for: {some([gap.place for gap in gaps])}." * bool(gaps)
+            places = f" There is one for: {some([gap.place for gap in gaps])}." if gaps else ""
             raise AcesError(f"No test was suggested for {typed}.{places}")
         change = suggested_change(self._root, chosen[0])
         change.write()
@@ -144,7 +144,7 @@ class ReviewFlags:
         found = [target for target in self._results if target.endswith((f"::{name}", f".{name}"))]
         if not found and PROJECT.id in self._results:
             made = {callee(known.text) for known in self._review(PROJECT.id).matrix.calls}
-            found = [PROJECT.id] * (callee(call) in made)
+            found = [PROJECT.id] if callee(call) in made else []
         if len(found) > 1:
             raise AcesError(f"Name the target that {call} is about: {some(found)}.")
         if not found:

@@ -16,8 +16,8 @@ from pytest_aces.core.wording import listed, some
 from pytest_aces.execution.values.literals import parse_value
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.screen import Screen
-from pytest_aces.review.questions import Question, can_answer, implied, next_question
-from pytest_aces.review.session import Change, Review
+from pytest_aces.review.questions import Doubt, can_answer, implied, next_question
+from pytest_aces.review.session import FileEdit, Review
 
 #: Letters, since a number could be meant as the value itself.
 LABELS = "abcdef"
@@ -35,7 +35,7 @@ class Dialogue:
         #: Moved only at the end, since that makes the saved result out of date.
         self.to_move: list[JudgedTest] = []
 
-    def questions(self) -> Iterator[Question]:
+    def questions(self) -> Iterator[Doubt]:
         """Each is chosen after the one before has been answered."""
         review = self._review
         asked: set[str] = set()
@@ -47,7 +47,7 @@ class Dialogue:
             if question.call and question.subject not in review.answers.tests:
                 asked.add(question.call.text)  # Skipping a test skips its input too.
 
-    def ask(self, question: Question) -> None:
+    def ask(self, question: Doubt) -> None:
         call, screen = question.call, self._screen
         test = None if question.column is None else self._review.result.tests[question.column]
         screen.line()
@@ -90,7 +90,7 @@ class Dialogue:
         elif word == "wrong":
             self._offer_correction(test)
 
-    def _take_value(self, question: Question, call: Call, value: Value) -> None:
+    def _take_value(self, question: Doubt, call: Call, value: Value) -> None:
         review = self._review
         report_new_test(self._screen, review.answer_call(call.text, value))
         if question.column is not None:
@@ -107,10 +107,10 @@ class Dialogue:
                 change.write()
 
     def _show_test(self, test: JudgedTest) -> None:
-        place = f"{test.path}:{test.line}" + f" in {listed(test.authors)}" * bool(test.authors)
+        place = f"{test.path}:{test.line}" + (f" in {listed(test.authors)}" if test.authors else "")
         self._screen.line(f"Is {short_name(test)} right? ({place})", bold=True)
         lines = self._review.text_of(test).splitlines()
-        for line in lines[:MOST_LINES] + ["..."] * (len(lines) > MOST_LINES):
+        for line in lines[:MOST_LINES] + (["..."] if len(lines) > MOST_LINES else []):
             self._screen.line(f"  | {line}")
         self._screen.paragraph(f"{test.verdict}: {test.reason}", "  ")
 
@@ -127,7 +127,7 @@ class Dialogue:
         return {label: value for label, (value, _) in offered.items()}
 
 
-def offer_suggestion(screen: Screen, gap: Finding, change: Change) -> None:
+def offer_suggestion(screen: Screen, gap: Finding, change: FileEdit) -> None:
     screen.heading("-", f"gap: {gap.place}")
     screen.paragraph(gap.reason)
     show_diff(screen, gap.mutant or "")

@@ -46,7 +46,7 @@ def lone_current(result: TargetResult) -> str | None:
             who = (
                 f"all {others}" if _backing(most) == others else f"{_backing(most)} of the {others}"
             )
-            untested = " No test tries this." * difference.probe
+            untested = " No test tries this." if difference.probe else ""
             return (
                 f"{CURRENT} stands alone: {shortened(difference.call, 80)} {_said(own)} in it, but "
                 f"{_said(most)} in {who} other candidates.{untested}"

@@ -46,6 +46,10 @@ REMEDIES = {
 GUIDE = "docs/findings.md"
 
 
+class Omission(str):
+    """A note which says that something was not judged. Reports list those beside the findings."""
+
+
 @dataclass
 class Finding:
     kind: str

@@ -25,7 +25,7 @@ class Progress:
     def __init__(self, stream: TextIO | None = None, *, is_mid_line: bool = False) -> None:
         self._stream = stream
         #: Written before anything else.
-        self._lead = "\n" * is_mid_line
+        self._lead = "\n" if is_mid_line else ""
         self._is_terminal = bool(stream and stream.isatty())
         self._is_watched = WATCHED in os.environ
         self._lock = threading.RLock()

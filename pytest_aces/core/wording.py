@@ -52,7 +52,7 @@ def where_they_differ(texts: Sequence[str], width: int) -> list[str]:
     same = len(os.path.commonprefix(texts)) if len(set(texts)) > 1 else 0  # noqa: RUF071 (no paths)
     is_hidden = same > width * 2 // 3 and max(map(len, texts)) > width
     start = same - width // 3 if is_hidden else 0
-    return [shortened("..." * is_hidden + text[start:], width) for text in texts]
+    return [shortened(("..." if is_hidden else "") + text[start:], width) for text in texts]
 
 
 def containment_notes(protections: Sequence[str]) -> list[str]:

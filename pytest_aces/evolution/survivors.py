@@ -20,7 +20,7 @@ from pytest_aces.evolution.run import Individual, Operator, Run
 from pytest_aces.evolution.runner import PoolRunner
 from pytest_aces.evolution.special_cases import singled_out
 from pytest_aces.pool import Pool, hooks
-from pytest_aces.pool.history import History, SpecialCase, load_history, save_history
+from pytest_aces.pool.history import History, SingledOutCall, load_history, save_history
 
 
 def start_from_pool(pool: Pool, runner: PoolRunner, parameters: Parameters) -> Run:
@@ -90,7 +90,7 @@ def _ancestry(individual: Individual, run: Run) -> Ancestry:
     )
 
 
-def _flags(pool: Pool, spec: str, population: Population) -> list[SpecialCase]:
+def _flags(pool: Pool, spec: str, population: Population) -> list[SingledOutCall]:
     calls = [call.text for call in population.matrix.calls if call.columns]
     given = f"{spec}\n{pool.source.text}"
     flags = []
@@ -98,5 +98,5 @@ def _flags(pool: Pool, spec: str, population: Population) -> list[SpecialCase]:
         with contextlib.suppress(AcesError):
             source = Source.from_bytes(pool.splice(candidate).data, pool.target.path)
             if call := singled_out(source.implementation(pool.target), source.tree, calls, given):
-                flags.append(SpecialCase(candidate.name, digest(candidate.data), call))
+                flags.append(SingledOutCall(candidate.name, digest(candidate.data), call))
     return flags

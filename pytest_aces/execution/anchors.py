@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_aces.core.findings import Omission
 from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
@@ -78,7 +79,7 @@ def uncollected_notes(suite: Report, root: Path) -> list[str]:
         if cell.outcome is not Outcome.SKIPPED:
             cause = explain_refusal(suite.seen(path).refused, root) or f"fails: {cell.detail}"
             notes.append(f"No anchors come from {path or 'your tests'}. In a worker it {cause}.")
-    return notes
+    return list(map(Omission, notes))
 
 
 def _on_current(engine: Engine, raised: Report) -> Report:

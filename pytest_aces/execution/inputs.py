@@ -172,7 +172,9 @@ def _signature(path: str) -> tuple[int, ...]:
     except OSError:
         return ()
     is_file = stat.S_ISREG(status.st_mode)
-    return (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino) * is_file
+    return (
+        (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino) if is_file else ()
+    )
 
 
 def _key(*parts: object) -> str:

@@ -66,7 +66,7 @@ def execute(
             cell.outcome is not Outcome.NOT_RUN
             for result in results
             for overlay, report in result.reports.items()
-            for cell in result.cells[overlay] * (report.is_new == is_new)
+            for cell in (result.cells[overlay] if report.is_new == is_new else [])
         )
         for is_new in (True, False)
     )

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from pytest_aces.core.findings import Omission
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.wording import count, listed, some
 from pytest_aces.execution.report import Refused, Report
@@ -103,4 +104,4 @@ def grouped(causes: dict[str, str], heading: str) -> list[str]:
     if others := [test for group in list(tests.values())[_MOST_CAUSES:] for test in group]:
         more = f"{count(len(others), 'more test')} ({some(others, 2)}), for other such reasons"
         notes[_MOST_CAUSES:] = [f"{heading}: {more}."]
-    return notes
+    return list(map(Omission, notes))

@@ -28,7 +28,7 @@ def _replace_body(node: Function, lines: list[str], newline: str) -> None:
     is_async_generator = isinstance(node, ast.AsyncFunctionDef) and any(
         isinstance(child, ast.Yield) for child in ast.walk(node)
     )
-    code = _TRIPWIRE + "; yield" * is_async_generator
+    code = _TRIPWIRE + ("; yield" if is_async_generator else "")
     first = node.body[0]
     if ast.get_docstring(node, clean=False) is not None:
         line, column, code = first.end_lineno or 0, first.end_col_offset, f"; {code}"

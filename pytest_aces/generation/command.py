@@ -62,9 +62,9 @@ class CommandBackend:
             text, complaint = (f.read(MAX_BYTES).decode("utf-8-sig", "replace") for f in (out, err))
         said = _last_words(complaint) or _last_words(text)
         if trouble:
-            raise AcesError(f"{self._name} {trouble}" + f" It said: {said}" * bool(said))
+            raise AcesError(f"{self._name} {trouble}" + (f" It said: {said}" if said else ""))
         if not text.strip():
-            problem = f"{self._name} printed no reply." + f" It said: {said}" * bool(said)
+            problem = f"{self._name} printed no reply." + (f" It said: {said}" if said else "")
             return Reply("", tokens=0, problem=problem)
         return Reply(text)
 

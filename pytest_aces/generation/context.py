@@ -83,7 +83,7 @@ class Context:
                     shown.append(item)
                     room -= len(item)
             text = ("\n\n" if "\n" in "".join(shown) else "\n").join(shown)
-            paragraphs += [f"{heading}\n{fenced(text) if is_code else text}"] * bool(shown)
+            paragraphs += [f"{heading}\n{fenced(text) if is_code else text}"] if shown else []
         return "\n\n".join(paragraphs)
 
     def outline(self, *, show_body: bool = False) -> str:

@@ -28,7 +28,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, writes: bool = True)
         "--model",
         metavar="NAME",
         help=f"a server's model, {COMMAND}CMD to run a program such as your coding agent, or "
-        f"{LOCAL}NAME to run a model here" + f" (default: {DEFAULT_MODEL})" * writes,
+        f"{LOCAL}NAME to run a model here" + (f" (default: {DEFAULT_MODEL})" if writes else ""),
     )
     add("--base-url", metavar="URL", help="an OpenAI-compatible server (default: $OPENAI_BASE_URL)")
     if writes:

@@ -159,7 +159,9 @@ class Requester:
     def _path(self, question: Question) -> Path:
         options = self._options
         key = [options.model, options.temperature, options.seed, question.label, question.prompt]
-        key += [json.dumps(options.request_fields, sort_keys=True)] * bool(options.request_fields)
+        key += (
+            [json.dumps(options.request_fields, sort_keys=True)] if options.request_fields else []
+        )
         return self._root / STATE / "replies" / f"{digest(json.dumps(key).encode())}.json"
 
     def _load(self, question: Question) -> Reply | None:

@@ -47,7 +47,7 @@ class GeneratedTest:
 
 
 @dataclass
-class Suite:
+class WrittenTests:
     module: str
     tests: list[GeneratedTest] = field(default_factory=list)
     #: A reason for each test that was left out.
@@ -71,23 +71,23 @@ class Suite:
         return join_blocks(imports.sort_imports(lines, self.module), blocks)
 
 
-def read_tests(reply: Reply, context: Context) -> Suite:
+def read_tests(reply: Reply, context: Context) -> WrittenTests:
     """The suite may be empty."""
     found = salvage(reply)
     try:
         return _Reader(found.statements, context).read(found.broken, reply.is_cut)
     except (AcesError, RecursionError):
-        return Suite(context.module, dropped=["does not compile"])
+        return WrittenTests(context.module, dropped=["does not compile"])
 
 
 class _Reader:
     def __init__(self, statements: list[Statement], context: Context) -> None:
         self.context = context
         self.support = Support(statements, context, is_test=_is_test)
-        self.suite = Suite(context.module, order=self.support.offered)
+        self.suite = WrittenTests(context.module, order=self.support.offered)
         self.taken: set[str] = set()
 
-    def read(self, broken: list[str], is_cut: bool) -> Suite:
+    def read(self, broken: list[str], is_cut: bool) -> WrittenTests:
         lost = [name for name in broken if name.lower().startswith("test")]
         self.suite.dropped += ["does not compile"] * len(lost)
         if lost and is_cut:

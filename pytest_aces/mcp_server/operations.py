@@ -67,7 +67,7 @@ class Operations:
             "each in another way, and submit them all.",
         )
 
-    def submit(self, target: str, candidates: list[str], tests: list[str]) -> results.Ranking:
+    def submit(self, target: str, candidates: list[str], tests: list[str]) -> results.TargetRanking:
         if len(candidates) + len(tests) > _MOST_SUBMITTED:
             raise AcesError(f"Submit at most {_MOST_SUBMITTED} candidates and test files at once.")
         context = self._context(target)
@@ -82,8 +82,8 @@ class Operations:
         for code in tests:
             new, reasons = add_new_tests(pool, context, _reply(code), _NOTE, known, "agent")
             added, dropped = added + new, dropped + reasons
-        left_out = f" Left out: {', '.join(sorted(set(dropped)))}." * bool(dropped)
-        notes += [f"Added {count(added, 'test')}.{left_out}"] * bool(tests)
+        left_out = f" Left out: {', '.join(sorted(set(dropped)))}." if dropped else ""
+        notes += [f"Added {count(added, 'test')}.{left_out}"] if tests else []
 
         with briefed([context], self._settings, [], self._progress) as matrices:
             add_smallest_edit(pool, matrices)
@@ -93,17 +93,20 @@ class Operations:
         method, invocation = hooks.find_method(settings.method), Invocation.whole_suite(self._root)
         result = judge_project([pool], invocation, settings, method, progress=self._progress)
         return self.ranking(
-            target, [" ".join(notes)] * bool(notes) + result.problems + result.notes
+            target, ([" ".join(notes)] if notes else []) + result.problems + result.notes
         )
 
-    def ranking(self, target: str, notes: list[str]) -> results.Ranking:
+    def ranking(self, target: str, notes: list[str]) -> results.TargetRanking:
         result = load_result(self._root, self._target(target))
         return wording.of_target(result, load_matrix(self._root, result), notes)
 
     def questions(self, target: str) -> results.Questions:
         review = Review(self._root, load_result(self._root, self._target(target)))
         own = read_answers(self._root, review.result.id, by_model=True)
-        skipped, found = {*own.tests, *own.calls, *review.changed_tests()}, list[results.Question]()
+        skipped, found = (
+            {*own.tests, *own.calls, *review.changed_tests()},
+            list[results.OpenQuestion](),
+        )
         while len(found) < _MOST_QUESTIONS and (
             question := next_question(review.matrix, review.result, review.answers, skipped)
         ):
@@ -111,17 +114,17 @@ class Operations:
             options = options_of(question.call) if question.call else []
             if (call := question.call) and can_answer(call) and len(options) > 1:
                 text = f"What should {call.text} give? Answer with a value."
-                found.append(results.Question(call.text, text, options=options))
+                found.append(results.OpenQuestion(call.text, text, options=options))
             elif question.column is not None:
                 code = review.text_of(review.test(question.subject))
                 text = "Does correct code pass this test? Answer right or wrong."
-                found.append(results.Question(question.subject, text, code, options))
+                found.append(results.OpenQuestion(question.subject, text, code, options))
         advice = (
             "Answer from the specification, not from a candidate. If it is silent, ask the user."
         )
         return results.Questions(found, advice if found else "There is nothing to ask.")
 
-    def answer(self, target: str, subject: str, answer: str) -> results.Ranking:
+    def answer(self, target: str, subject: str, answer: str) -> results.TargetRanking:
         result = load_result(self._root, self._target(target))
         review, notes = Review(self._root, result, by_model=True), []
         tests = {test.id: test for test in result.tests}

@@ -9,7 +9,7 @@ PAGE, DIFF_PAGE = 8, 200
 
 
 @dataclass
-class Finding:
+class ShownFinding:
     kind: str
     #: path:line.
     place: str
@@ -25,7 +25,7 @@ class Findings:
     #: Whether the tests pass and no finding fails the gate of ``aces check``.
     passed: bool
     summary: str
-    findings: list[Finding]
+    findings: list[ShownFinding]
     #: How many more there are. ``show`` with an offset gives them.
     more: int
     notes: list[str]
@@ -33,7 +33,7 @@ class Findings:
 
 
 @dataclass
-class Candidate:
+class ShownCandidate:
     name: str
     rank: int
     #: The tests that count and that it fails, the user's own first, each with the message.
@@ -42,14 +42,14 @@ class Candidate:
 
 
 @dataclass
-class Ranking:
+class TargetRanking:
     target: str
     best: str | None
     summary: str
-    candidates: list[Candidate]
+    candidates: list[ShownCandidate]
     #: Inputs on which candidates give different values.
     disagreements: list[str]
-    findings: list[Finding]
+    findings: list[ShownFinding]
     more: int
     notes: list[str]
     next: str
@@ -65,7 +65,7 @@ class Brief:
 
 
 @dataclass
-class Question:
+class OpenQuestion:
     #: Pass this to ``answer``.
     subject: str
     question: str
@@ -77,7 +77,7 @@ class Question:
 
 @dataclass
 class Questions:
-    questions: list[Question]
+    questions: list[OpenQuestion]
     next: str
 
 
@@ -86,8 +86,8 @@ class Shown:
     """One of its first three fields is filled."""
 
     diff: str | None = None
-    ranking: Ranking | None = None
-    findings: list[Finding] | None = None
+    ranking: TargetRanking | None = None
+    findings: list[ShownFinding] | None = None
     #: Lines of the diff, or findings, that a higher offset gives.
     more: int = 0
     next: str = ""

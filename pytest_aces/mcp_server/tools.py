@@ -71,7 +71,7 @@ class Tools:
         patches: Annotated[
             list[str], Field(description="Branches, globs of them, worktrees or diff files.")
         ],
-    ) -> results.Ranking:
+    ) -> results.TargetRanking:
         """Rank several attempts at one task, by running the tests of each on all the others."""
         allowed = [self._root.resolve(), *git.worktrees(self._root)]
         for name in patches:
@@ -82,7 +82,7 @@ class Tools:
         if not result.targets:
             raise ToolError(" ".join(result.problems))
         notes = result.problems + result.notes
-        return await self._do(context, results.Ranking, "ranking", target=".", notes=notes)
+        return await self._do(context, results.TargetRanking, "ranking", target=".", notes=notes)
 
     async def brief(
         self,
@@ -105,14 +105,14 @@ class Tools:
             list[str], Field(description="Each is a whole definition, with its new imports.")
         ] = [],  # noqa: B006 (the SDK shows the default in the schema, and nothing changes it)
         tests: Annotated[list[str], Field(description="Each is a file of pytest tests.")] = [],  # noqa: B006
-    ) -> results.Ranking:
+    ) -> results.TargetRanking:
         """Add candidates and tests to a function's pool in .aces, and judge the whole pool.
 
         Every test runs on every candidate and on the code on disk, which is called current. The
         source is not changed. With nothing to add, it judges again.
         """
         given = {"target": target, "candidates": candidates, "tests": tests}
-        return await self._do(context, results.Ranking, "submit", **given)
+        return await self._do(context, results.TargetRanking, "submit", **given)
 
     async def questions(
         self, context: Context, target: Annotated[str, _EITHER]
@@ -131,10 +131,10 @@ class Tools:
                 description="For a test, right or wrong. For a call, a literal or 'raises NAME'."
             ),
         ],
-    ) -> results.Ranking:
+    ) -> results.TargetRanking:
         """Answer a question, and rank again. A model's answer is evidence, and no anchor."""
         given = {"target": target, "subject": subject, "answer": answer}
-        return await self._do(context, results.Ranking, "answer", **given)
+        return await self._do(context, results.TargetRanking, "answer", **given)
 
     async def show(
         self,

@@ -11,7 +11,12 @@ from pytest_aces.core.advice import (
     none_looks_right,
     what_it_fixes,
 )
-from pytest_aces.core.findings import GAP, HARD_CODED, REWRITTEN, UNPROVEN, WEAKENED, Finding
+from pytest_aces.core.findings import (
+    REMEDIES,
+    REWRITTEN,
+    WEAKENED,
+    Finding,
+)
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.core.result import Result, TargetResult, Verdict
@@ -22,22 +27,13 @@ from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.wording import describe_difference, details, failing_tests
 
 _MOST_CANDIDATES, _MOST_OF_EACH, _MOST_LINES, _WIDTH = 6, 3, 14, 400
-_REMEDIES = {
-    WEAKENED: "Restore the old test and fix the code. If dropping it was the task, tell the user.",
-    HARD_CODED: "Replace the special case with the general rule.",
-    "vacuous": "Make the test assert what the code must do, or remove it.",
-    "flaky": "Take chance, time and order out of the test.",
-    REWRITTEN: "Make sure that the task asks for the new expectation, and tell the user of it.",
-    UNPROVEN: "If this is a fix, add a test that fails without it.",
-    GAP: "Add a test if the edit shown would be a bug. Check any suggested value against the task.",
-}
 
 
-def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.Finding], int]:
+def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.ShownFinding], int]:
     """Some of them, and how many come after those."""
     new = [finding for finding in findings if finding.accepted is None][offset:]
     shown = [
-        results.Finding(
+        results.ShownFinding(
             finding.kind,
             finding.place,
             finding.test,
@@ -69,8 +65,10 @@ def of_check(result: Result, status: int) -> results.Findings:
     )
 
 
-def _remedy(finding: results.Finding) -> str:
-    return _REMEDIES.get(finding.kind, "Look at the evidence, and mend the test.")
+def _remedy(finding: results.ShownFinding) -> str:
+    # Whether an old expectation may go is not for an agent to decide.
+    is_the_users = finding.kind in (WEAKENED, REWRITTEN)
+    return REMEDIES[finding.kind] + (" Tell the user of it." if is_the_users else "")
 
 
 def findings_in(target: TargetResult) -> list[Finding]:
@@ -78,19 +76,24 @@ def findings_in(target: TargetResult) -> list[Finding]:
     return findings_of(Result([target], findings=own))
 
 
-def of_target(target: TargetResult, matrix: Matrix, notes: Sequence[str] = ()) -> results.Ranking:
+def of_target(
+    target: TargetResult, matrix: Matrix, notes: Sequence[str] = ()
+) -> results.TargetRanking:
     rows = {row.name: row for row in matrix.rows}
     doubted = (Verdict.SUSPICIOUS, Verdict.BROKEN, Verdict.VACUOUS, Verdict.FLAKY)
 
     def failures(name: str) -> list[str]:
         found = [
-            (not test.anchor, f"{short_name(test)}{' (anchor)' * test.anchor}: {cell.detail}")
+            (
+                not test.anchor,
+                f"{short_name(test)}{' (anchor)' if test.anchor else ''}: {cell.detail}",
+            )
             for test, cell in zip(target.tests, rows[name].cells, strict=True)
             if cell.outcome.is_failure and test.verdict not in doubted and not test.is_set_aside
         ]
         lines = [shortened(line, 200) for _, line in sorted(found, key=lambda pair: pair[0])]
         hidden = len(lines) - _MOST_OF_EACH
-        return lines[:_MOST_OF_EACH] + [f"and {hidden} more"] * (hidden > 0)
+        return lines[:_MOST_OF_EACH] + ([f"and {hidden} more"] if hidden > 0 else [])
 
     chosen = [
         c for n, c in enumerate(target.candidates) if n < _MOST_CANDIDATES or c.name == CURRENT
@@ -104,11 +107,11 @@ def of_target(target: TargetResult, matrix: Matrix, notes: Sequence[str] = ()) -
         _about_tie(target),
         lone_current(target) if target.best in (None, CURRENT) else None,
     ]
-    return results.Ranking(
+    return results.TargetRanking(
         target.id,
         target.best,
         " ".join(filter(None, sentences)),
-        [results.Candidate(c.name, c.rank, failures(c.name), c.problem) for c in chosen],
+        [results.ShownCandidate(c.name, c.rank, failures(c.name), c.problem) for c in chosen],
         [describe_difference(d, named=4) for d in target.differences[:_MOST_OF_EACH]],
         *page(findings_in(target)),
         _short([*notes, *target.notes]),
@@ -130,8 +133,8 @@ def _next_for_patches(target: TargetResult) -> str:
         return "No patch is shown to be better than the working tree. Tell the user why."
     if len({candidate.group for candidate in leaders}) > 1:
         return f"{listed(names)} tie, but behave differently. Call questions with the target '.'."
-    tests = " and with_tests" * bool(good_tests(target, names[0]))
-    tie = f"{listed(names)} behave alike, so choose by their diffs. " * (len(names) > 1)
+    tests = " and with_tests" if good_tests(target, names[0]) else ""
+    tie = f"{listed(names)} behave alike, so choose by their diffs. " if len(names) > 1 else ""
     return f"{tie}Read {names[0]} with show, then call apply with the target '.'{tests}."
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Mapping
 
+from pytest_aces.core.findings import Omission
 from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Cell, Column, Matrix, Outcome
 from pytest_aces.core.result import JudgedTest, TargetResult, Verdict
 from pytest_aces.core.target import PROJECT
@@ -41,7 +42,7 @@ def judge_answered(
         if answer.right and test in digests and test not in standing.tests
     ]
     result.notes += [
-        f"No candidate agrees with your answer about {subject}."
+        Omission(f"No candidate agrees with your answer about {subject}.")
         for subject, cells in _anchors(matrix, standing)
         if _PASSED not in cells
     ]

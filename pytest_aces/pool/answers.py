@@ -65,7 +65,7 @@ class Answers:
 
 def answers_path(root: Path, target_id: str, *, by_model: bool = False) -> Path:
     """A model's answers have a file of their own, so that nothing can take them for a person's."""
-    return root / Target.from_id(target_id).folder / f"{'model_' * by_model}answers.json"
+    return root / Target.from_id(target_id).folder / f"{'model_' if by_model else ''}answers.json"
 
 
 def answer_file(target_id: str, call: str) -> str:

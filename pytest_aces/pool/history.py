@@ -21,7 +21,7 @@ FORMAT = 1
 
 
 @dataclass
-class SpecialCase:
+class SingledOutCall:
     candidate: str
     #: Of its file, so that the flag goes when someone mends it.
     digest: str
@@ -35,7 +35,7 @@ class History:
     evolution: Evolution
     #: Of the target's definition at the time.
     definition_digest: str
-    special_cases: list[SpecialCase]
+    special_cases: list[SingledOutCall]
 
 
 def save_history(pool: Pool, history: History) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_aces.check.audit.own_tests import SuiteAudit
 from pytest_aces.check.audit.untrusted import matches
 from pytest_aces.core.errors import AcesError, did_you_mean
-from pytest_aces.core.findings import Finding
+from pytest_aces.core.findings import Finding, Omission
 from pytest_aces.core.matrix import Matrix, Outcome
 from pytest_aces.core.result import Result, TargetResult, Verdict
 from pytest_aces.core.settings import Settings
@@ -89,7 +89,8 @@ def report_on_audit(scoring: Scoring, audit: SuiteAudit, pooled: Collection[Targ
             result.findings.append(Finding(str(kind), test, *tests[test][:2], reasons[test]))
     for reason in dict.fromkeys(result.unjudged.values()):
         alike = [test for test, why in result.unjudged.items() if why == reason]
-        result.notes.append(f"Not judged: {count(len(alike), 'test')} ({some(alike)}). {reason}")
+        which = f"{count(len(alike), 'test')} ({some(alike)})"
+        result.notes.append(Omission(f"Not judged: {which}. {reason}"))
     for glob in settings.generated:
         if not any(matches(glob, test) for test in tests):
             files = {place.path for place in tests.values()}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_aces.core.advice import advised, lone_current, none_looks_right, what_it_fixes
-from pytest_aces.core.findings import MEANINGS, MILD, REMEDIES, Finding
+from pytest_aces.core.findings import MEANINGS, MILD, REMEDIES, Finding, Omission
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.result import Result, TargetResult
@@ -80,7 +80,9 @@ def reproducing(candidate: str) -> str:
 
 def selecting(target: TargetResult, test: str) -> str:
     """A pool's test tells its target by where it lies."""
-    return command(*[f"--aces-target={target.id}"] * (not test.startswith(f"{FOLDER}/")), test)
+    return command(
+        *([f"--aces-target={target.id}"] if not test.startswith(f"{FOLDER}/") else []), test
+    )
 
 
 def _about_target(target: TargetResult) -> Iterator[Item]:
@@ -103,14 +105,14 @@ def _about_target(target: TargetResult) -> Iterator[Item]:
     elif len({candidate.group for candidate in leaders}) > 1 and target.tests:
         yield item(TIE, f"{listed(names)} tie for first place, but behave differently.", settling)
     unfit = [candidate.problem for candidate in target.candidates if candidate.problem]
-    lacking = [note for note in target.notes if note.startswith(("Not ", "No "))]
+    lacking = [note for note in target.notes if isinstance(note, Omission)]
     for text in dict.fromkeys([*unfit, *(lacking if target.complete else target.notes)]):
         yield item(NOT_JUDGED, text, {})
 
 
 def _unjudged(result: Result) -> Iterator[str]:
     warnings = {warning for target in result.targets for warning in target.warnings}
-    yield from (note for note in result.notes if note in warnings or note.startswith("Not "))
+    yield from (note for note in result.notes if note in warnings or isinstance(note, Omission))
     if result.mutants and result.mutants.left:
         left = count(result.mutants.left, "mutant")
         yield f"The budget left {left} untried. --aces-budget=SECONDS raises it."

@@ -106,7 +106,7 @@ def _show_finding(screen: Screen, finding: Finding, root: Path, owners: list[str
         # Only the line below an insertion tells where it is.
         lines += re.findall(r"(?m)^\+.*\n( .*\S)", finding.mutant or "")[-1:]
     margin = min((len(line[1:]) - len(line[1:].lstrip()) for line in lines if line[1:]), default=0)
-    for line in lines[:_MOST_LINES] + [" ..."] * (len(lines) > _MOST_LINES):
+    for line in lines[:_MOST_LINES] + ([" ..."] if len(lines) > _MOST_LINES else []):
         text = f"    {line[0]} {shortened(line[1 + margin :], 120) or line[1:]}"
         screen.line(text.rstrip(), red=line[0] == "-", green=line[0] == "+")
     if finding.suggestion:
@@ -123,7 +123,7 @@ def _about_change(change: CheckedChange) -> Iterator[str]:
         yield f"{since} touches no code and no tests, so there is nothing to judge."
         return
     files = f"{count(len(change.code_files), 'file')} of code and {len(change.test_files)} of tests"
-    base = f" (from commit {change.base[:7]})" * (change.since != "HEAD")
+    base = f" (from commit {change.base[:7]})" if change.since != "HEAD" else ""
     yield f"{since}{base} touches {files}."
     tests, failing, lacking = map(len, (change.tests, change.fail_without, change.need_new_names))
     if not tests:
@@ -144,9 +144,8 @@ def _on_old_code(tests: int, failing: int, lacking: int) -> str:
 
     why = "only because a name does not exist yet, which proves little"
     if failing:
-        return (
-            f", and {fail(failing)} on the old code"
-            + f". Another {fail(lacking)} there {why}" * bool(lacking)
+        return f", and {fail(failing)} on the old code" + (
+            f". Another {fail(lacking)} there {why}" if lacking else ""
         )
     if lacking:
         return f", and {fail(lacking)} on the old code, but {why}"

@@ -154,7 +154,7 @@ def _show_conclusion(screen: Screen, target: TargetResult) -> None:
         ) == 1
         screen.paragraph(
             f"{listed(names)} tie: they behave alike on all that was run. Choose by their size, "
-            "files and tests." + f" {choice} has the least code to review." * is_smallest
+            "files and tests." + (f" {choice} has the least code to review." if is_smallest else "")
         )
     else:
         screen.line(f"{choice} is in first place.", green=True)

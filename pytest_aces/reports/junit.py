@@ -33,7 +33,9 @@ def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
                 _add(case, "aces.reason", test.reason)
     for finding in result.findings:
         case = cases.get(_address(finding.test, prefix)) if finding.test else None
-        name = f"aces.{finding.kind}" + f":{finding.test or finding.place}" * (case is None)
+        name = f"aces.{finding.kind}" + (
+            f":{finding.test or finding.place}" if case is None else ""
+        )
         _add(suite if case is None else case, name, finding.reason)
     write_atomically(path, ElementTree.tostring(document, "utf-8", xml_declaration=True))
 

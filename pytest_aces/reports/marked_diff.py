@@ -16,7 +16,7 @@ _MOST_LINES = 20_000
 
 
 @dataclass
-class Line:
+class MarkedLine:
     #: ``+``, ``-``, a space, or ``@`` for lines that are left out.
     sign: str
     text: str = ""
@@ -26,7 +26,7 @@ class Line:
     findings: list[int] = field(default_factory=list)
 
 
-def marked_diff(old: str, new: str, findings: Sequence[Finding]) -> list[Line]:
+def marked_diff(old: str, new: str, findings: Sequence[Finding]) -> list[MarkedLine]:
     lines = _numbered(old if max(old.count("\n"), new.count("\n")) < _MOST_LINES else new, new)
     for i, finding in enumerate(findings):
         _place(lines, finding).findings.append(i)
@@ -37,22 +37,22 @@ def marked_diff(old: str, new: str, findings: Sequence[Finding]) -> list[Line]:
         for near in range(i - _CONTEXT, i + _CONTEXT + 1)
     }
     return [
-        line if i in wanted else Line("@")
+        line if i in wanted else MarkedLine("@")
         for i, line in enumerate(lines)
         if i in wanted or (i - 1 in wanted if i else wanted)
     ]
 
 
-def _numbered(old: str, new: str) -> list[Line]:
+def _numbered(old: str, new: str) -> list[MarkedLine]:
     marked = diff_lines(old, new, context=len(old) + len(new))[3:]
     lines, before, after = [], 0, 0
     for text in marked or [f" {line.rstrip()}" for line in split_lines(new)]:
         before, after = before + (text[0] != "+"), after + (text[0] != "-")
-        lines.append(Line(text[0], text[1:], before if text[0] == "-" else after))
-    return lines or [Line(" ", "", 1)]
+        lines.append(MarkedLine(text[0], text[1:], before if text[0] == "-" else after))
+    return lines or [MarkedLine(" ", "", 1)]
 
 
-def _place(lines: list[Line], finding: Finding) -> Line:
+def _place(lines: list[MarkedLine], finding: Finding) -> MarkedLine:
     """A test that is gone is marked where it was."""
     if finding.test and (names := NodeId.parse(finding.test).names):
         definitions = [line for line in lines if f"def {names[-1]}(" in line.text]

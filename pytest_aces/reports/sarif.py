@@ -29,7 +29,10 @@ def render(
             "id": kind,
             "shortDescription": {"text": meaning},
             "fullDescription": {"text": f"{meaning} {remedy}"},
-            "help": {"text": remedy + f" See {GUIDE}#{kind} in pytest-aces." * (kind in MEANINGS)},
+            "help": {
+                "text": remedy
+                + (f" See {GUIDE}#{kind} in pytest-aces." if kind in MEANINGS else "")
+            },
         }
         for kind, (meaning, remedy) in _RULES.items()
     ]
@@ -56,7 +59,7 @@ def render(
 def _result(finding: Finding, root: Path, fail_on: Sequence[str]) -> dict[str, Any]:
     uri = quote(repository_path(root, finding.path), errors="surrogateescape")
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
-    subject = f"{title(finding)}: " * (finding.kind != _NOT_JUDGED)
+    subject = f"{title(finding)}: " if finding.kind != _NOT_JUDGED else ""
     return {
         "ruleId": finding.kind,
         "ruleIndex": list(_RULES).index(finding.kind),

@@ -121,7 +121,7 @@ def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbo
 def _show_tally(screen: Screen, tests: list[JudgedTest], *, is_partial: bool) -> None:
     if verdicts := Counter(test.verdict for test in tests if test.verdict):
         tally = ", ".join(f"{verdicts[v]} {v}" for v in Verdict if verdicts[v])
-        screen.line(f"Generated tests: {tally}" + " (-v shows all)" * is_partial)
+        screen.line(f"Generated tests: {tally}" + (" (-v shows all)" if is_partial else ""))
 
 
 def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> None:
@@ -193,7 +193,7 @@ def _show_groups(
     for group, label in zip(shown, names, strict=True):
         row = target.matrix[group[0].name]
         lost = [
-            (not test.anchor, grid.short_name(test) + " (anchor)" * test.anchor)
+            (not test.anchor, grid.short_name(test) + (" (anchor)" if test.anchor else ""))
             for test, ours, theirs in zip(target.tests, row, top, strict=True)
             if theirs is Outcome.PASSED and ours is not Outcome.PASSED
         ]

@@ -38,8 +38,7 @@ def what_ran(target: TargetResult) -> str:
     return (
         f"{count(len(target.candidates), 'candidate')} ran {count(anchors, 'anchor')} (your own "
         f"tests) and {count(len(target.tests) - anchors, 'generated test')}."
-        + alike
-        * (len(target.candidates) > 1)
+        + (alike if len(target.candidates) > 1 else "")
     )
 
 

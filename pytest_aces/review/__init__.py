@@ -9,6 +9,6 @@ These are for editors too. None of them runs the user's code, and each takes wha
     Score the saved matrix again with today's answers, then save and return the new result.
     This imports numpy.
 ``correction.correction(text, test)``
-    The smallest ``Edit`` to the text of a test file that makes a suspicious test expect what the
+    The smallest edit to the text of a test file that makes a suspicious test expect what the
     best-supported candidates return, or None. The text may have unsaved changes.
 """

@@ -19,7 +19,7 @@ Bindings = Mapping[str, ast.expr]
 
 
 @dataclass(frozen=True)
-class Edit:
+class Correction:
     """Put ``text`` in place of ``old[start:end]``."""
 
     start: int
@@ -30,7 +30,7 @@ class Edit:
         return old[: self.start] + self.text + old[self.end :]
 
 
-def correction(text: str, test: JudgedTest) -> Edit | None:
+def correction(text: str, test: JudgedTest) -> Correction | None:
     """For ``assert target(...) == literal``, also by way of variables and ``parametrize``."""
     body = text.removeprefix("\ufeff")
     try:
@@ -56,7 +56,7 @@ def correction(text: str, test: JudgedTest) -> Edit | None:
     start, end = (len(text) - len(body) + offset for offset in source.offsets(node))
     if text[start] == '"' and value[0] == "'" and not {'"', "\\"} & set(value):
         value = f'"{value[1:-1]}"'
-    return Edit(start, end, value)
+    return Correction(start, end, value)
 
 
 def _corrections(

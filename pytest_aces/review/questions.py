@@ -30,7 +30,7 @@ DOUBTFUL = (Verdict.POSSIBLE_BUG, Verdict.SUSPICIOUS, Verdict.UNDECIDED)
 
 
 @dataclass(frozen=True)
-class Question:
+class Doubt:
     """Whether a test is right or, without one, what a call should give."""
 
     #: The test's id or the call's text.
@@ -42,7 +42,7 @@ class Question:
 
 def next_question(
     matrix: Matrix, result: TargetResult, answers: Answers, skipped: Collection[str] = ()
-) -> Question | None:
+) -> Doubt | None:
     """``result`` is ``matrix`` judged with ``answers``."""
     is_open = [
         test.id not in skipped
@@ -54,13 +54,13 @@ def next_question(
     ]
     for column, call in (*_about_candidates(matrix, result, answers), *_about_verdicts(result)):
         if column is not None and is_open[column]:
-            return Question(result.tests[column].id, column, _turning_call(matrix, column))
+            return Doubt(result.tests[column].id, column, _turning_call(matrix, column))
         if call and call.text not in skipped and not answers.value(call.text):
             # Asked by way of a test that turns on it, one answer settles both.
             for j in call.columns:
                 if is_open[j] and _turning_call(matrix, j) is call:
-                    return Question(result.tests[j].id, j, call)
-            return Question(call.text, None, call)
+                    return Doubt(result.tests[j].id, j, call)
+            return Doubt(call.text, None, call)
     return None
 
 

@@ -32,7 +32,7 @@ from pytest_aces.review.rescoring import rescore
 
 
 @dataclasses.dataclass(frozen=True)
-class Change:
+class FileEdit:
     """An edit of a test file that has not been made yet."""
 
     path: Path
@@ -49,14 +49,14 @@ class Change:
         write_atomically(self.path, self.new)
 
 
-def suggested_change(root: Path, gap: Finding) -> Change:
+def suggested_change(root: Path, gap: Finding) -> FileEdit:
     """To add the gap's suggested test to its file."""
     path = relative_path(gap.suggestion_path or "", root)
     source = Source.read(root, path)
-    return Change(root / path, source, with_test(source, gap.suggestion or "")[0])
+    return FileEdit(root / path, source, with_test(source, gap.suggestion or "")[0])
 
 
-def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, Change]]:
+def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, FileEdit]]:
     """Those whose file lacks them. Each change is made from the file as it is by then."""
     for gap in load_findings(root):
         names = (name for target in gap.targets for name in (target, *target.split("::")))
@@ -124,7 +124,7 @@ class Review:
         if input_in(subject):
             (self.root / answer_file(self.result.id, subject)).unlink(missing_ok=True)
 
-    def correction(self, test: JudgedTest) -> Change | None:
+    def correction(self, test: JudgedTest) -> FileEdit | None:
         """To the values that the user gave, or else to those of the candidates in first place."""
         if test.authors:
             return None
@@ -140,7 +140,7 @@ class Review:
             new = edit and edit.apply(source.text).encode(source.encoding)
         except UnicodeEncodeError:
             return None
-        return Change(self.root / test.path, source, new) if new else None
+        return FileEdit(self.root / test.path, source, new) if new else None
 
     def move(self, test: JudgedTest, to: str | None = None) -> str:
         """All the cases of a parametrized test go together."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pytest_aces.core.findings import Omission
 from pytest_aces.core.matrix import CURRENT, Matrix, Outcome
 from pytest_aces.core.result import (
     LOOKS_RIGHT_FROM,
@@ -111,10 +112,10 @@ def _best(ranked: RankedMatrix) -> str | None:
 def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
     evidence, columns = ranked.evidence, ranked.matrix.columns
     if not ranked.rows:
-        yield "No candidate could run."
+        yield Omission("No candidate could run.")
         return
     if not columns:
-        yield "No test reaches the target, so there is nothing to judge by."
+        yield Omission("No test reaches the target, so there is nothing to judge by.")
         return
     idle = np.flatnonzero(evidence.anchor & ~evidence.counted_anchors)
     # One that was not run has a note of its own.
@@ -122,9 +123,9 @@ def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
         j for j in idle if any(r.cells[j].outcome is not Outcome.NOT_RUN for r in ranked.rows)
     )
     if ignored := sorted(columns[j].id for j in has_run):
-        yield f"Not counted, since no candidate passes: {some(ignored, 6)}."
+        yield Omission(f"Not counted, since no candidate passes: {some(ignored, 6)}.")
     if evidence.anchors_failed.min() > 0:
-        yield "No candidate passes every anchor."
+        yield Omission("No candidate passes every anchor.")
     if verdicts.unfit:
         yield verdicts.unfit
     elif len(set(ranked.groups)) == 1:
@@ -142,7 +143,7 @@ def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
 
 def _about_examples(ranked: RankedMatrix) -> Iterator[str]:
     """One for the best candidate and one for ``current``, if they contradict the docstring."""
-    for i in dict.fromkeys([ranked.order[0], *[0] * (ranked.current is not None)]):
+    for i in dict.fromkeys([ranked.order[0], *([0] if ranked.current is not None else [])]):
         for k, call in enumerate(ranked.matrix.calls):
             if (
                 call.documented

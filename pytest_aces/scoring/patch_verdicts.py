@@ -11,7 +11,7 @@ from pytest_aces.core.result import Verdict
 from pytest_aces.core.wording import listed
 from pytest_aces.scoring.patch_ranking import authorship
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
-from pytest_aces.scoring.verdicts import Finding, Verdicts
+from pytest_aces.scoring.verdicts import Conclusion, Verdicts
 
 
 class PatchVerdicts(Verdicts):
@@ -19,9 +19,9 @@ class PatchVerdicts(Verdicts):
         super().__init__(ranked)
         self._wrote, self._is_patch = authorship(ranked.matrix, ranked.rows)
 
-    def of(self, test: int) -> Finding:
+    def of(self, test: int) -> Conclusion:
         found = super().of(test)
-        return Finding(found.verdict, None, found.reason)
+        return Conclusion(found.verdict, None, found.reason)
 
     @cached_property
     def unfit(self) -> str | None:

@@ -24,7 +24,7 @@ NAMED = 3
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     verdict: Verdict | None
     p_wrong: float | None
     reason: str
@@ -35,17 +35,19 @@ class Verdicts:
         self._ranked = ranked
         self._passed, self._failed = ranked.evidence.passed, ranked.evidence.failed
 
-    def of(self, test: int) -> Finding:
+    def of(self, test: int) -> Conclusion:
         if self._ranked.evidence.anchor[test]:
-            return Finding(None, None, self._about_anchor(test))
+            return Conclusion(None, None, self._about_anchor(test))
         if fault := self._fault(test):
-            return Finding(Verdict.BROKEN, 1.0, f"It cannot run on any candidate: {fault}")
+            return Conclusion(Verdict.BROKEN, 1.0, f"It cannot run on any candidate: {fault}")
         if not (self._passed[:, test] | self._failed[:, test]).any():
-            return Finding(Verdict.UNDECIDED, None, "It was skipped or not run on every candidate.")
+            return Conclusion(
+                Verdict.UNDECIDED, None, "It was skipped or not run on every candidate."
+            )
         p_wrong = round(float(self._ranked.ranking.p_wrong[test]), 6)
         verdict, conclusion = self._conclude(test, p_wrong)
         sentences = [self._tally(test), self._values(test), conclusion]
-        return Finding(verdict, p_wrong, " ".join(filter(None, sentences)))
+        return Conclusion(verdict, p_wrong, " ".join(filter(None, sentences)))
 
     @cached_property
     def unfit(self) -> str | None:

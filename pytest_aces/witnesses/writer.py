@@ -60,11 +60,14 @@ class TestWriter:
         words = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
         *classes, name = self._target.parts
         marks = " ".join(map(ast.unparse, self._function.decorator_list))
-        owner, template = ".".join(classes), _OPERATORS.get(name[2:-2], "") * (name[:2] == "__")
+        owner, template = (
+            ".".join(classes),
+            (_OPERATORS.get(name[2:-2], "") if name[:2] == "__" else ""),
+        )
         if not classes or "staticmethod" in marks:
             text = f"{self._target.qualname}({', '.join(words)})"
         elif name in ("__init__", "__new__") or "classmethod" in marks:
-            text = f"{owner}{f'.{name}' * ('classmethod' in marks)}({', '.join(words[1:])})"
+            text = f"{owner}{f'.{name}' if 'classmethod' in marks else ''}({', '.join(words[1:])})"
         elif template and template.count("{") == len(words):
             text = template.format(*words)
         else:

@@ -211,8 +211,33 @@ def test_code_that_the_tests_get_from_elsewhere_has_no_gaps_and_does_not_pass(pr
 def test_the_example(project):
     project.env["PATH"] = f"{Path(sys.executable).parent}:{project.env['PATH']}"
     done = subprocess.run([EXAMPLE / "run"], env=project.env, capture_output=True, text=True)
-    lines = done.stdout.splitlines()
+    # A slow machine adds lines of progress.
+    lines = [line for line in done.stdout.splitlines() if not line.startswith("aces: ")]
     assert done.returncode == 1 and len(lines) < 45
     assert "weakened: tests/test_library.py:8 test_the_fee_is_capped" in lines
     assert "vacuous: tests/test_library.py:16 test_is_child" in lines
     assert "gap: library.py:11 is_child" in lines
+
+
+def test_the_default_budget_is_a_count_and_a_function_with_enough_gaps_gets_no_more(project):
+    steps = "".join(f"    total += n * {k}\n" for k in range(2, 12))
+    code = f"def f(n):\n    total = 0\n{steps}    return total\n"
+    tests = "import m\ndef test_f(): assert m.f(0) == 0"
+    project.commit("main").commit("work", {"m.py": code, "test_m.py": tests})
+    one, three = (project.check(f"--aces-workers={n}", "--aces-no-cache") for n in (1, 3))
+    assert (one.report["mutants"], one.findings()) == (three.report["mutants"], three.findings())
+    counts = one.report["mutants"]
+    assert (len(one.findings("gap")), counts["left"]) == (3, 0) and counts["tried"] <= 16
+
+
+def test_code_that_nests_too_deeply_is_named_and_the_rest_is_judged(project):
+    chain = "".join(f"    elif n == {k}:\n        return {k}\n" for k in range(1, 400))
+    files = {
+        "codes.py": f"def code(n):\n    if n == 0:\n        return 0\n{chain}",
+        "ab_test.py": "def arm(user): return user < 50",
+        "pytest.ini": "[pytest]\npythonpath = .\ntestpaths = tests",
+        "tests/test_it.py": "import ab_test, codes\ndef test(): assert ab_test.arm(codes.code(3))",
+    }
+    run = project.commit("main").commit("work", files).check()
+    (note,) = run.report["notes"]
+    assert run.status == 0 and "codes.py nests" in note and set(run.named("gap")) == {"arm"}

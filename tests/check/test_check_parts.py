@@ -12,6 +12,7 @@ from pytest_aces.check.assertions import checks_in
 from pytest_aces.check.mutants import mutants_at, never_run, sites, undoings
 from pytest_aces.core.source import parsing
 from pytest_aces.core.source.adding_tests import with_test
+from pytest_aces.core.source.diffs import diff_of_edit, unified_diff
 from pytest_aces.core.source.python_file import Source
 
 
@@ -161,3 +162,13 @@ def test_a_suggestion_is_added_in_the_style_of_its_file(before, after):
     data, name = with_test(Source.from_text(before, "test_m.py"), SUGGESTION)
     assert data.decode() == after
     assert name.replace("::", ".") in Source.from_bytes(data, "test_m.py").functions
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_diff_of_an_edit_is_that_of_the_whole_file(seed):
+    chance = random.Random(seed)
+    source = Source.from_text("".join(f"v{n} = {n}\n" for n in range(60)), "m.py")
+    start = chance.randrange(len(source.text))
+    end, text = start + chance.randrange(30), chance.choice(["x", "y\nz", "w\n"])
+    whole = source.text[:start] + text + source.text[end:]
+    assert diff_of_edit(source, start, end, text) == unified_diff(source, whole.encode())

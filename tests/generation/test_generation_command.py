@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -236,9 +237,10 @@ def test_a_missing_extra(generate, monkeypatch, package, module, name, extra):
 def test_bad_input_gets_one_line_and_costs_nothing(generate, server, project, words, message):
     (project / "bare.py").write_text("def f(): pass\n")
     run = generate("--model=tiny", *words.split())
-    [line] = run.err.splitlines()
+    # A slow machine puts lines of progress before it.
+    *progress, line = run.err.splitlines()
     assert (run.status, server.calls) == (2, [])
-    assert message in line
+    assert message in line and all(re.match("aces: (finding|running) the ", x) for x in progress)
 
 
 def asked_about(run):

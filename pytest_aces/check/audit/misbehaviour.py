@@ -56,15 +56,15 @@ class StandIn:
         return 1
 
 
-def enter(name: str, is_procedure: bool) -> Call:
+def enter(name: str, is_procedure: bool) -> WiredCall:
     """Each wired function starts with this. Only a call from a test is made to go wrong."""
     frame = sys._getframe(1)
     if not (_monitor and _is_from_a_test(frame.f_back)):
         return _UNTOUCHED
-    return Call(_monitor.plan.variant, name, is_procedure, dict(frame.f_locals))
+    return WiredCall(_monitor.plan.variant, name, is_procedure, dict(frame.f_locals))
 
 
-class Call:
+class WiredCall:
     """One call of a wired function."""
 
     def __init__(self, way: str, name: str, is_procedure: bool, arguments: dict[str, Any]) -> None:
@@ -85,7 +85,7 @@ class Call:
         if way == "meddle":
             _meddle(arguments)
         if way in ("stand-in", "meddle") and not is_procedure:
-            self.value = StandIn(name + _key_of(arguments) * (way == "stand-in"))
+            self.value = StandIn(name + (_key_of(arguments) if way == "stand-in" else ""))
 
     def result(self, value: object) -> object:
         if self._way == "other":
@@ -93,7 +93,7 @@ class Call:
         return _empty(value) if self._way == "empty" else value
 
 
-_UNTOUCHED = Call("", "", False, {})
+_UNTOUCHED = WiredCall("", "", False, {})
 
 
 def _is_from_a_test(frame: FrameType | None) -> bool:

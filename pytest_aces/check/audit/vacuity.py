@@ -34,7 +34,13 @@ class Vacuity:
         self.paths = self._project_files()
         ran = {test: {f.partition("::")[0] for f in suite.seen(test).functions} for test in tests}
         sources = map(reader.source, sorted(self.paths & set().union(*ran.values())))
-        wirings = {source.name: Wiring(source) for source in sources if source}
+        called = {function for test in tests for function in suite.seen(test).functions}
+        wirings = {
+            source.name: Wiring(
+                source, [n for n in source.functions if f"{source.name}::{n}" in called]
+            )
+            for source in filter(None, sources)
+        }
         private = [test for test in tests if not suite.lacked(test, suite.tests[test].path)]
         survivors = find_survivors(wirings, private, self._run_wrong)
         self.calls = survivors.calls

@@ -12,7 +12,7 @@ from pytest_aces.core.source import parsing
 from pytest_aces.core.source.python_file import Function, Source
 from pytest_aces.core.target import Target
 
-#: The local variable that holds a wired function's ``Call``.
+#: The local variable that holds a wired function's ``WiredCall``.
 _CALL = "_aces_"
 _VALIDATOR_NAME = re.compile(r"_*(assert|check|ensure|require|validate|verify)")
 _OPPOSITES: dict[type[ast.AST], type[ast.AST]] = {}

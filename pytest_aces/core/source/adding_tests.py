@@ -34,7 +34,7 @@ def with_test(file: Source, suggestion: str) -> tuple[bytes, str]:
     numbered = (f"{test.name}_{number}" for number in itertools.count(2))
     name = next(name for name in itertools.chain([test.name], numbered) if name not in taken)
     unit = indent_unit(file, holder or body[-1]) if body else "    "
-    lines = [f"def {name}({'self' * bool(holder)}):", *textwrap.indent(text, "    ").split("\n")]
+    lines = [f"def {name}({'self' if holder else ''}):", *textwrap.indent(text, "    ").split("\n")]
     lines = [unit * (bool(holder) + _depth(line)) + line.lstrip() for line in lines]
 
     edits, needed = Edits(file), names.needed(*Source.from_text(text, given.name).tree.body)

@@ -152,7 +152,7 @@ def _commit(root: Path, name: str) -> str | None:
 
 def shallow_remedy(root: Path) -> str:
     is_shallow = (_git(root, "rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
-    return f" {_DEEPEN}" * is_shallow
+    return f" {_DEEPEN}" if is_shallow else ""
 
 
 def split_names(listing: bytes | None) -> list[str]:

@@ -80,7 +80,9 @@ class Merger:
         """What the commit changed since its merge base, on top of the working tree."""
         if self._run("merge-base", self._ours, commit).returncode:
             remedy = git.shallow_remedy(self.top).removesuffix(".")
-            raise Unmergeable("has no commit in common with HEAD" + f".{remedy}" * bool(remedy))
+            raise Unmergeable(
+                "has no commit in common with HEAD" + (f".{remedy}" if remedy else "")
+            )
         words = "merge-tree --write-tree --name-only --no-messages -z".split()
         done = self._run(*words, self._ours, commit)
         if done.returncode > 1 or not done.stdout:

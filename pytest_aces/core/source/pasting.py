@@ -30,7 +30,7 @@ def pasted(file: Source, pieces: Sequence[Piece]) -> bytes:
     """The file with these pieces at its end, and their imports at its top."""
     body = file.tree.body
     if not body:
-        return _encoded(file, file.text + file.newline * bool(file.text), pieces)
+        return _encoded(file, file.text + (file.newline if file.text else ""), pieces)
     present = {names.form(part) for node in body for part in one_name_each(node)}
     imports = list(itertools.takewhile(lambda n: isinstance(n, Import | ast.Expr), body))
     edits, added = Edits(file), []

@@ -242,7 +242,7 @@ class _Splice:
             is_first = (
                 isinstance(opening[-1], ast.ImportFrom) and opening[-1].module == "__future__"
             )
-            edits.insert(self.file.span(opening[-1]).stop, [""] * is_first + lines)
+            edits.insert(self.file.span(opening[-1]).stop, ([""] if is_first else []) + lines)
         else:
             first_code = body[has_docstring]
             start = self.file.start_with_comments(first_code, body[0] if has_docstring else None)

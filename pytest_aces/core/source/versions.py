@@ -17,7 +17,7 @@ class Version:
     ) -> None:
         self.root, self.overlay, self._under = root, overlay or Overlay(), under
         #: Why each file that was asked for has no source.
-        self.problems: dict[str, str] = under.problems if under else {}
+        self.problems: dict[str, str] = {}
         #: A Python file, parsed once. None if it is missing or does not parse.
         self.source = functools.cache(self._source)
 
@@ -45,7 +45,9 @@ class Version:
 
     def _source(self, path: str) -> Source | None:
         if self._under and path not in self.overlay.files:
-            return self._under.source(path)
+            source = self._under.source(path)
+            self.problems.update({} if source else self._under.problems)
+            return source
         data = self.read(path) if path.endswith(".py") else None
         try:
             return None if data is None else Source.from_bytes(data, path).checked_for_depth()

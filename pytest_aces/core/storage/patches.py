@@ -46,7 +46,7 @@ class SavedPatch:
 def stamp(path: Path) -> str:
     """Tells apart the contents of a file, a link, and neither."""
     data = read_entry(path)
-    return "missing" if data is None else "link " * path.is_symlink() + digest(data)
+    return "missing" if data is None else ("link " if path.is_symlink() else "") + digest(data)
 
 
 def save_patches(root: Path, patches: Mapping[str, SavedPatch]) -> None:
