@@ -8,6 +8,9 @@ import time
 
 import pytest
 
+#: It helps the user's own run along, and no worker.
+CONFTEST = "import os, sys\nif not hasattr(sys, 'aces_monitor'): os.environ['PLACE'] = 'own run'"
+
 
 @contextlib.contextmanager
 def dask(project, *args, cwd):
@@ -67,3 +70,23 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_matrix(project, tmp_path):
 
         project.pool("m/f", tests + "# edited\n")
         assert project.judge(*flags).says("test_generated.py differs on a cluster worker")
+
+
+def test_mutants_go_to_a_cluster_too(project, tmp_path):
+    pytest.importorskip("distributed", reason="needs the cluster extra")
+    tests = "import os, m\ndef test(): assert m.big(100) and os.environ['PLACE']"
+    project.write({"m.py": "def big(n):\n    return n > 10\n", "test_m.py": tests})
+    project.env["PLACE"] = "here"
+    local = project.judge("--aces-mutate=m.py", "--aces-no-cache")
+
+    file = tmp_path / "scheduler.json"
+    anywhere = ["--port=0", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"]
+    with dask(project, "scheduler", *anywhere, cwd=tmp_path):
+        address = json.loads(wait_for(lambda: file.exists() and file.read_text()))["address"]
+        with dask(project, "worker", address, "--nthreads=2", "--no-nanny", cwd=project.root):
+            # Only the cluster still has the variable, so no worker here could pass the test.
+            del project.env["PLACE"]
+            project.write({"conftest.py": CONFTEST})
+            run = project.judge("--aces-mutate=m.py", f"--aces-scheduler={address}")
+    assert run.report["mutants"] == local.report["mutants"] and run.report["mutants"]["caught"]
+    assert run.findings() == local.findings() != []

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from pytest_aces.check.audit.misbehaviour import ENTER, enter
+from pytest_aces.check.mutants import Site, mutants_at, sites
+from pytest_aces.check.mutations import Mutation
 from pytest_aces.core.source import parsing
 from pytest_aces.core.source.python_file import Function, Source
 from pytest_aces.core.target import Target
@@ -15,9 +19,6 @@ from pytest_aces.core.target import Target
 #: The local variable that holds a wired function's ``WiredCall``.
 _CALL = "_aces_"
 _VALIDATOR_NAME = re.compile(r"_*(assert|check|ensure|require|validate|verify)")
-_OPPOSITES: dict[type[ast.AST], type[ast.AST]] = {}
-for _pair in [(ast.Add, ast.Sub), (ast.Lt, ast.GtE), (ast.Gt, ast.LtE), (ast.Eq, ast.NotEq)]:
-    _OPPOSITES.update({_pair[0]: _pair[1], _pair[1]: _pair[0]})
 
 
 class Wiring:
@@ -40,13 +41,20 @@ class Wiring:
         self.wired = ast.unparse(copy.tree).encode()
 
     def mutated(self, number: int, wanted: Collection[str]) -> bytes:
-        """With one small change in each wanted function. Each number picks another change."""
-        copy = Source.from_text(self._source.text, self._source.name)
-        for target, node in self._functions(copy):
-            sites = [site for line in node.body for site in ast.walk(line) if _is_site(site)]
-            if target.id in wanted and number < len(sites):
-                _mutate(sites[number])
-        return ast.unparse(copy.tree).encode()
+        """Return the file with a mutation in each wanted function. Each number picks another."""
+        source, by_function = self._source, defaultdict[Target, list[Mutation]](list)
+        for site in self._sites:
+            if site.target.id in wanted:
+                by_function[site.target] += (mutant.mutation for mutant in mutants_at(site))
+        picked = (found[number] for found in by_function.values() if number < len(found))
+        text = source.text
+        for start, end, new, *_ in sorted(picked, key=lambda mutation: -mutation.start):
+            text = text[:start] + new + text[end:]
+        return text.encode(source.encoding)
+
+    @functools.cached_property
+    def _sites(self) -> list[Site]:
+        return sites(self._source)
 
     def _functions(self, source: Source) -> Iterator[tuple[Target, Function]]:
         for qualname in self._qualnames:
@@ -91,26 +99,3 @@ def _own_nodes(function: Function) -> Iterator[ast.AST]:
         yield node
         if not isinstance(node, Function | ast.Lambda | ast.ClassDef):
             pending += ast.iter_child_nodes(node)
-
-
-def _is_site(node: ast.AST) -> bool:
-    match node:
-        case ast.If() | ast.IfExp():
-            return True
-        case ast.BinOp(op=operator) | ast.Compare(ops=[operator]):
-            return type(operator) in _OPPOSITES
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float, bool)
-
-
-def _mutate(node: ast.AST) -> None:
-    match node:
-        case ast.If() | ast.IfExp():
-            node.test = ast.UnaryOp(ast.Not(), node.test)
-        case ast.BinOp():
-            node.op = _OPPOSITES[type(node.op)]()  # type: ignore[assignment]
-        case ast.Compare():
-            node.ops = [_OPPOSITES[type(node.ops[0])]()]  # type: ignore[list-item]
-        case ast.Constant(value=bool(value)):
-            node.value = not value
-        case ast.Constant(value=int(value) | float(value)):
-            node.value = value + 1
