@@ -39,7 +39,10 @@ class Actions:
     document: Document
 
     def at(self, line: int, context: types.CodeActionContext, busy: bool) -> list[types.CodeAction]:
-        """``busy`` tells whether a command is running in the document's project."""
+        """Return the actions for a place.
+
+        ``busy`` tells whether a command is running in the document's project.
+        """
         name = self.document.function_at(line)
         # The light bulb is for findings, and what an editor does unasked must never run code.
         is_asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
@@ -126,7 +129,10 @@ class Actions:
             yield _running(f"Withdraw your answer about {name}", _FIX, commands.WITHDRAW, *subject)
 
     def _deleting(self, judged: Judged, test: JudgedTest) -> Iterator[types.CodeAction]:
-        """Not for one case of several, since the others would go with it."""
+        """Yield the action that deletes a test.
+
+        One case of several gets none, since all would go.
+        """
         source, name = self.document.source, findings.function_name(test)
         tests = judged.generated_tests[self.document.path]
         is_alone = sum(findings.function_name(other) == name for other in tests) == 1
@@ -136,7 +142,10 @@ class Actions:
             yield types.CodeAction(label(f"Delete {short_name(test)}"), _FIX, edit=edit)
 
     def _runs(self, name: str, busy: bool) -> Iterator[types.CodeAction]:
-        """These have no kind, so that no setting for actions on save can select them."""
+        """Yield the actions that run a command.
+
+        They have no kind, so no action on save selects them.
+        """
         path = self.document.path
         is_test = path.match("test_*.py") or path.match("*_test.py") or path.match("conftest.py")
         if busy:
@@ -156,7 +165,7 @@ class Actions:
 
 
 def _offers(judged: Judged) -> dict[str, str]:
-    """A title for each candidate that is worth applying, the best one first."""
+    """Return a title for each candidate that is worth applying, the best one first."""
     roles = defaultdict(list)
     if judged.better:
         roles[judged.better].append("the best candidate")

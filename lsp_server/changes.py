@@ -14,7 +14,10 @@ class Hunk:
     lines: Sequence[str]
 
     def touches(self, span: range) -> bool:
-        """An insertion at either end of ``span`` does not."""
+        """Tell whether it changes any of these lines.
+
+        An insertion at either end of ``span`` does not.
+        """
         return self.span.start < span.stop and span.start < self.span.stop
 
 
@@ -33,7 +36,7 @@ def changes_between(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
 
 
 def moved(line: int, changes: Sequence[Hunk]) -> int:
-    """Where an old line is after the changes."""
+    """Return where an old line is after the changes."""
     return line + sum(len(c.lines) - len(c.span) for c in changes if c.span.stop <= line)
 
 

@@ -24,13 +24,13 @@ class Checks:
         self._saved: dict[Path, tuple[Stamp | None, list[Finding]]] = {}
 
     def about(self, path: Path) -> Iterator[tuple[Path, Finding]]:
-        """With the project that each belongs to."""
+        """Yield the findings about this file, each with its project."""
         return (
             (root, f) for root, f in self._all() if root / f.path == path and f.accepted is None
         )
 
     def suggesting_for(self, path: Path) -> set[Path]:
-        """The files with a gap whose test would go into this one."""
+        """Return the files with a gap whose test would go into this one."""
         gaps = ((root, f) for root, f in self._all() if f.suggestion_path)
         return {root / f.path for root, f in gaps if root / (f.suggestion_path or "") == path}
 
@@ -54,7 +54,10 @@ class Checks:
 
 
 def locate(document: Document, finding: Finding) -> types.Range | None:
-    """None once its line has been edited. A test that is gone is shown where it was."""
+    """Find the finding's place, or None once its line is edited.
+
+    A lost test is shown where it was.
+    """
     if not document.text:
         return None
     if finding.test:
@@ -66,7 +69,10 @@ def locate(document: Document, finding: Finding) -> types.Range | None:
 
 
 def adding(tests: Document, gap: Finding) -> list[types.TextEdit]:
-    """The edits that add its suggested test. There are none if the file has that test already."""
+    """Return the edits that add its suggested test.
+
+    There are none if the file has that test already.
+    """
     with contextlib.suppress(AcesError):
         if gap.suggestion and tests.text and tests.parses:
             text = with_test(tests.source, gap.suggestion)[0].decode()

@@ -43,7 +43,7 @@ class Abilities:
         )
 
     def edit(self, document: Document, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
-        """One undo step. With the version, an editor refuses it if the user has typed since."""
+        """Ask for an edit as one undo step. An editor refuses it if the user has typed since."""
         if not self.checks_versions:
             return types.WorkspaceEdit(changes={document.uri: edits})
         version = types.OptionalVersionedTextDocumentIdentifier(document.uri, document.version)

@@ -89,7 +89,7 @@ def on_target(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
 
 
 def _on_run(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
-    """A ranking that lacks some of the user's tests must not look whole."""
+    """Warn of a ranking that lacks some of the user's tests, so that it does not look whole."""
     where = workspace.document(judged.path).name_range(judged.qualname)
     lacking = [warning for warning in judged.result.warnings if warning != UNCONTAINED]
     if not where or not lacking:

@@ -51,14 +51,14 @@ class Document:
         return self.source.text == self.text
 
     def function_at(self, line: int) -> str | None:
-        """The qualified name of the function or method that holds this line."""
+        """Return the qualified name of the function or method that holds this line."""
         return next((name for name, span in self._spans if line in span), None)
 
     def definitions(self, qualname: str) -> list[Function]:
         return self.source.functions.get(qualname, [])
 
     def digest(self, qualname: str) -> str | None:
-        """As ``Source.definition_digest``. None for a function that is gone or being typed in."""
+        """Return the function's digest, or None if it is gone or being typed in."""
         if qualname not in self._digests:
             is_whole = self.definitions(qualname) and not self.is_being_typed_in(qualname)
             target = Target(self.path.name, qualname)
@@ -70,7 +70,7 @@ class Document:
         return any(self._alters(change, node) for change in self._typing for node in nodes)
 
     def name_range(self, qualname: str) -> types.Range | None:
-        """The name in the first ``def``, if there still is one."""
+        """Return the name in the first ``def``, if there still is one."""
         if not (nodes := self.definitions(qualname)):
             return None
         line = moved(nodes[0].lineno - 1, self._typing)
@@ -79,14 +79,14 @@ class Document:
         return types.Range(self._position(line, name.start(1)), self._position(line, name.end(1)))
 
     def line_range(self, line: int) -> types.Range:
-        """The code on a line of ``source``, without the space around it."""
+        """Return the code on a line of ``source``, without the space around it."""
         line = max(0, min(moved(line, self._typing), len(self.lines) - 1))
         text = self._line(line).rstrip()
         indent = len(text) - len(text.lstrip())
         return types.Range(self._position(line, indent), self._position(line, len(text)))
 
     def edits(self, changes: Sequence[Hunk]) -> list[types.TextEdit]:
-        """Changes to ``source``, as edits to this version."""
+        """Turn changes to ``source`` into edits to this version."""
         edits = []
         for change in changes:
             if any(typed.touches(change.span) for typed in self._typing):
@@ -99,7 +99,7 @@ class Document:
         return edits
 
     def replacement(self, start: int, end: int, text: str) -> types.TextEdit:
-        """For ``self.text[start:end]``."""
+        """Return the edit that replaces ``self.text[start:end]``."""
         return types.TextEdit(types.Range(self._at_offset(start), self._at_offset(end)), text)
 
     def _saved_source(self) -> Source:
@@ -144,7 +144,7 @@ class Document:
         return self._position(len(above), len(last))
 
     def _line_start(self, line: int) -> types.Position:
-        """After a last line that has no ending, there is no line to start."""
+        """Return where a line starts. After a last line with no ending, there is none to start."""
         if line and line >= len(self.lines) and not self.text.endswith(("\n", "\r")):
             return self._position(line - 1, len(self._line(line - 1)))
         return types.Position(line, 0)

@@ -13,7 +13,7 @@ from pytest_aces.core.source.digests_of_tests import digests_of
 
 
 def function_name(test: JudgedTest) -> str:
-    """Empty for a file that could not be collected."""
+    """Return the test function's name, or nothing for a file that could not be collected."""
     return NodeId.parse(test.id).qualname
 
 
@@ -26,7 +26,7 @@ def has_changed(document: Document, test: JudgedTest) -> bool:
 
 
 def locate(document: Document, test: JudgedTest) -> types.Range | None:
-    """The statement that fails, or else the test's name. None if the test is gone."""
+    """Return the statement that fails, or else the test's name. None if the test is gone."""
     name = function_name(test)
     nodes = document.definitions(name)
     if has_changed(document, test):

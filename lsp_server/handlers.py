@@ -55,7 +55,7 @@ def did_change_folders(params: types.DidChangeWorkspaceFoldersParams) -> None:
 
 @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
 def did_change_configuration(params: types.DidChangeConfigurationParams) -> None:
-    """Each command asks for the settings. Without this, pygls would log a warning."""
+    """Do nothing, since each command asks for the settings. Without this, pygls logs a warning."""
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -165,7 +165,10 @@ async def stop(path: Path, function: str) -> None:
 
 @command(commands.APPLY)
 async def apply(path: Path, function: str, candidate: str) -> None:
-    """A second click may come while the edit is on its way, or after it has arrived."""
+    """Apply a candidate.
+
+    A second click may come while the edit is on its way, or after it has arrived.
+    """
     files, judged = server.files, _judged(path, function)
     text = files.document(path).text
     if files.edited.get(path) == text or staleness.applied(files, judged):
@@ -184,7 +187,7 @@ async def apply(path: Path, function: str, candidate: str) -> None:
 
 @command(commands.SPLICE)
 async def splice(path: Path, function: str, candidate: str) -> dict[str, str]:
-    """For an editor that draws the diff itself."""
+    """Return the spliced file, for an editor that draws the diff itself."""
     proposal = _proposal(path, function, candidate)
     return {"before": proposal.document.source.text, "after": proposal.text}
 

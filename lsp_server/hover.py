@@ -22,7 +22,7 @@ _MOST_GROUPS, _MOST_INPUTS, _MOST_ANSWERS, _MOST_NOTES, _MOST_DIFF_LINES = 6, 2,
 def hover(
     workspace: Workspace, document: Document, position: types.Position, *, markdown: bool
 ) -> types.Hover | None:
-    """Only on the name, so that the user's Python server has the rest of the function."""
+    """Describe a target, only on its name, so that the user's Python server has the rest."""
     judged = workspace.results.find(document.path, document.function_at(position.line))
     name = judged and document.name_range(judged.qualname)
     if not (judged and name and name.start <= position <= name.end):

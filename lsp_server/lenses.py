@@ -18,7 +18,10 @@ from pytest_aces.core.target import Target
 def lenses(
     workspace: Workspace, document: Document, running: Collection[str]
 ) -> Iterator[types.CodeLens]:
-    """``running`` has the subject of a command that was started from this document."""
+    """Return the document's lenses.
+
+    ``running`` has the subject of a command that was started from this document.
+    """
     top = types.Range(types.Position(0, 0), types.Position(0, 0))
     steps = [*patches.offers(workspace, document), *judging_again(workspace, document)]
     yield from (types.CodeLens(top, step) for step in steps)
@@ -34,7 +37,9 @@ def lenses(
 
 
 def judging_again(workspace: Workspace, document: Document) -> Iterator[types.Command]:
-    """In a file of tests or a candidate that has made a result stale."""
+    """Return the lens for judging again, in a file of tests or a candidate that has made a result
+    stale.
+    """
     for judged in workspace.results.about(path := document.path)[:3]:
         then = judged.inputs.get(path)
         if then and (workspace.is_unsaved(path) or workspace.digest(path) != then):

@@ -26,7 +26,9 @@ _ASKING = (
 
 
 async def start(server: Server, name: str, path: Path, qualname: str) -> None:
-    """A question may stay open for ever, so the command counts as running only after it."""
+    """Choose the model, and only then start the command, since a question may stay open
+    for ever.
+    """
     runs.check_free(server, root := server.files.root_of(path))
     settings = await runs.settings_of(server, root)
     if not (model := settings.model or read_settings(root).model):

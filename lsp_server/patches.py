@@ -30,7 +30,9 @@ def standing(result: TargetResult) -> str:
 
 
 def offers(workspace: Workspace, document: Document) -> Iterator[types.Command]:
-    """For each patch in first place that still fits the working tree."""
+    """Return the offers to apply, for each patch in first place that still fits the
+    working tree.
+    """
     judged = workspace.results.comparisons.get(workspace.root_of(document.path))
     if not judged or document.path not in judged.files or CURRENT in _leaders(judged.result):
         return

@@ -44,7 +44,7 @@ def compare(server: Server, path: Path, typed: str) -> None:
 
 
 def apply_patch(server: Server, path: Path, name: str, *, with_tests: bool) -> None:
-    """A patch may add, delete and rename files, so it is written to disk, as in a terminal."""
+    """Write a patch to disk as in a terminal, since it may add, delete and rename files."""
 
     async def work() -> None:
         words = ["pytest_aces", "apply", *(["--with-tests"] if with_tests else []), "--", ".", name]

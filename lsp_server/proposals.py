@@ -44,7 +44,7 @@ def propose(workspace: Workspace, judged: Judged, name: str) -> Proposal:
 
 
 def judged_candidate(workspace: Workspace, judged: Judged, name: str) -> bytes:
-    """The candidate's file. Refuses unless it and the target are as they were judged."""
+    """Return the candidate's file. Refuses unless it and the target are as they were judged."""
     if workspace.is_stale(judged):
         raise Refusal(f"{judged.qualname} has changed since it was judged. Judge it again.")
     known = {c.name: c.file_digest for c in judged.result.candidates if not c.problem}

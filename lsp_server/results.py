@@ -22,7 +22,7 @@ Stamp = tuple[int, int, int]
 
 
 def stamp(path: str | Path) -> Stamp | None:
-    """Changes when the file does. None if there is no such file."""
+    """Return something that changes when the file does, or None if there is no such file."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -111,7 +111,7 @@ class Results:
         self.comparisons: dict[Path, Judged] = {}
 
     def about(self, path: Path) -> list[Judged]:
-        """Those whose target, or one of whose tests or candidates, is in this file."""
+        """Return the results whose target, or one of whose tests or candidates, is in this file."""
         return self._by_file.get(path, [])
 
     def targets_in(self, path: Path) -> list[Judged]:

@@ -53,7 +53,7 @@ def start(server: Server, name: str, path: Path, qualname: str) -> None:
 def begin(
     server: Server, path: Path, subject: str, work: Callable[[], Coroutine[None, None, None]]
 ) -> None:
-    """Returns at once, since some editors wait for a command and give up after a few seconds."""
+    """Start a command and return at once, since some editors give up after a few seconds."""
     check_free(server, root := server.files.root_of(path))
 
     def finished(task: asyncio.Task[None]) -> None:
@@ -72,7 +72,7 @@ def check_free(server: Server, root: Path) -> None:
 
 
 def warn(server: Server, output: list[str], warnings: list[str]) -> None:
-    """With the user's own tests that fail, which pytest names at the end of its ``output``."""
+    """Show the warnings, and the user's failing tests, which pytest names in its ``output``."""
     failed = [line for line in output if line.startswith(("FAILED ", "ERROR "))]
     if found := list(dict.fromkeys([*warnings, *(shortened(line, 200) for line in failed)])):
         more = f" The server's log has {len(found) - _MOST_WARNINGS} more."
@@ -169,7 +169,7 @@ def failure(output: list[str], status: int) -> str:
 async def _progress(
     server: Server, title: str, steps: re.Pattern[str] | None
 ) -> AsyncIterator[Callable[[str], None]]:
-    """Gives a function that reports a stage. The editor's button cancels this task."""
+    """Show progress, and give a function that reports a stage. Its button cancels this task."""
     if not server.client.shows_progress:
         server.say(f"{title}...")
         yield lambda line: None

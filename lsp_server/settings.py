@@ -34,7 +34,9 @@ class EditorSettings:
         return cls(**{_FIELDS[key]: value or None for key, value in section.items()})
 
     def interpreter(self, root: Path) -> str:
-        """The setting, the project's virtual environment, the active one, or else our own."""
+        """Return the setting, the project's virtual environment, the active one, or
+        else our own.
+        """
         if self.python:
             is_path = os.path.dirname(self.python)
             return str(root / os.path.expanduser(self.python)) if is_path else self.python

@@ -14,7 +14,7 @@ from pytest_aces.pool import candidate_file
 
 
 def reason(workspace: Workspace, judged: Judged) -> str | None:
-    """None while the result is about the files as the user sees them."""
+    """Say why the result is stale, or return None while it is about the files as they are seen."""
     if name := applied(workspace, judged):
         return f"{name} has been applied"
     if workspace.is_stale(judged):
@@ -30,7 +30,9 @@ def reason(workspace: Workspace, judged: Judged) -> str | None:
 
 
 def applied(workspace: Workspace, judged: Judged) -> str | None:
-    """The candidate whose definition has taken the target's place, among those that we offer."""
+    """Return the candidate whose definition has taken the target's place, among those that we
+    offer.
+    """
     document = workspace.document(judged.path)
     if not workspace.is_stale(judged) or document.is_being_typed_in(judged.qualname):
         return None
@@ -46,12 +48,15 @@ def applied(workspace: Workspace, judged: Judged) -> str | None:
 
 
 def withholds_tests(workspace: Workspace, judged: Judged) -> bool:
-    """A verdict holds for every candidate that was judged, so applying one leaves it standing."""
+    """Tell whether its verdicts are stale.
+
+    Applying a candidate that was judged leaves them standing.
+    """
     return workspace.is_stale(judged) and not applied(workspace, judged)
 
 
 @functools.lru_cache(maxsize=64)
 def _shape(document: Document, qualname: str) -> tuple[str, ...]:
-    """The statements of its body, without the docstring."""
+    """Return the statements of its body, without the docstring."""
     nodes = document.definitions(qualname)[-1:]
     return tuple(ast.dump(s) for node in nodes for s in node.body if not is_docstring(s))

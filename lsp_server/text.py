@@ -11,7 +11,7 @@ from pytest_aces.core.wording import count, printable, some
 
 
 def summary(judged: Judged) -> str:
-    """Such as: 5 candidates in 3 groups; b beats current."""
+    """Sum a result up, as in "5 candidates in 3 groups; b beats current"."""
     candidates, groups = len(judged.result.candidates), len(judged.groups)
     return f"{count(candidates, 'candidate')} in {count(groups, 'group')}; {standing(judged)}"
 
@@ -31,12 +31,12 @@ def standing(judged: Judged) -> str:
 
 
 def label(text: str) -> str:
-    """For a title or a notification, where VS Code would draw links and icons."""
+    """Make text safe for a title or a notification, where VS Code would draw links and icons."""
     return re.sub(r"(?<=[\]$])\(", " (", printable(text))
 
 
 def fenced(lines: Iterable[str], language: str) -> str:
-    """A Markdown code block that nothing inside it can close."""
+    """Return a Markdown code block that nothing inside it can close."""
     body = "\n".join(map(printable, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return f"{fence}{language}\n{body}\n{fence}"

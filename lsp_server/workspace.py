@@ -19,7 +19,7 @@ from pytest_aces.core.storage.files import read_bytes
 
 
 def path_of(uri: str) -> Path | None:
-    """None for a buffer that is no file."""
+    """Return the path of a document, or None for a buffer that is no file."""
     return Path(path) if (path := uris.to_fs_path(uri)) else None
 
 
@@ -57,11 +57,11 @@ class Workspace:
         self._find_roots()
 
     def document(self, path: Path) -> Document:
-        """As the user sees it: in its buffer if it has one."""
+        """Return the file as the user sees it: in its buffer if it has one."""
         return self._open.get(path) or self.saved(path)
 
     def saved(self, path: Path) -> Document:
-        """As it is on disk. A file that cannot be read is empty."""
+        """Return the file as it is on disk. A file that cannot be read is empty."""
         now = stamp(path)
         if path not in self._saved or self._saved[path][0] != now:
             if path in self._saved:
@@ -77,17 +77,20 @@ class Workspace:
         return list(filter(self.is_unsaved, self._open))
 
     def is_unsaved(self, path: Path) -> bool:
-        """An editor may show a file with other line endings than it has."""
+        """Tell whether its buffer differs from the file.
+
+        An editor may show a file with other line endings than it has.
+        """
         shown, saved = self.document(path).text, self.saved(path).text
         return shown != saved and shown.splitlines() != saved.splitlines()
 
     def digest(self, path: Path) -> str:
-        """Of the file on disk. It is empty if there is none."""
+        """Return the digest of the file on disk. It is empty if there is none."""
         self.saved(path)
         return self._digests[path]
 
     def root_of(self, path: Path) -> Path:
-        """The project of a file. Where nothing marks one, it is the workspace folder."""
+        """Return the project of a file. Where nothing marks one, it is the workspace folder."""
         if (root := find_root(path)) != path:
             return root
         return next((folder for folder in path.parents if folder in self._folders), path.parent)
@@ -107,7 +110,10 @@ class Workspace:
         return changed | checked, problems + unreadable
 
     def affected_by(self, path: Path) -> set[Path]:
-        """A target's diagnostics point at its tests, and those go stale with the target."""
+        """Return the files whose diagnostics may change.
+
+        A target's diagnostics point at its tests, and those go stale with the target.
+        """
         files = {file for judged in self.results.about(path) for file in judged.files}
         return files | self.checks.suggesting_for(path) | {path for _ in self.checks.about(path)}
 

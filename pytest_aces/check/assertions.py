@@ -211,7 +211,7 @@ def _of_comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Stre
 
 
 def _slack(call: ast.Call) -> float:
-    """The tolerance of ``approx``, ``isclose`` or ``assertAlmostEqual``."""
+    """Return the tolerance of ``approx``, ``isclose`` or ``assertAlmostEqual``."""
     if not re.search("approx|close|AlmostEqual", last_name(call.func)):
         return 0.0
     given = [(keyword.arg, keyword.value) for keyword in call.keywords]

@@ -95,7 +95,7 @@ class Change:
         ]
 
     def is_only_prose(self, tests: Collection[str]) -> bool:
-        """Whether there is no need to ask what the tests read. ``tests`` are their ids."""
+        """Tell whether there is no need to ask what the tests read. ``tests`` are their ids."""
         collected = {NodeId.parse(test).path for test in tests}
         return all(
             path.endswith((".md", ".rst")) and path not in collected and not self.is_test_side(path)
@@ -136,7 +136,7 @@ class Change:
         return Overlay({path: data for path, data in old.items() if data != self.now.read(path)})
 
     def _is_named_by_code(self, path: str) -> bool:
-        """A data file is the code's if it lies in a package, or if a module names it."""
+        """Tell whether a data file is the code's: it lies in a package, or a module names it."""
         folders = PurePosixPath(path).parents[:-1]
         if any(self.now.has(f"{folder}/__init__.py") for folder in folders):
             return True
@@ -146,7 +146,7 @@ class Change:
 
 
 def _is_own(root: Path, path: str) -> bool:
-    """Nor may it be a link or a submodule."""
+    """Tell whether it is a file of the project's own, and no link or submodule."""
     is_odd = (root / path).is_symlink() or (root / path).is_dir()
     return project.is_own(root, path) and not (is_odd or "\n" in path)
 

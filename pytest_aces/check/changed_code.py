@@ -48,7 +48,7 @@ class ChangedCode:
         return self._old.get(self._origins.get(path, path))
 
     def is_lacking(self, failure: Cell) -> bool:
-        """Whether a test failed only because one version lacks a name that the other has."""
+        """Tell whether a test failed only because one version lacks a name that the other has."""
         return failure.own_fault or missing_name(failure) in self._unshared_names
 
     @functools.cached_property
@@ -129,7 +129,7 @@ def _text(source: Source, name: str) -> list[str]:
 
 
 def _behaviour(nodes: list[Function]) -> str:
-    """What a function does, whatever it is called."""
+    """Return what a function does, whatever it is called."""
     return " ".join(names.behaviour(node).replace(repr(node.name), "", 1) for node in nodes)
 
 
@@ -140,7 +140,7 @@ def _flat(nodes: list[Function]) -> list[ast.stmt]:
 
 
 def _forms(nodes: list[ast.stmt]) -> list[str]:
-    """Of each statement, without those that it holds."""
+    """Return the form of each statement, without those that it holds."""
     return [
         f"{type(node).__name__} {list(map(names.behaviour, header(node)))}"
         if hasattr(node, "body") or hasattr(node, "cases")
@@ -173,7 +173,7 @@ def _outside_functions(source: Source | None) -> Iterator[tuple[str, list[ast.st
 
 
 def _names_in(source: Source) -> Iterator[tuple[str, ...]]:
-    """Each name with its owner. A function also comes with its parameters."""
+    """Yield each name with its owner. A function also comes with its parameters."""
     yield from (("", part) for part in PurePosixPath(source.name).with_suffix("").parts)
     for scope, nodes in _outside_functions(source):
         yield from ((scope, name) for name in names.bound(*nodes))

@@ -61,7 +61,7 @@ def cross(
 
 
 def forgiving(report: Report, tests: Version, changed_files: Collection[str]) -> Overlay | None:
-    """One missing name must not keep a whole file from being imported. None if none did."""
+    """Return an overlay that lets files be imported despite a missing name, or None if all were."""
     if not report.broken:
         return None
     return with_forgiving_imports(tests, {*changed_files, *report.uncollected})
@@ -73,7 +73,10 @@ def with_forgiving_imports(version: Version, files: Collection[str]) -> Overlay:
 
 
 def doctest_of(version: Version, test: str) -> Doctest | None:
-    """Its file holds the code too, so its examples have to be handed over apart from that."""
+    """Return a doctest's examples.
+
+    They have to go apart from its file, which holds the code too.
+    """
     path, names, _ = NodeId.parse(test)
     if not (source := version.source(path)):
         return None
@@ -96,7 +99,7 @@ def run_docstring(
 
 
 def _forgiving(source: Source) -> bytes:
-    """Each import at its top may fail. Every line keeps its number."""
+    """Return the file with each import at its top allowed to fail. Every line keeps its number."""
     text = source.text
     for node in reversed(source.tree.body):
         if isinstance(node, ast.Import | ast.ImportFrom) and "__future__" not in ast.unparse(node):

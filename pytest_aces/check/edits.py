@@ -59,7 +59,7 @@ class Case:
         return set(re.split(r", (?=\w+=)", self.parameters))
 
     def check_at(self, line: int) -> Check | None:
-        """The innermost one on that line of the test's file."""
+        """Return the innermost check on that line of the test's file."""
         parts = self.reader.parts(self.id)
         checks = (c for p in parts if p.path == parts[0].path for c in checks_in(p.node))
         around = [c for c in checks if c.node.lineno <= line <= (c.node.end_lineno or 0)]
@@ -85,7 +85,7 @@ class Edit:
         return difflib.SequenceMatcher(None, old, new, autojunk=False).ratio()
 
     def keeps_inputs(self) -> bool:
-        """Whether it hands most of the same literals to the calls that it checks."""
+        """Tell whether it hands most of the same literals to the calls that it checks."""
         old, new = (
             {repr(value) for check in case.checks for value in atoms(check.subject)}
             for case in (self.old, self.new)
@@ -93,13 +93,16 @@ class Edit:
         return 2 * len(old & new) >= len(old)
 
     def only_adds(self) -> bool:
-        """Whether it has all the old values, and as strict a check for each old one."""
+        """Tell whether it has all the old values, and as strict a check for each old one."""
         return self.old.values <= self.new.values and all(
             self._replacement(check) for check in self.lost if check.strength
         )
 
     def loosens(self, failing: Check | None) -> bool:
-        """Whether the old check that fails has no equal. With none, the code must have raised."""
+        """Tell whether the old check that fails has no equal.
+
+        With none, the code must have raised.
+        """
         if failing and failing.form in {check.form for check in self.lost}:
             return not self._replacement(failing)
         strictest = [
@@ -108,7 +111,9 @@ class Edit:
         return strictest[1] <= Strength.SHAPE < strictest[0]
 
     def lifts_an_exception(self) -> bool:
-        """Whether a branch for some inputs is gone, so that they meet the checks of the others."""
+        """Tell whether a branch for some inputs is gone, so that they meet the checks of the
+        others.
+        """
         old, new = (case.reader.function(case.id) for case in (self.old, self.new))
         if not (old and new and self.old.parameters == self.new.parameters):
             return False
@@ -126,7 +131,10 @@ class Edit:
         return bool(failing and names.form(failing.subject) in subjects)
 
     def expectations(self, failing: Check | None) -> list[str]:
-        """The old and the new, as lines of code. The new is empty if nothing took its place."""
+        """Return the old and the new, as lines of code.
+
+        The new is empty if nothing took its place.
+        """
         if failing and failing.form in {check.form for check in self.lost}:
             new = _closest(failing.text, [check.text for check in self.added])
             return where_they_differ([failing.text, new], _WIDTH)
@@ -139,7 +147,9 @@ class Edit:
         return where_they_differ([old, _closest(old, added[:_MOST_LINES])], _WIDTH)
 
     def _replacement(self, old: Check) -> Check | None:
-        """Among those about the same thing, if there are any."""
+        """Return the check that took its place, among those about the same thing if
+        there are any.
+        """
         same = [new for new in self.added if names.form(new.subject) == names.form(old.subject)]
         return next((new for new in same or self.added if new.is_as_strict_as(old)), None)
 

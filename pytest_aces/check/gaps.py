@@ -102,7 +102,7 @@ def _mutants(scope: Scope, reached: list[Site]) -> Iterator[Mutant]:
 def _never_run(
     scope: Scope, found: list[Site], reach: Reach, *, is_partial: bool
 ) -> Iterator[Finding]:
-    """One for each block, and one for a file that is never imported."""
+    """Yield a gap for each block that never runs, or one for a file that is never imported."""
     blocks: list[list[Site]] = []
     for site in found:
         if site.key and not reach.has_run(site):

@@ -93,7 +93,7 @@ class HardCoded:
         return case.is_odd(functions, prose)
 
     def _was_there(self, site: Site, case: SpecialCase) -> bool:
-        """The old code knew this input too."""
+        """Tell whether the old code knew this input too."""
         old: Source | None = self._code.old_version(site.source.name)
         if not old:
             return False
@@ -112,7 +112,7 @@ class HardCoded:
         ]
 
     def _holds(self, test: str, values: list[object]) -> bool:
-        """In its code, its fixtures, its parameters or the files that it reads."""
+        """Tell whether a test has these values in its code, fixtures, parameters or files."""
         tests = self._tests
         place = tests.places[test]
         written = atoms(*(part.node for part in tests.reader.parts(test, with_marks=False)))

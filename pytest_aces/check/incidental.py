@@ -27,7 +27,7 @@ _PRAGMA = re.compile(r"#\s*pragma:?\s*no\s*(cover|mutate)", re.IGNORECASE)
 
 
 def is_incidental(node: ast.AST, source: Source) -> bool:
-    """Whether a statement or a handler is so, with all that it holds."""
+    """Tell whether a statement or a handler is so, with all that it holds."""
     if isinstance(node, ast.stmt | ast.ExceptHandler) and _PRAGMA.search(
         source.lines[node.lineno - 1]
     ):
@@ -74,7 +74,7 @@ def is_tuning_or_wording(name: str) -> bool:
 
 
 def is_message(call: ast.Call) -> bool:
-    """Whether its arguments are only the wording of an error or a warning."""
+    """Tell whether its arguments are only the wording of an error or a warning."""
     name = ast.unparse(call.func).rpartition(".")[2]
     return name in ("warn", "print", "_") or name.endswith(("Error", "Exception", "Warning"))
 

@@ -51,7 +51,10 @@ class LostCatches:
             yield f"The budget ran out before {tests} could be tried on mutants."
 
     def findings(self, trials: Trials, flagged: Collection[str]) -> list[Finding]:
-        """``flagged`` has the functions that have a finding already."""
+        """Return the old tests that were weakened.
+
+        ``flagged`` has the functions that have a finding already.
+        """
         paths = sorted({Target.from_id(function).path for function in self.functions})
         sources = filter(None, map(self._change.now.source, paths))
         by_key = {site.key: site for source in sources for site in sites(source) if site.key}

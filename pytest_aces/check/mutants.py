@@ -59,7 +59,7 @@ class Mutant:
 
 
 def sites(source: Source) -> list[Site]:
-    """In the order of the file."""
+    """Return the statements that are worth mutating, in the order of the file."""
     keys: dict[ast.AST, tuple[str, str]] = {}
     for qualname, nodes in source.functions.items():
         function = Target(source.name, qualname).id
@@ -84,7 +84,7 @@ def sites(source: Source) -> list[Site]:
 
 
 def mutants_at(site: Site, is_wanted: Callable[[int], bool] = bool) -> list[Mutant]:
-    """``is_wanted`` takes a line's number."""
+    """Return a statement's mutants. ``is_wanted`` takes a line's number."""
     found, on_line = [], Counter[int]()
     for mutation in dict.fromkeys(mutations(site.source, site.node, _assigned_before(site))):
         on_line[mutation.line] += 1
@@ -94,7 +94,7 @@ def mutants_at(site: Site, is_wanted: Callable[[int], bool] = bool) -> list[Muta
 
 
 def undoings(source: Source, old: Source, signatures: list[Site]) -> Iterator[Mutant]:
-    """Each part of the change to these functions, put back as it was."""
+    """Yield each part of the change to these functions, put back as it was."""
     for site in signatures:
         before = old.functions.get(site.qualname, [])
         if len(before) != 1 or len(source.functions[site.qualname]) != 1:
@@ -114,7 +114,9 @@ def undoings(source: Source, old: Source, signatures: list[Site]) -> Iterator[Mu
 
 
 def never_run(site: Site) -> Mutant:
-    """It raises before the statement, which only a test that gets there could notice."""
+    """Return a mutant that raises before the statement, which only a test that gets
+    there notices.
+    """
     source, node = site.source, site.node
     if isinstance(node, ast.If) and source.text_of(node).startswith("elif"):
         node = node.body[0]

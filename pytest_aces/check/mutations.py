@@ -65,7 +65,10 @@ class Mutation(NamedTuple):
 
 
 def mutations(source: Source, node: ast.stmt, assigned: Collection[str]) -> Iterator[Mutation]:
-    """The most telling first. ``assigned`` has the locals that already have a value."""
+    """Yield a statement's faults, the most telling first.
+
+    ``assigned`` has the locals with a value.
+    """
     mutator = _Mutator(source)
     for child in header(node) if not isinstance(node, ast.ClassDef | ast.Raise) else ():
         if child not in getattr(node, "decorator_list", ()):
@@ -114,7 +117,10 @@ class _Mutator:
                 yield from self._of_handler(handler)
 
     def within(self, node: ast.AST, *, is_test: bool = False) -> Iterator[Mutation]:
-        """``is_test`` is for a whole condition, which is made true and false besides."""
+        """Yield an expression's faults.
+
+        With ``is_test`` it is also made true and false elsewhere.
+        """
         children = list(ast.iter_child_nodes(node))
         match node:
             case ast.JoinedStr() | ast.arg() | ast.MatchMapping():
@@ -227,7 +233,7 @@ class _Mutator:
     def _swap(
         self, left: ast.expr, right: ast.expr, pair: tuple[str, str] | None, name: str = "operator"
     ) -> Iterator[Mutation]:
-        """The operator is what lies between its operands, outside comments."""
+        """Swap the operator, which is what lies between its operands outside comments."""
         start, end = self._source.offsets(left)[1], self._source.offsets(right)[0]
         between = re.sub(r"#.*", lambda found: " " * len(found[0]), self._source.text[start:end])
         if pair and (place := between.find(pair[0])) >= 0:
@@ -246,7 +252,7 @@ def _is_number(node: ast.AST) -> bool:
 
 
 def _is_text(node: ast.expr) -> bool:
-    """Or a sequence. Other arithmetic on it would only raise."""
+    """Tell whether it is a text or a sequence, on which other arithmetic would only raise."""
     if isinstance(node, ast.BinOp):
         return _is_text(node.left) or _is_text(node.right)
     return isinstance(node, _TEXTS) or isinstance(getattr(node, "value", None), str | bytes)

@@ -69,7 +69,7 @@ class OldTests:
         self.ran = [test for test in old if test in self.on_new.passed or test in self._broken]
 
     def findings(self, vacuous: Collection[str]) -> Iterator[Finding]:
-        """One for each function and kind."""
+        """Yield one finding for each function and kind."""
         found: dict[tuple[str, str], list[Finding]] = defaultdict(list)
         for test, cell in self._broken.items():
             if finding := self._judge(test, cell, vacuous):
@@ -80,7 +80,9 @@ class OldTests:
             yield first
 
     def doubtful(self) -> list[str]:
-        """Those that still pass, but of which no new test has all the values and checks."""
+        """Return the old tests that still pass, but of which no new test has all the values and
+        checks.
+        """
         return [
             test
             for test in self.ran
@@ -89,7 +91,7 @@ class OldTests:
         ]
 
     def finding(self, test: str, kind: str, reason: str) -> Finding:
-        """It points at what has become of the test, or else at where it was."""
+        """Make a finding that points at what has become of the test, or else at where it was."""
         pairing = self._pairing
         now = next((edit.new.id for edit in self._edits(test)), pairing.equals.get(test, ""))
         place = pairing.now.places.get(now) or pairing.then.places[test]
@@ -97,7 +99,7 @@ class OldTests:
         return Finding(kind, test, path, place.line, reason)
 
     def fate(self, test: str) -> str:
-        """What the change does to it, as the start of a sentence."""
+        """Return what the change does to it, as the start of a sentence."""
         pairing, edits = self._pairing, self._edits(test)
         successor = pairing.equals.get(test) or next((edit.new.id for edit in edits), "")
         function = NodeId.parse(pairing.id_now(test)).function
@@ -155,7 +157,7 @@ class OldTests:
         return finding
 
     def _find_edits(self, test: str) -> list[Edit]:
-        """What it may have become, the likeliest first."""
+        """Return what it may have become, the likeliest first."""
         pairing, old = self._pairing, _case(self._pairing.then, test)
         if test in pairing.equals:
             return []
@@ -176,7 +178,7 @@ class OldTests:
         return [Edit(old, closest)] if closest else []
 
     def _stand_in(self, old: Case) -> Edit | None:
-        """A test by another name that is much like it, and tells the two versions apart."""
+        """Return a test by another name that is much like it, and tells the two versions apart."""
         pairing = self._pairing
         edits = (Edit(old, self._new[test]) for test in pairing.new if self._fails_without(test))
         calls = [check for check in old.checks if isinstance(check.subject, ast.Call)]
@@ -203,7 +205,9 @@ class OldTests:
         return test in self._new_on_old.failed or test in self._new_on_old.lacking
 
     def _is_pinned(self, successor: str) -> bool:
-        """Whether it, or another new test of the same changed code, fails without the change."""
+        """Tell whether it, or another new test of the same changed code, fails without
+        the change.
+        """
         seen = self._pairing.now.report.seen
         changed = seen(successor).functions & self._code.functions
         return self._fails_without(successor) or any(

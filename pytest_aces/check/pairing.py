@@ -46,7 +46,7 @@ class Tests:
         self._form = functools.cache(self._form_of)
 
     def signature(self, test: str, *, with_table: bool = False) -> Hashable:
-        """The same for the cases of one function."""
+        """Return what a test is made of, which is the same for the cases of one function."""
         place = self.places.get(test)
         with_table |= bool(place and _OPAQUE.search(place.parameters))
         if not (parts := self.reader.parts(test, with_marks=with_table)):
@@ -115,12 +115,14 @@ class Pairing:
         return Selection(Suite(files), overlay, only, known=known, exact=False)
 
     def id_now(self, old: str) -> str:
-        """What it would be called today, had only its file been renamed."""
+        """Return what it would be called today, had only its file been renamed."""
         path = NodeId.parse(old).path
         return self._change.renamed.get(path, path) + old.removeprefix(path)
 
     def namesakes(self, old: str) -> list[str]:
-        """The new or edited cases of the old test's function, also in another file or class."""
+        """Return the new or edited cases of the old test's function, also in another
+        file or class.
+        """
         parts = NodeId.parse(self.id_now(old))
         if found := self._by_function.get(parts.function):
             return found
@@ -133,7 +135,7 @@ class Pairing:
         ]
 
     def predecessor(self, test: str) -> str | None:
-        """An old case of the same function."""
+        """Return an old case of the same function."""
         return self._old_functions.get(NodeId.parse(test).function)
 
     @functools.cached_property
@@ -141,7 +143,9 @@ class Pairing:
         return {NodeId.parse(self.id_now(test)).function: test for test in self.then.places}
 
     def _files_to_compare(self, suite: Report) -> set[str] | None:
-        """None for all, since a conftest, a helper or a setting may bear on any test."""
+        """Return the files to pair, or None for all, as when a conftest or a setting
+        has changed.
+        """
         change = self._change
         changed = set(change.tests.files)
         if not all(p in suite.files or self._was_only_tests(p) for p in changed):
@@ -175,7 +179,7 @@ class Pairing:
         return overlay.only(lambda path: path not in self._added)
 
     def _equals(self, today: list[str]) -> dict[str, str]:
-        """From new ids to old ones, one to one."""
+        """Map new ids to old ones, one to one."""
         now, then = self.now, self.then
         equals: dict[str, str] = {}
 
@@ -213,7 +217,7 @@ class Pairing:
         return any(path in self._change.tests.files and path[-3:] != ".py" for path in read)
 
     def _is_same_in_text(self, test: str) -> bool:
-        """Where the base could not be collected, its files must do."""
+        """Tell by its text whether a test is unchanged, where the base could not be collected."""
         path = self.now.places[test].path
         old = self._change.origin(path) + test.removeprefix(path)
         failure = self.then.report.cell(old, self._change.origin(path))
@@ -226,6 +230,6 @@ class Pairing:
         )
 
     def _is_broken_now(self, old_path: str) -> bool:
-        """The user's own run has said so."""
+        """Tell whether the file cannot be collected now, which the user's own run has said too."""
         cell = self.now.report.cell("", self._change.renamed.get(old_path, old_path))
         return bool(cell and cell.outcome.is_failure)

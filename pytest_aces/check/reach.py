@@ -98,7 +98,7 @@ class Reach:
         return [test for stage in self.stages(site) for test in stage]
 
     def stages(self, site: Site) -> Iterator[list[str]]:
-        """Each is run only if the mutant has survived those before it."""
+        """Yield groups of tests. Each is run only if the mutant has survived those before it."""
         direct, first, seconds = self.direct(site), list[str](), 0.0
         # Each further file costs its import.
         for test in (t for t in direct if self._path(t) == self._path(direct[0])):
@@ -111,7 +111,7 @@ class Reach:
             yield [test for test in self.usable if test in indirect]
 
     def _direct(self, site: Site) -> list[str]:
-        """The tests that run it. For what runs at import, those that seem to be about it."""
+        """Return the tests that run it. For what runs at import, those that seem to be about it."""
         tests = set(self._by_key.get(self._key(site), ()))
         if not site.key:
             tests.update(self._naming(frozenset(names.bound(site.node))))
@@ -128,7 +128,7 @@ class Reach:
         return sorted(tests, key=promise)
 
     def _indirect(self, site: Site, direct: list[str]) -> Collection[str]:
-        """What ran at import, or filled a cache, reaches tests in which it leaves no trace."""
+        """Return the tests that it may reach without a trace, by way of an import or a cache."""
         left = {change.name for test in direct for change in self._suite.seen(test).changes}
         if self._runs_at_import(site) or site.source.name in left:
             return self.usable
@@ -137,7 +137,7 @@ class Reach:
         return self._naming(frozenset(filter(str.isidentifier, left)))
 
     def _tests_naming(self, words: frozenset[str]) -> list[str]:
-        """In their own text, or in that of a function which they run."""
+        """Return the tests that name these words, in their text or in a function which they run."""
         if not words:
             return []
         pattern = re.compile(rf"\b({'|'.join(words)})\b")

@@ -32,11 +32,13 @@ _INERT = {*dir(builtins), "pytest", "math", "unittest", "self", "datetime", "dt"
 
 class Reader(TestParts):
     def checks(self, test: str) -> list[Check]:
-        """Its own first, and then those of its helpers and fixtures."""
+        """Return the test's own checks, and then those of its helpers and fixtures."""
         return [c for part in self.parts(test, with_marks=False) for c in checks_in(part.node)]
 
     def asked_checks(self, test: str) -> list[Check]:
-        """Without those of the fixtures and set-up methods that every test gets."""
+        """Return its checks, without those of the fixtures and set-up methods that
+        every test gets.
+        """
         parts = (p for p in self.parts(test, with_marks=False) if not runs_unasked(p.node))
         return [check for part in parts for check in checks_in(part.node)]
 
@@ -45,7 +47,8 @@ class Reader(TestParts):
         return any(found) or bool(found and not _FROZEN.search(self.of(test)))
 
     def checks_more_than_results(self, test: str, called: Collection[str]) -> bool:
-        """Whether it checks a thing that no wrong result touches: an argument, a mock, a warning.
+        """Tell whether it checks a thing that no wrong result touches: an argument, a mock, a
+        warning.
 
         ``called`` has the names of the project's functions that it calls.
         """
@@ -69,12 +72,15 @@ class Reader(TestParts):
         )
 
     def checks_an_object(self, test: str) -> bool:
-        """For a test that only constructs one: its class and attributes are not a result."""
+        """Tell whether a test that only constructs an object checks it.
+
+        That is no check of a result.
+        """
         node = self.function(test)
         return not node or not _only_checks_existence(node, self._code_of(test))
 
     def checks_only_shapes(self, test: str, called: Collection[str]) -> bool:
-        """Of what those functions return. That a file is closed, say, is a check of an effect."""
+        """Tell whether it checks only the shape of what they return, and no effect."""
         if not (node := self.function(test)):
             return False
         results = _made_from(node, called)
@@ -85,7 +91,7 @@ class Reader(TestParts):
         )
 
     def why_void(self, test: str) -> str | None:
-        """For a test whose own checks cannot fail, whatever it calls."""
+        """Say why the test's own checks cannot fail, whatever it calls, or return None."""
         checks = self.asked_checks(test)
         if not checks or any(check.strength for check in checks):
             return None
@@ -94,7 +100,9 @@ class Reader(TestParts):
         return f"Its check cannot fail the test: {checks[0].text}"
 
     def conditional_checks(self, test: str) -> list[ast.stmt]:
-        """Its checks, if all of them lie in loops and branches that its data may never enter."""
+        """Return its checks, if all of them lie in loops and branches that its data may never
+        enter.
+        """
         node, checks = self.function(test), self.asked_checks(test)
         if not node or _checks_elsewhere(node) or any(check.kind == "guard" for check in checks):
             return []
@@ -107,7 +115,7 @@ class Reader(TestParts):
         return [c.node for c in checks] if all(c.node in inside for c in checks) else []
 
     def why_empty(self, test: str, functions: Collection[str]) -> str | None:
-        """None if it may check something other than a function: a constant, a file, a process."""
+        """Say why it is empty, or return None if it may check a constant, a file or a process."""
         if (node := self.function(test)) is None:
             return None
         body = ast.Module([line for line in node.body if not is_docstring(line)], [])
@@ -131,7 +139,7 @@ class Reader(TestParts):
         return None
 
     def _code_of(self, test: str) -> str:
-        """Without the names and docstrings of functions, which check nothing."""
+        """Return its code, without the names and docstrings of functions, which check nothing."""
         nodes = [part.node for part in self.parts(test) if not _is_import(part.node)]
         lines = (line for node in nodes for line in getattr(node, "body", [node]))
         return "\n".join(ast.unparse(line) for line in lines if not is_docstring(line))
@@ -142,7 +150,7 @@ def _is_import(node: ast.AST) -> bool:
 
 
 def _checks_elsewhere(test: Function) -> bool:
-    """Whether it has a check for another platform, version or setting."""
+    """Tell whether it has a check for another platform, version or setting."""
     branches = (node for node in ast.walk(test) if isinstance(node, ast.If))
     return any(_SURROUNDINGS.search(ast.unparse(b.test)) and any(checks_in(b)) for b in branches)
 
@@ -156,7 +164,7 @@ def _mentions(node: ast.AST, words: set[str]) -> bool:
 
 
 def _made_from(test: Function, called: Collection[str]) -> set[str]:
-    """Those names, and the locals that get their values from them."""
+    """Return those names, and the locals that get their values from them."""
     words = set(called)
     for node in ast.walk(test):
         match node:
@@ -168,7 +176,7 @@ def _made_from(test: Function, called: Collection[str]) -> set[str]:
 
 
 def _results_and_private(test: Function, called: Collection[str]) -> tuple[set[str], set[str]]:
-    """The locals that hold only results, and those that no other code is ever given."""
+    """Return the locals that hold only results, and those that no other code is ever given."""
     results, private, shared = set[str](), set[str](), set[str]()
     checks = {child for check in checks_in(test) for child in (check.node, check.subject)}
     for node in ast.walk(test):
@@ -197,7 +205,7 @@ def _results_and_private(test: Function, called: Collection[str]) -> tuple[set[s
 
 
 def _looked_at(node: ast.AST, called: Collection[str]) -> Iterator[str]:
-    """The names in a check, outside the calls whose results it looks at."""
+    """Yield the names in a check, outside the calls whose results it looks at."""
     match node:
         case ast.Call(func=callee) if last_name(callee) in called:
             return

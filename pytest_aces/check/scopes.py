@@ -77,7 +77,7 @@ def merged(*groups: Sequence[Scope]) -> list[Scope]:
 
 
 def check_reachable(engine: Engine, scopes: Sequence[Scope], suite: Report) -> None:
-    """Tests that get the code from elsewhere, such as an installed copy, seem not to run it."""
+    """Raise if the tests get the code from elsewhere, such as an installed copy."""
     folders = {path.rpartition("/")[0] for path in suite.imported} - {""}
     unused = {
         scope.source.name: scope.source.data

@@ -43,7 +43,7 @@ class SpecialCase:
         return all(map(_is_ordinary, self.inputs))
 
     def is_odd(self, functions: Sequence[Function], prose: str) -> bool:
-        """Whether no rule would name this input. ``prose`` is the documentation around it."""
+        """Tell whether no rule would name this input. ``prose`` is the documentation around it."""
         inputs = [value for value in self.inputs if not _is_ordinary(value)]
         answers = [value for value in atoms(self.answer) if not _is_ordinary(value)]
         if not inputs or all(is_named_in(prose, str(value)) for value in inputs):
@@ -63,7 +63,7 @@ class SpecialCase:
 
 
 def special_cases(source: Source, node: ast.stmt) -> Iterator[SpecialCase]:
-    """Those that this statement makes by itself."""
+    """Yield the special cases that this statement makes by itself."""
     constants = _constants(source)
     match node:
         case ast.If(test, [*_, last]):
@@ -79,7 +79,7 @@ def special_cases(source: Source, node: ast.stmt) -> Iterator[SpecialCase]:
 
 
 def table_entries(node: ast.stmt) -> list[SpecialCase]:
-    """The entries of a dict that is made only of literals."""
+    """Return the entries of a dict that is made only of literals."""
     for table in (child for part in header(node) for child in ast.walk(part)):
         if isinstance(table, ast.Dict) and all(table.keys) and _is_fixed(table):
             pairs = zip(table.keys, table.values, strict=True)
@@ -88,7 +88,7 @@ def table_entries(node: ast.stmt) -> list[SpecialCase]:
 
 
 def asks_for_pytest(node: ast.stmt) -> Iterator[ast.Constant]:
-    """The strings by which it does."""
+    """Yield the strings by which it asks whether pytest is running."""
     parts = list(header(node))
     if re.search(r"modules|argv|environ|getenv|stack", " ".join(map(ast.unparse, parts))):
         for child in (child for part in parts for child in ast.walk(part)):
@@ -101,7 +101,7 @@ def atoms(*nodes: ast.AST | None) -> list[object]:
 
 
 def is_named_in(prose: str, word: str) -> bool:
-    """An example is a test, and not a rule."""
+    """Tell whether the prose names these values. An example there is a test, and not a rule."""
     prose = re.sub(r"(?m)^\s*(>>>|\.\.\.) .*", "", prose)
     return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", prose))
 
@@ -113,7 +113,7 @@ def _fixed(
     switch: ast.expr | ast.pattern,
     off: str = "False",
 ) -> Iterator[SpecialCase]:
-    """A branch is one if it compares with literals, and ends with a literal or by raising."""
+    """Find the special case in a branch that compares with literals, and returns one or raises."""
 
     def resolved(node: ast.expr) -> ast.expr:
         return constants.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -154,7 +154,7 @@ def _constants(source: Source) -> dict[str, ast.expr]:
 
 
 def _is_fixed(node: ast.expr) -> bool:
-    """A literal, or a call on literals such as ``Decimal("1.5")``."""
+    """Tell whether it is a literal, or a call on literals such as ``Decimal("1.5")``."""
     calls = [child for child in ast.walk(node) if isinstance(child, ast.Call)]
     makers = {part for call in calls if call.args or call.keywords for part in ast.walk(call.func)}
     is_method = any(ast.unparse(call.func).startswith(("self.", "cls.")) for call in calls)
@@ -166,7 +166,7 @@ def _is_ordinary(value: object) -> bool:
 
 
 def _is_elaborate(literal: ast.expr) -> bool:
-    """A whole sentence, or a list of numbers."""
+    """Tell whether it is a whole sentence, or a list of numbers."""
     match literal:
         case ast.Constant(str(text)):
             return len(text.split()) >= 3 and not text.isupper()
@@ -176,7 +176,7 @@ def _is_elaborate(literal: ast.expr) -> bool:
 
 
 def _computes(functions: Collection[Function]) -> bool:
-    """Whether there is a general rule beside the special cases."""
+    """Tell whether there is a general rule beside the special cases."""
     results = (n.value for f in functions for n in ast.walk(f) if isinstance(n, ast.Return))
     return any(value and not _is_fixed(value) and not _looks_up(value) for value in results)
 

@@ -74,7 +74,7 @@ class Suggester:
         self._engine, self._tests, self._reach, self._budget = engine, tests, reach, budget
 
     def suggest(self, survivors: Sequence[Mutant]) -> Search:
-        """They are all of one function."""
+        """Search for tests that would catch these survivors, which are all of one function."""
         search, suite = Search(), self._tests.report
         turns = itertools.zip_longest(*(self._reach.direct(mutant.site) for mutant in survivors))
         tests = list(dict.fromkeys(filter(None, itertools.chain(*turns))))[:_MOST_TESTS]
@@ -88,7 +88,7 @@ class Suggester:
         return search
 
     def _entrances(self, site: Site, tests: list[str]) -> list[Target]:
-        """The function itself, and the one by which most of the tests come to it."""
+        """Return the function itself, and the one by which most of the tests come to it."""
         called = Counter[Target]()
         for test in tests:
             words = set(re.findall(r"(\w+)\(", self._tests.reader.of(test)))
@@ -129,7 +129,9 @@ class Suggester:
                     break
 
     def _is_verified(self, draft: Suggestion, home: Source, mutant: Mutant) -> bool:
-        """Added to its file as ``aces review`` would, it passes now and fails on the mutant."""
+        """Tell whether it passes now and fails on the mutant, once added as ``aces
+        review`` would.
+        """
         try:
             data, name = with_test(home, draft.source)
         except Refusal:
@@ -156,7 +158,7 @@ class Suggester:
 
 
 def _drafts(writer: TestWriter, home: Source, now: Values, mutated: Values) -> Iterator[Suggestion]:
-    """In the order of the inputs, which has the most lifelike first."""
+    """Yield tests in the order of the inputs, which has the most lifelike first."""
     for given, value in now.items():
         other = mutated.get(given)
         if not (value and other) or value["key"] == other["key"] or UNSTABLE in (value, other):
@@ -171,7 +173,7 @@ def _gives(value: ValueData) -> str:
 
 
 def _constants(survivors: Sequence[Mutant]) -> list[object]:
-    """Those of their statements, also by way of a name in the module."""
+    """Return the constants of their statements, also by way of a name in the module."""
     parts = [part for mutant in survivors for part in header(mutant.site.node)]
     used, body = names.needed(*parts), survivors[0].site.source.tree.body
     named = [s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and names.bound(s) & used]

@@ -55,13 +55,13 @@ class Trials:
         self._usual = _refusals(suite) | suite.tolerated
 
     def with_budget(self, seconds: float | None) -> Trials:
-        """For other mutants, which must not use up the time of these."""
+        """Return trials for other mutants, which must not use up the time of these."""
         other = copy.copy(self)
         other._budget = Budget(seconds)
         return other
 
     def survives(self, mutant: Mutant) -> bool:
-        """False also when that could not be told. It goes into the counts."""
+        """Tell whether it is known to survive, and count it."""
         try:
             is_caught = self.catcher(mutant, within_budget=True) is not None
         except OutOfBudget:
@@ -80,7 +80,7 @@ class Trials:
     def catcher(
         self, mutant: Mutant, among: list[str] | None = None, *, within_budget: bool = False
     ) -> str | None:
-        """A test that fails on the mutant, and passes on the code."""
+        """Return a test that fails on the mutant, and passes on the code."""
         for tests in [among] if among else self.reach.stages(mutant.site):
             if within_budget:
                 self.check_budget()

@@ -37,7 +37,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
-    """Ours, and pytest's after ``--``. If no target comes before that, it only ends our flags."""
+    """Split our words from pytest's after ``--``.
+
+    With no target before, that only ends our flags.
+    """
     if words[:1] in (["generate"], ["evolve"]) and "--" in words:
         ours = words[: words.index("--")]
         if any(re.search(r"^[^-].*(::|\.py$)|^--changed", word) for word in ours) or (

@@ -23,7 +23,9 @@ def open_screen() -> Screen:
 
 
 def one_target(root: Path, typed: str) -> Target:
-    """In full, or by its name or file alone where only one pool has that."""
+    """Find the target that is typed in full, or by its name or file alone where only one pool has
+    that.
+    """
     if typed == PROJECT.id:
         return PROJECT
     first, *others = choose_targets(root, [typed])

@@ -98,7 +98,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _choose(args: argparse.Namespace, prompt_size: int | None) -> list[Context]:
-    """Of a file or a change, only the functions with a docstring or a spec are worth the cost."""
+    """Choose the targets.
+
+    In a file or a change, only those with a docstring or a spec are worth it.
+    """
     from pytest_aces.generation.context import Context
     from pytest_aces.generation.targets import changed_targets, targets_in
     from pytest_aces.generation.templates import read_spec

@@ -16,7 +16,7 @@ _OUTPUT_FLAG = re.compile(r"--(aces-(json|html|sarif|gitlab|markdown|baseline)|j
 
 
 def project_root(root: Path) -> Path:
-    """With no settings to mark the rootdir, the project is the repository."""
+    """Return the rootdir, or the repository where no settings mark one."""
     from pytest_aces.core.source import project
 
     top = project.repository_of(Path.cwd())
@@ -24,7 +24,7 @@ def project_root(root: Path) -> Path:
 
 
 def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:
-    """``flags`` are as the user typed them."""
+    """Run pytest in place of this process. ``flags`` are as the user typed them."""
     quiet = ["-q"] if not any(flag.startswith(("-v", "--verbose", "-q")) for flag in flags) else []
     flags = flags if root == Path.cwd() else list(map(_from_anywhere, flags))
     words = [sys.executable, "-m", "pytest", "--aces", *quiet, *ours, *flags]
@@ -35,7 +35,7 @@ def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:
 
 
 def _from_anywhere(word: str) -> str:
-    """pytest runs in the rootdir, so that it sees all tests. Paths were typed from here."""
+    """Make a typed path absolute, since pytest runs in the rootdir so that it sees all tests."""
     flag, equals, value = word.partition("=")
     if equals and _OUTPUT_FLAG.fullmatch(flag):
         return f"{flag}={os.path.abspath(os.path.expanduser(value))}"

@@ -125,7 +125,10 @@ class ReviewFlags:
         return self.reviews[target]
 
     def _find(self, typed: str) -> dict[str, list[JudgedTest]]:
-        """By target. The end of a node id will do, and without parameters it names every case."""
+        """Find tests, by target.
+
+        The end of a node id will do, and without parameters names every case.
+        """
         found = {
             target: tests
             for target, result in self._results.items()

@@ -36,7 +36,7 @@ class Dialogue:
         self.to_move: list[JudgedTest] = []
 
     def questions(self) -> Iterator[Doubt]:
-        """Each is chosen after the one before has been answered."""
+        """Yield the questions, each chosen after the one before has been answered."""
         review = self._review
         asked: set[str] = set()
         while question := next_question(
@@ -115,7 +115,7 @@ class Dialogue:
         self._screen.paragraph(f"{test.verdict}: {test.reason}", "  ")
 
     def _show_values(self, call: Call) -> dict[str, Value]:
-        """The competing values, the best-ranked candidate's first, each with its label."""
+        """Show the competing values, the best-ranked candidate's first, each with its label."""
         given = dict(zip((row.name for row in self._review.matrix.rows), call.values, strict=True))
         sides: dict[str, tuple[Value, list[str]]] = {}
         for candidate in self._review.result.candidates:
@@ -141,7 +141,10 @@ def offer_suggestion(screen: Screen, gap: Finding, change: FileEdit) -> None:
 
 
 def _is_movable(test: JudgedTest) -> bool:
-    """One case of a parametrized test cannot go alone."""
+    """Tell whether it can be moved into the suite.
+
+    One case of a parametrized test cannot go alone.
+    """
     return test.path.startswith(f"{FOLDER}/") and not test.id.endswith("]")
 
 

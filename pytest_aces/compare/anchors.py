@@ -49,7 +49,7 @@ def anchor_batches(engine: Engine, disk: Tests, patches: Sequence[Examination]) 
 def superseded(
     patches: Sequence[Examination], cells: Mapping[str, Mapping[str, Mapping[str, Cell]]]
 ) -> dict[str, str]:
-    """The anchors that most patches replace in the same way, each with a sentence on that.
+    """Return the anchors that most patches replace in the same way, each with a sentence on that.
 
     ``cells`` has the cells of the patches' own tests: by author, then by row, then by test.
     """
@@ -75,7 +75,7 @@ def _passes(cell: Cell | None) -> bool:
 
 
 def _affected(disk: Tests, reach: Reach, patch: Examination, path: str) -> Iterator[str]:
-    """Where that cannot be narrowed down, every test."""
+    """Yield the tests that a change to this file may affect, or all where that is not known."""
     suite, old, new = disk.report, disk.version.source(path), patch.change.now.source(path)
     if new and not disk.version.has(path):
         # A new module matters by way of the code that imports it, unless it is discovered.
@@ -104,7 +104,9 @@ def _affected(disk: Tests, reach: Reach, patch: Examination, path: str) -> Itera
 
 
 def _with_new_methods(disk: Version, imported: set[str], old: Source, new: Source) -> Iterator[str]:
-    """The old classes in which a new method may take the place of another, or be found by name."""
+    """Yield the old classes in which a new method may take the place of another, or be found by
+    name.
+    """
     for name in new.functions.keys() - old.functions.keys():
         *classes, method = name.split(".")
         owners = [scope for scope in old.scopes(classes) if isinstance(scope, ast.ClassDef)]

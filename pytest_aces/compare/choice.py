@@ -64,7 +64,10 @@ class Choice:
             )
 
     def add_good_tests(self, progress: Progress) -> Iterator[str]:
-        """Each file of them is tried in its new place first. Yield a sentence for each."""
+        """Add each file of good tests once it has been tried in its place.
+
+        Yield a sentence for each.
+        """
         groups = defaultdict(list)
         for test in good_tests(self._result, self.name):
             groups[test.authors[0], test.path].append(test)
@@ -108,7 +111,9 @@ class Choice:
 
 
 def _placed(now: Version, source: Source, pieces: list[Piece], author: str) -> tuple[str, bytes]:
-    """In the file of the same name if they fit in there, or else in a new one beside it."""
+    """Put the tests in the file of the same name if they fit in there, or else in a new one beside
+    it.
+    """
     if not now.has(source.name):
         return source.name, laid_out(pieces, source.newline).encode()
     try:

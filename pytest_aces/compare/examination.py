@@ -74,7 +74,7 @@ class Examination:
         on_current: Mapping[str, Cell],
         failing_elsewhere: Collection[str],
     ) -> None:
-        """The cells are those of the anchors and of its own tests."""
+        """Check the patch, given the cells of the anchors and of its own tests."""
         engine, settings, changed, suite = (
             self._engine,
             self._settings,
@@ -136,7 +136,10 @@ class Examination:
         return suite
 
     def _unchanged(self, tests: list[str]) -> list[str]:
-        """Where the patch may skip a test from afar, only running it tells."""
+        """Return the tests that need no new trace.
+
+        Where the patch may skip some from afar, none.
+        """
         disk, now = self._disk, Tests(self._disk.report, self.change.now)
         if any(
             len(_SKIPPING.findall(data or b""))
@@ -159,7 +162,7 @@ class Examination:
         ]
 
     def _is_unread_prose(self, path: str, change: Change) -> bool:
-        """Most patches edit a changelog, and that alone should not cost a copy of the project."""
+        """Tell whether it is prose that no test reads. A changelog should not cost a copy."""
         *folders, name = PurePosixPath(path).parts
         if not name.endswith((".md", ".rst")) or folders[:1] not in ([], ["doc"], ["docs"]):
             return False

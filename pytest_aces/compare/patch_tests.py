@@ -81,7 +81,7 @@ def run_on_all(
 
 
 def support(patch: Examination, test: str) -> list[str]:
-    """The patch's helpers, fixtures and data that it uses, apart from its own file."""
+    """Return the patch's helpers, fixtures and data that it uses, apart from its own file."""
     tests, path = patch.tests, patch.tests.places[test].path
     read = (file for seen in tests.report.around(test, path)[:-1] for file in seen.files)
     used = {*(part.path for part in tests.reader.parts(test)), *read}
@@ -93,7 +93,9 @@ def _failures(cells: Mapping[str, Cell]) -> int:
 
 
 def _identity(patch: Examination, test: str) -> Hashable:
-    """Its name and place do not count. What it imports and reads does."""
+    """Return what makes two tests the same: what they import and read, and not their
+    name or place.
+    """
     tests = patch.tests
     if not tests.reader.own(test):
         return test, tests.case(test)

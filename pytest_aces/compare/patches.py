@@ -32,7 +32,7 @@ class Patch:
 
 
 def locate(root: Path, cwd: Path, typed: Sequence[str]) -> dict[str, Path | str]:
-    """For each patch, by its name, its path or its commit. A slip raises."""
+    """Find each patch's path or commit by its name. A slip raises."""
     found: dict[str, Path | str] = {}
     for word in typed:
         for name in _expanded(root, cwd, word.rstrip("/\\") or word):
@@ -55,7 +55,7 @@ def read_patches(root: Path, origins: dict[str, Path | str]) -> list[Patch]:
 
 
 def _expanded(root: Path, cwd: Path, word: str) -> list[str]:
-    """No ref can have these signs in its name, so a name with one is a glob."""
+    """Expand a glob, which is any name with a sign that no ref can have."""
     if set("*?[").isdisjoint(word) or os.path.lexists(cwd / word):
         return [word]
     remote = git.ref_names(root, "refs/remotes")

@@ -26,7 +26,7 @@ class PrivateNames:
         self._author = author
 
     def excused(self, test: str, cells: Mapping[str, Cell]) -> dict[str, Cell]:
-        """Its cells by row, with those that are no evidence as ``not-run``."""
+        """Return its cells by row, with those that are no evidence as ``not-run``."""
         passes = [cells[row].outcome is Outcome.PASSED for row in (self._author.name, CURRENT)]
         if passes != [True, False]:
             return dict(cells)

@@ -14,7 +14,7 @@ from pytest_aces.core.storage.patches import load_patches
 
 
 def overlay_for_cell(root: Path, name: str, args: Sequence[str]) -> tuple[Overlay, list[str]]:
-    """The patch's code with the tests that pytest's arguments name, and those as pytest needs them.
+    """Return the patch's code with the tests that the arguments name, and the arguments for pytest.
 
     A test of the working tree has its usual id. That of a patch starts with the patch's name.
     """

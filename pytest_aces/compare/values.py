@@ -35,7 +35,7 @@ def observe(
     columns: Sequence[tuple[str | None, str]],
     answered: Sequence[str],
 ) -> tuple[Call, ...]:
-    """``columns`` has each column's author, or None for an anchor, and its node id.
+    """Compare values. ``columns`` has each column's author, or None for an anchor, and its id.
 
     ``answered`` has calls that the user has answered, which no test may make any more.
     """
@@ -44,7 +44,8 @@ def observe(
 
 
 def _targets(patches: Sequence[Examination]) -> list[Target]:
-    """The function that most patches change, and the one by which most tests get to such code.
+    """Return the function that most patches change, and the one by which most tests get to such
+    code.
 
     A private function, or one whose parameters differ, may rightly differ along with its callers.
     """
@@ -130,7 +131,7 @@ def _is_telling(value: Value, objects_differ: bool) -> bool:
 
 
 def _stores_attributes(patch: Examination) -> bool:
-    """Whether it changes which attributes are set, or to what."""
+    """Tell whether it changes which attributes are set, or to what."""
     for target in map(Target.from_id, patch.code.functions):
         versions = (patch.code.old_version(target.path), patch.change.now.source(target.path))
         old, new = (

@@ -9,7 +9,9 @@ from pytest_aces.core.wording import shortened, some
 
 
 def advised(result: TargetResult) -> list[str]:
-    """The candidates that we would take, and that ``aces apply`` has no known reason to refuse."""
+    """Return the candidates that we would take, and that ``aces apply`` has no known reason to
+    refuse.
+    """
     leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
     is_settled = result.best or (result.patches and len({c.group for c in leaders}) == 1)
     if result.is_in_doubt or not is_settled or any(c.name == CURRENT for c in leaders):
@@ -18,7 +20,7 @@ def advised(result: TargetResult) -> list[str]:
 
 
 def lost_anchors(result: TargetResult, name: str) -> list[JudgedTest]:
-    """Those that ``current`` passes and this candidate fails."""
+    """Return those that ``current`` passes and this candidate fails."""
     return [
         test
         for test, was, now in zip(
@@ -38,7 +40,7 @@ def none_looks_right(result: TargetResult) -> str | None:
 
 
 def lone_current(result: TargetResult) -> str | None:
-    """A sentence on an input for which most other candidates agree against ``current``."""
+    """Return a sentence on an input for which most other candidates agree against ``current``."""
     for difference in (d for d in result.differences if not d.is_settled):
         own, most = _answer_of(difference, CURRENT), max(difference.answers, key=_backing)
         others = sum(map(_backing, difference.answers)) - 1
@@ -55,7 +57,7 @@ def lone_current(result: TargetResult) -> str | None:
 
 
 def what_it_fixes(result: TargetResult, name: str) -> str | None:
-    """None where there is no ``current`` to fix."""
+    """Say what the candidate fixes, or return None where there is no ``current`` to fix."""
     if CURRENT not in result.matrix or name == CURRENT:
         return None
     gained, sentences = gained_tests(result, name), list[str]()
@@ -82,7 +84,7 @@ def what_it_fixes(result: TargetResult, name: str) -> str | None:
 
 
 def gained_tests(result: TargetResult, name: str) -> list[JudgedTest]:
-    """Those that it passes and ``current`` does not, unless they are thought to be wrong."""
+    """Return those that it passes and ``current`` does not, unless they are thought to be wrong."""
     before = result.matrix.get(CURRENT, [Outcome.FAILED] * len(result.tests))
     sound = (None, Verdict.POSSIBLE_BUG, Verdict.CONSISTENT, Verdict.UNDECIDED)
     return [
@@ -105,7 +107,7 @@ def _said(answer: Answer) -> str:
 
 
 def good_tests(result: TargetResult, patch: str) -> list[JudgedTest]:
-    """It passes them, so do their authors, and some candidate does not. Cases go together."""
+    """Return the others' tests that it and their authors pass, and some candidate fails."""
     good, spoilt = [], set()
     for j, test in enumerate(result.tests):
         if test.authors and patch not in test.authors:

@@ -8,7 +8,7 @@ import stat
 
 
 def digest(data: bytes) -> str:
-    """Stored results and answers hold these, so the formula must stay as it is."""
+    """Return a short name for the data. Stored results hold these, so the formula must stay."""
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -17,7 +17,7 @@ _LARGEST_READ = 10_000_000
 
 
 def content_digest(path: str) -> str:
-    """By content, so that a fresh checkout or a new environment changes nothing."""
+    """Name a file by its content, so that a fresh checkout or a new environment changes nothing."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

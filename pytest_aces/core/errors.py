@@ -15,7 +15,7 @@ class Refusal(AcesError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message about the unknown ``word``, with a leading space."""
+    """Return a sentence to append to a message about the unknown ``word``, with a leading space."""
     names = {name.lower(): name for name in sorted(known)}
     if close := difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.5):
         return f" Did you mean {names[close[0]]}?"

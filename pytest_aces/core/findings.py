@@ -80,5 +80,5 @@ class Finding:
         return f"{self.path}:{self.line}"
 
     def fails(self, kinds: Collection[str]) -> bool:
-        """Whether it turns the run red."""
+        """Tell whether it turns the run red."""
         return self.kind in kinds and self.accepted is None

@@ -13,7 +13,9 @@ _ONLY_ON_REQUEST = (Verdict.UNDECIDED, Verdict.CONSISTENT)
 
 
 def findings_of(result: Result, fail_on: Collection[str] = ()) -> list[Finding]:
-    """One for each test and kind: first those that fail the run, last those accepted."""
+    """Return one finding for each test and kind: first those that fail the run, last those
+    accepted.
+    """
     found: dict[tuple[str, str], Finding] = {}
     for target in result.targets:
         for test in target.tests:
@@ -30,7 +32,7 @@ def findings_of(result: Result, fail_on: Collection[str] = ()) -> list[Finding]:
 
 
 def finding_about(test: JudgedTest) -> Finding:
-    """Its verdict, with the failing statement and its message."""
+    """Return its verdict, with the failing statement and its message."""
     evidence = [f"> {test.statement}"] if test.statement else []
     evidence += [f"E {test.failure}  (on {test.failure_on})"] if test.failure else []
     line = test.failure_line or test.line
@@ -51,7 +53,7 @@ def weak_findings(result: Result) -> list[Finding]:
 
 
 def reasons_to_fail(result: Result, kinds: Sequence[str]) -> list[str]:
-    """A gate that could not look must not pass, so an unfinished or empty judging fails too.
+    """Say why the gate fails. One that could not look must not pass, so an empty judging fails too.
 
     A change that holds nothing to judge has been looked at.
     """

@@ -14,7 +14,7 @@ NAME = "pytest-aces"
 
 
 def missing_extra(extra: str, purpose: str) -> AcesError:
-    """It names the extra's own packages, which works wherever this copy came from."""
+    """Return the error for a missing extra. It names the packages, which works for any install."""
     found = (
         re.fullmatch(rf"(.*); extra == ['\"]{extra}['\"]", r) for r in metadata.requires(NAME) or ()
     )
@@ -23,7 +23,7 @@ def missing_extra(extra: str, purpose: str) -> AcesError:
 
 
 def installing_us(python: str) -> str:
-    """The command that gives another interpreter what this one has (PEP 610)."""
+    """Return the command that gives another interpreter what this one has (PEP 610)."""
     origin = json.loads(metadata.distribution(NAME).read_text("direct_url.json") or "{}")
     if vcs := origin.get("vcs_info"):
         return _installing(python, f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}")

@@ -46,7 +46,7 @@ class NodeId(NamedTuple):
 
 
 def match_ids(found: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """For the ids in ``found`` that another run called otherwise, that run's ids.
+    """Map the ids in ``found`` that another run called otherwise to that run's ids.
 
     Parameters such as a uuid give a test a new id in each run. Where a function has as many
     unmatched cases on both sides, they are the same cases in the same order.

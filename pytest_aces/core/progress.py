@@ -62,14 +62,14 @@ class Progress:
         return bool(self._stage)
 
     def update(self, detail: str, *, is_news: bool = False) -> None:
-        """A log gets ``is_news`` at once."""
+        """Show how far the stage has come. A log gets ``is_news`` at once."""
         self._detail = detail
         if is_news and not self._is_terminal:
             self._log()
         self._draw(self._line)
 
     def say(self, message: str) -> None:
-        """A line that stays."""
+        """Write a line that stays."""
         with self._lock:
             self._draw("")
             if self._stream and message:

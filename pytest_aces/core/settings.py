@@ -110,7 +110,7 @@ class Settings:
         return list(filter(None, (self.json, self.html, self.sarif, self.gitlab, self.markdown)))
 
     def overridden(self, **flags: Any) -> Settings:
-        """With the flags that were given, which are those that are not None."""
+        """Return the settings with the flags that were given, which are those that are not None."""
         return dataclasses.replace(self, **{k: v for k, v in flags.items() if v is not None})
 
 
@@ -146,7 +146,9 @@ def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
 
 
 def find_root(start: Path) -> Path:
-    """The rootdir, for commands that run without pytest: the nearest folder that looks like one."""
+    """Return the rootdir, for commands that run without pytest: the nearest folder that looks like
+    one.
+    """
     return next(filter(is_root, (start, *start.parents)), start)
 
 

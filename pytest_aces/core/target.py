@@ -31,7 +31,7 @@ class Target:
 
     @classmethod
     def from_id(cls, text: str) -> Target:
-        """The reverse of ``id``."""
+        """Return the target that has this ``id``."""
         path, _, qualname = text.partition("::")
         return cls(path, qualname)
 
@@ -58,7 +58,7 @@ PROJECT = Target(".", "")
 
 
 def relative_path(typed: str, root: Path) -> str:
-    """A path as typed, relative to ``root`` and with forward slashes."""
+    """Return a path as typed, relative to ``root`` and with forward slashes."""
     typed = typed.replace("\\", "/")
     from_cwd = not (root / typed).exists() and os.path.exists(typed)
     path = Path(os.path.abspath(typed if from_cwd else root / typed))

@@ -10,14 +10,14 @@ UNCONTAINED = "Workers were not contained: they could write to your files."
 
 
 def printable(text: str) -> str:
-    """One line that cannot move the cursor, change colours, or reorder what is shown."""
+    """Return one line that cannot move the cursor, change colours, or reorder what is shown."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def command(*words: str) -> str:
-    """A command line that can be pasted into a shell."""
+    """Return a command line that can be pasted into a shell."""
     return " ".join(map(_quoted, words))
 
 
@@ -37,7 +37,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
-    """As in a sentence: a, b and c."""
+    """Join names as in a sentence: a, b and c."""
     if len(names) > most or len(names) < 2:
         return some(names, most)
     return f"{', '.join(names[:-1])} and {names[-1]}"
@@ -48,7 +48,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def where_they_differ(texts: Sequence[str], width: int) -> list[str]:
-    """Each shortened, and without a long start that they all share."""
+    """Shorten each text, and leave out a long start that they all share."""
     same = len(os.path.commonprefix(texts)) if len(set(texts)) > 1 else 0  # noqa: RUF071 (no paths)
     is_hidden = same > width * 2 // 3 and max(map(len, texts)) > width
     start = same - width // 3 if is_hidden else 0

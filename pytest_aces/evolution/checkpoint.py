@@ -26,7 +26,7 @@ class Checkpoint:
         return self._path.exists()
 
     def resume(self, generator: random.Random) -> Run | None:
-        """The saved run, with the generator put back to where it was."""
+        """Return the saved run, with the generator put back to where it was."""
         if not self.exists():
             return None
         remedy = "Delete the checkpoint to start again. No saved reply will be paid for twice."

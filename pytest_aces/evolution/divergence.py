@@ -51,7 +51,10 @@ class Divergence:
                         self.run.add(code, prior, Operator.DIVERGENCE, self._names(pair))
 
     def _pairs(self) -> Iterator[Pair]:
-        """In each group, the best pairs of distinct code. Those that probes split come first."""
+        """Yield in each group, the best pairs of distinct code.
+
+        Those that probes split come first.
+        """
         population = self.population
         groups: dict[int, dict[str | None, int]] = {}
         for i in selection.ranked_candidates(population):
@@ -68,7 +71,7 @@ class Divergence:
             yield from pairs[: self.parameters.pairs_per_group]
 
     def _rivals(self, pair: Pair, calls: Sequence[Call]) -> list[list[str]]:
-        """Two tests for each of the plainest inputs on which the pair differs."""
+        """Return two tests for each of the plainest inputs on which the pair differs."""
         found: list[list[str]] = []
         for call in calls:
             first, second = (call.values[i] for i in pair)

@@ -48,7 +48,7 @@ class Loop:
             yield population
 
     def _execute(self) -> Population:
-        """Whatever turns out unable to run is left out, and the rest is asked for again."""
+        """Run the population. What cannot run is left out, and the rest is asked for again."""
         candidates, tests = living(self.run.candidates), living(self.run.tests)
         population = Population(candidates, tests, self.runner.matrix(candidates, tests))
         has_run = (population.passed | population.failed).T
@@ -134,7 +134,7 @@ class Loop:
 
 
 def begin(number: int, candidates: dict[str, str], tests: dict[str, str], prior: float) -> Run:
-    """A run that starts from this code, by name."""
+    """Return a run that starts from this code, by name."""
     return Run(
         number,
         candidates=[Individual(n, code, prior, Operator.POOL) for n, code in candidates.items()],
@@ -143,7 +143,7 @@ def begin(number: int, candidates: dict[str, str], tests: dict[str, str], prior:
 
 
 def _offspring(size: int, rate: float, elitism: float, cap: int) -> int:
-    """As many as the rate asks for, unless they would crowd out the elites' own share."""
+    """Return as many offspring as the rate asks for, short of crowding out the elites."""
     reserved = selection.share(min(size, cap), elitism)
     return min(selection.share(size, rate), max(cap - reserved, min(cap - 1, 1)))
 

@@ -17,7 +17,7 @@ from pytest_aces.generation.rounds import TESTS_PER_REQUEST
 
 
 def sample_orders(candidates: int, tests: int) -> list[Order]:
-    """The two kinds in turn, so that a budget that runs out leaves some of each."""
+    """Order the two kinds in turn, so that a budget that runs out leaves some of each."""
     requests = math.ceil(tests / TESTS_PER_REQUEST)
     orders = [Order(Operator.SAMPLE, number) for number in range(candidates)]
     for number in range(requests):
@@ -78,7 +78,9 @@ class Planner:
         )
 
     def failures(self, candidate: int) -> list[Failure]:
-        """Its failing anchors and then, as far as there is room, tests drawn by rank of belief."""
+        """Return its failing anchors and then, as far as there is room, tests drawn by rank of
+        belief.
+        """
         population, room = self.population, self.parameters.failures_shown
         every = population.matrix.columns
         failed = [every[j] for j in np.flatnonzero(population.evidence.failed[candidate])]
@@ -91,7 +93,7 @@ class Planner:
         return [Failure(c.anchor, output) for c, output in zip(columns, outputs, strict=True)]
 
     def _choose(self, rates: dict[Operator, float]) -> Operator:
-        """The first one needs only a parent, so it stands in when no other can be used."""
+        """Choose an operator. The first needs only a parent, so it stands in when no other can."""
         if not any(rates.values()):
             return next(iter(rates))
         return self.generator.choices(list(rates), list(rates.values()))[0]

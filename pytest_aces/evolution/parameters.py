@@ -101,7 +101,7 @@ PRESETS = {
 
 
 def read_parameters(settings: Settings, preset: str | None = None, **flags: Any) -> Parameters:
-    """A flag comes first, then a setting, then the preset. A flag that is None was not given."""
+    """Read each parameter from its flag, if that is not None, then its setting, then the preset."""
     shared = {"candidates": settings.candidates, "tests": settings.tests}
     try:
         table = read_table(settings.evolve, {**typing.get_type_hints(Parameters), "preset": str})

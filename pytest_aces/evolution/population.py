@@ -77,7 +77,7 @@ class Population:
         _record(self.tests, audited, probability(audited))
 
     def brings_news(self, generation: int) -> bool:
-        """Whether a contender behaves in a new way, or a test splits the contenders in one."""
+        """Tell whether a contender behaves in a new way, or a test splits the contenders in one."""
         is_newborn = born_in(generation, self.candidates)
         if _has_new_label(self.evidence.groups[self.nearest], is_newborn[self.nearest]):
             return True

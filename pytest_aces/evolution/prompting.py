@@ -51,7 +51,7 @@ def prompt_for(order: Order, context: Context, templates: Templates) -> str:
 
 
 def definition(context: Context, candidate: Individual) -> str:
-    """With what it brings along, and without the docstring, which the prompt has already."""
+    """Return its code with what it brings along, without the docstring, which the prompt has."""
     code = context.file.with_definition(
         as_candidate(context.file, candidate).data, candidate.name
     ).code
@@ -72,7 +72,9 @@ def _tests(tests: Sequence[Individual]) -> str:
 
 
 def _failures(failures: Sequence[Failure], room: int, templates: Templates) -> list[str]:
-    """A paragraph on the anchors and one on the generated tests, together within the room."""
+    """Return a paragraph on the anchors and one on the generated tests, together within
+    the room.
+    """
     shown = failures[: max(room // _SHORTEST_FAILURE, 1)]
     each = max(room // len(shown), _SHORTEST_FAILURE)
     paragraphs = []
@@ -83,5 +85,5 @@ def _failures(failures: Sequence[Failure], room: int, templates: Templates) -> l
 
 
 def _abridged(text: str, size: int) -> str:
-    """The test is at the start of pytest's account, and the error at its end."""
+    """Keep the start of pytest's account, which has the test, and its end, which has the error."""
     return text if len(text) <= size else f"{text[: size // 2]}\n...\n{text[-size // 2 :]}"

@@ -39,18 +39,21 @@ class Order:
 
 class Model(Protocol):
     def write(self, orders: Sequence[Order]) -> list[list[str] | None]:
-        """For each order, the code of what it gave, or None if the budget did not reach it.
+        """Return the code that each order gave, or None if the budget did not reach it.
 
         An order for divergence gives a test that calls the target with many inputs.
         """
 
     def pin(self, call: str, value: Value) -> str | None:
-        """A test that the call gives this value, if one can be written. It costs nothing."""
+        """Return a test that the call gives this value, if one can be written. It costs nothing."""
 
 
 class Runner(Protocol):
     def matrix(self, candidates: Sequence[Individual], tests: Sequence[Individual]) -> Matrix:
-        """A row for each candidate. The columns are the anchors and then one for each test."""
+        """Return a row for each candidate.
+
+        The columns are the anchors and then one for each test.
+        """
 
     def explain(self, candidate: Individual, columns: Sequence[Column]) -> list[str]:
-        """How the candidate fails each of these columns of the latest matrix."""
+        """Return how the candidate fails each of these columns of the latest matrix."""

@@ -21,7 +21,7 @@ _PARAMETERS = Parameters(failures_shown=3)
 
 
 def orders_to_repair(runner: PoolRunner, new: dict[str, str]) -> list[Order]:
-    """``new`` has the code of the candidates that were just generated, by name."""
+    """Return ``new`` has the code of the candidates that were just generated, by name."""
     candidates = [Individual(name, code, 0.0) for name, code in new.items()]
     if not (candidates and runner.has_anchors):
         return []
@@ -45,7 +45,7 @@ def orders_to_repair(runner: PoolRunner, new: dict[str, str]) -> list[Order]:
 def repair(
     orders: list[Order], context: Context, templates: Templates, requester: Requester
 ) -> dict[str, str]:
-    """The repaired code, by the name of the candidate that it came from."""
+    """Return the repaired code, by the name of the candidate that it came from."""
     writer = Writer(Run(number=0, tokens=requester.spent), context, templates, requester)
     # Repairs that come out alike are evidence, since each had another parent.
     written = zip(orders, writer.write(orders, keep_twins=True), strict=True)

@@ -43,7 +43,7 @@ class PoolRunner:
         return bool(self._matrices.anchors.batches[self.pool.target].tests) or ">>>" in docstring
 
     def pool_tests(self) -> dict[str, str]:
-        """The source of each test function in the pool, by its node id."""
+        """Return the source of each test function in the pool, by its node id."""
         pool = self.pool
         matrix = self._matrices.run(pool, [pool.current()], pool.test_files(), values=False).matrix
         found = (_function_id(c) for c in matrix.columns if not c.anchor and "::" in c.id)
@@ -78,7 +78,7 @@ class PoolRunner:
         shutil.rmtree(self._nursery, ignore_errors=True)
 
     def _execute(self, candidates: Sequence[Individual], paths: Sequence[str]) -> Matrix:
-        """What the user answered in ``aces review`` holds even when its test has died out."""
+        """Run the tests. What the user answered holds even when its test has died out."""
         pool = self.pool
         answered = {NodeId.parse(test).path for test in self._answers.tests}
         wanted = {*paths, *answered.intersection(pool.test_files())}
@@ -90,7 +90,7 @@ class PoolRunner:
         return with_answers(matrix, in_force(self._answers, digests))
 
     def _account(self, column: Column, output: str) -> str:
-        """The test's source comes first, since the traceback shows only the line that failed."""
+        """Return the test's source and then its failure, whose traceback shows only one line."""
         source = "" if column.path == self.pool.target.path else self._source_of(column.id)
         for folder in (self.pool.root, self._nursery.relative_to(self.pool.root)):
             output = output.replace(f"{folder}{os.sep}", "")
@@ -107,7 +107,7 @@ class PoolRunner:
         return ""
 
     def _lay_out(self, test: Individual) -> str:
-        """Where its file is, relative to the rootdir."""
+        """Write its file, and return where that is, relative to the rootdir."""
         if test.operator is Operator.POOL:
             return NodeId.parse(test.name).path
         path, data = self._nursery / f"{test.name}.py", test.code.encode()
@@ -134,7 +134,7 @@ def _function_id(column: Column) -> str:
 
 
 def _folded(matrix: Matrix, parts: dict[Column, list[int]]) -> Matrix:
-    """With these columns, each of which stands for some of the old ones."""
+    """Return the matrix with these columns, each of which stands for some of the old ones."""
     by_column = []
     for column, own in parts.items():
         cells = [_worst([row.cells[j] for j in own]) for row in matrix.rows]

@@ -20,12 +20,12 @@ _PLACES = 9
 
 
 def share(size: int, rate: float) -> int:
-    """Rounded up, but not for the error in a product such as 100 * 0.07."""
+    """Round the share up, but not for the error in a product such as 100 * 0.07."""
     return math.ceil(round(size * rate, _PLACES))
 
 
 def ranked_candidates(population: Population) -> list[int]:
-    """By anchors, then by belief. On a tie ``current`` comes first, and then the newest."""
+    """Rank by anchors, then by belief. On a tie ``current`` comes first, and then the newest."""
 
     def merit(i: int) -> tuple[int, float, bool, int]:
         candidate = population.candidates[i]
@@ -40,7 +40,8 @@ def ranked_tests(population: Population, among: Iterable[int]) -> list[int]:
 
 
 def winner(population: Population) -> int:
-    """The most probable candidate, or ``current`` if nothing that was run tells the two apart.
+    """Return the most probable candidate, or ``current`` if nothing that was run tells the two
+    apart.
 
     A child inherits a belief and is then tested afresh, so it can outgrow a parent that does
     just the same. That is no reason to change the user's code.
@@ -51,21 +52,23 @@ def winner(population: Population) -> int:
 
 
 def candidate_elites(population: Population, rate: float, room: int) -> list[int]:
-    """The best few and the best of each behaviour, without the least probable if room is short."""
+    """Return the best few and the best of each behaviour, without the least probable if room is
+    short.
+    """
     ranked = ranked_candidates(population)
     chosen = {*ranked[: share(len(ranked), rate)], *_representatives(ranked, population.rows)}
     return [i for i in ranked if i in chosen][:room]
 
 
 def test_elites(population: Population, among: Iterable[int], room: int) -> list[int]:
-    """The most probable test of each column."""
+    """Return the most probable test of each column."""
     return _representatives(ranked_tests(population, among), population.columns)[:room]
 
 
 def draw_candidates(
     population: Population, among: Sequence[int], count: int, generator: random.Random
 ) -> list[int]:
-    """By roulette. One that fails an anchor is drawn only when none is left that does not."""
+    """Draw by roulette. One that fails an anchor is drawn only when none is left that does not."""
     left, drawn = list(among), []
     chances = probability(log_odds(population.candidates))
     for _ in range(min(count, len(left))):
@@ -78,13 +81,13 @@ def draw_candidates(
 def draw_tests(
     population: Population, among: Sequence[int], count: int, generator: random.Random
 ) -> list[int]:
-    """By roulette."""
+    """Draw by roulette."""
     left, chances = list(among), probability(log_odds(population.tests))
     return [left.pop(_spin(chances[left], generator)) for _ in range(min(count, len(left)))]
 
 
 def draw_by_rank(ranked: Sequence[int], count: int, generator: random.Random) -> list[int]:
-    """The last has one lot, the one before it two, and so on. The order is kept."""
+    """Draw by lot. The last has one, the one before it two, and so on. The order is kept."""
     left = list(range(len(ranked)))
     lots = np.arange(len(ranked), 0, -1, dtype=np.float64)
     drawn = [left.pop(_spin(lots[left], generator)) for _ in range(min(count, len(left)))]

@@ -21,7 +21,7 @@ _ORDINARY = {"0", "1", "2", "-1", "0.0", "1.0", "None", "True", "False", "''", "
 def singled_out(
     function: Function, module: ast.Module, calls: Iterable[str], given: str
 ) -> str | None:
-    """The first of the calls whose arguments the function looks for.
+    """Return the first of the calls whose arguments the function looks for.
 
     ``given`` is the specification and the code on disk. A value that those name is fair to check.
     """
@@ -50,7 +50,7 @@ class _Inliner(ast.NodeTransformer):
 
 
 def _compared(node: ast.AST, names: set[str]) -> Iterator[str]:
-    """The literals that this node matches against an argument."""
+    """Yield the literals that this node matches against an argument."""
     match node:
         case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
             yield from _matched(left, [right], names)

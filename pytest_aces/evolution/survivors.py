@@ -59,7 +59,7 @@ def keep_survivors(pool: Pool, spec: str, run: Run, population: Population, mode
 
 
 def _next_number(pool: Pool) -> int:
-    """The history may have been deleted, so the names of the files count too."""
+    """Return the next evolution's number. The history may be gone, so file names count too."""
     history = load_history(pool)
     names = " ".join(path.name for path in pool.folder.glob("*/*"))
     used = [int(number) for number in re.findall(r"evo(\d{1,9})_\d+\.py", names.lower())]

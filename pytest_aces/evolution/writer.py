@@ -111,7 +111,7 @@ class Writer:
         return suite.render(tests)
 
     def _form(self, candidate: Individual) -> str:
-        """Equal for candidates that differ only in comments and layout."""
+        """Return a text that is equal for candidates that differ only in comments and layout."""
         code = definition(self._context, candidate)
         try:
             return ast.dump(check_syntax(code, candidate.name, parse_only=True))

@@ -83,7 +83,9 @@ def uncollected_notes(suite: Report, root: Path) -> list[str]:
 
 
 def _on_current(engine: Engine, raised: Report) -> Report:
-    """The survey, with each test that the tripwires may have affected run again without them."""
+    """Return the survey, with each test that the tripwires may have affected run again without
+    them.
+    """
     upset = {s for s, seen in raised.observations.items() if seen.tripped or seen.read}
     upset.update(raised.broken)
     imports = {NodeId.parse(subject).path for subject in upset - raised.tests.keys()}
@@ -120,7 +122,7 @@ def _noticing(raised: Report, suite: Report, among: Collection[str]) -> set[str]
 def _share_out(
     engine: Engine, suite: Report, files: Sequence[TargetFile], tests: set[str]
 ) -> list[tuple[TargetFile, set[str]]]:
-    """Which of these tests depend on which target, by halving the targets that raise."""
+    """Return which of these tests depend on which target, by halving the targets that raise."""
     if len(files) < 2 or not tests:
         return [(file, tests) for file in files]
 
@@ -134,7 +136,7 @@ def _share_out(
 
 
 def _with_dependents(suite: Report, tests: set[str], texts: TestParts) -> set[str]:
-    """With each later test that names something which one of these left changed."""
+    """Add each later test that names something which one of these left changed."""
     found, changed = set(tests), set[tuple[str, str]]()
     for test, place in suite.tests.items():
         names = {name for name, path in changed if path in (EVERYTHING, place.path)}

@@ -120,7 +120,9 @@ def _differences(engine: Engine, batch: Batch, report: Report) -> dict[str, str]
 
 
 def _upset_by_copy(engine: Engine, batch: Batch) -> dict[str, str]:
-    """The tests that the code on disk does not get through in a copy as it does in its place."""
+    """Return the tests that the code on disk does not get through in a copy as it does in its
+    place.
+    """
     if not batch.expected:
         in_place = engine.run(Job.of(batch.chosen))
         outcomes = {t: c.outcome for t, c in in_place.cells.items() if not in_place.seen(t).refused}
@@ -132,7 +134,7 @@ def _upset_by_copy(engine: Engine, batch: Batch) -> dict[str, str]:
 
 
 def _all_collected(batch: Batch, reports: Sequence[Report]) -> dict[str, Place]:
-    """A file or class that no overlay can collect stands for its tests."""
+    """Return all the tests. A file or class that no overlay can collect stands for its own."""
     found: dict[str, Place] = {}
     for report in reports:
         if report.tests.keys() - found.keys():

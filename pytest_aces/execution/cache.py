@@ -45,7 +45,7 @@ class Cache:
         self._db = self._connect()
 
     def get(self, key: str, *, stale: bool = False) -> Report | None:
-        """``stale`` also takes a report whose inputs have changed."""
+        """Return the stored report. ``stale`` also takes a report whose inputs have changed."""
         if entry := self._load(self._entry(key)):
             input_sets, report = entry
             if stale or all(map(self._holds, input_sets)):
@@ -53,7 +53,7 @@ class Cache:
         return None
 
     def put(self, key: str, report: Report, input_sets: Iterable[str | None]) -> None:
-        """``input_sets`` come from ``stamp``. Without all of them, nothing is stored."""
+        """Store a report, unless one of the ``input_sets`` from ``stamp`` is missing."""
         if None not in (input_sets := list(input_sets)):
             self._write({self._entry(key): pickle.dumps((input_sets, report))})
 
@@ -73,7 +73,7 @@ class Cache:
         return key
 
     def stamp_once(self, names: frozenset[str]) -> str | None:
-        """For the inputs of a warm process, which many jobs share."""
+        """Stamp the inputs of a warm process, which many jobs share."""
         with self._lock:
             if names not in self._stored_once:
                 self._stored_once[names] = self.stamp(names, self._started)
@@ -118,7 +118,7 @@ class Cache:
             self._used.update(items)
 
     def _connect(self) -> sqlite3.Connection:
-        """The file, a new one if that is ruined, or else one in memory."""
+        """Open the file, a new one if that is ruined, or else one in memory."""
         for path in (self._path, self._path) if self._path else ():
             with contextlib.ExitStack() as exits, contextlib.suppress(sqlite3.OperationalError):
                 db = sqlite3.connect(path, timeout=30, check_same_thread=False)

@@ -13,7 +13,7 @@ from pytest_aces.execution.selection import Doctest
 
 
 def doctest_batch(engine: Engine, file: TargetFile) -> tuple[Batch | None, list[str]]:
-    """The batch if there is one, and a note if there should have been."""
+    """Return the batch if there is one, and a note if there should have been."""
     node, path = file.source.implementation(file.target), file.target.path
     if ">>>" not in (docstring := ast.get_docstring(node, clean=False) or ""):
         return None, []

@@ -96,7 +96,7 @@ class Engine:
         self._exits.close()
 
     def on(self, overlay: Overlay) -> Engine:
-        """The same workers and cache, for a project that has this overlay applied."""
+        """Return the same workers and cache, for a project that has this overlay applied."""
         other = copy.copy(self)
         other._ground, other.plain = overlay, {}
         return other
@@ -187,7 +187,7 @@ class Engine:
         return self.placement.run(job, is_real=self.is_real(real))
 
     def is_real(self, claimed: bool) -> bool:
-        """Nothing that lies on a patch is real."""
+        """Tell whether a job that is said to be real is. Nothing that lies on a patch is."""
         return claimed and not self._ground.files
 
     def key(self, job: Job, *, real: bool = False) -> str:
@@ -195,7 +195,7 @@ class Engine:
         return ascii((self._grounded(job), self.is_real(real), is_fresh, timeout))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """With enough threads to keep the workers busy. They only wait."""
+        """Call the function on each item, with enough threads to keep the workers busy."""
         pool = ThreadPoolExecutor(self._workers.size + 1)
         try:
             return list(pool.map(function, items))
@@ -213,7 +213,7 @@ class Engine:
             self._progress.stage(f"aces: {text}")
 
     def path(self, conditions: Conditions) -> str:
-        """``fast``, or ``reference`` and why."""
+        """Return ``fast``, or ``reference`` and why."""
         why = self.why_fresh or conditions.why_fresh
         return f"reference, since {why}" if why else "fast"
 
@@ -225,7 +225,7 @@ class Engine:
                     self._progress.update(f"{count(self._tests_run[0], 'test')} run")
 
     def _grounded(self, job: Job) -> Job:
-        """A file that the job puts back as it is on disk drops out, which may spare a copy."""
+        """Put the ground beneath the overlay. A file that ends up as it is on disk drops out."""
         ground, files = self._ground, job.overlay.files
         if not ground.files:
             return job

@@ -84,14 +84,17 @@ class Inputs:
         )
 
     def stamps(self, names: Iterable[str], since_ns: int) -> dict[str, Stamp]:
-        """How these are now. Raises ``ChangedMeanwhile`` if a file is newer than ``since_ns``."""
+        """Return how these are now.
+
+        Raises ``ChangedMeanwhile`` if a file is newer than ``since_ns``.
+        """
         stamps = {name: self._stamp(name) for name in names}
         if any(stamp.signature and stamp.signature[0] > since_ns for stamp in stamps.values()):
             raise ChangedMeanwhile
         return stamps
 
     def sources(self, stamps: dict[str, Stamp]) -> dict[str, str]:
-        """By their digests, the files whose old text ``holds`` will ask for."""
+        """Map their digests to the files whose old text ``holds`` will ask for."""
         names = ((name.partition(":"), stamp) for name, stamp in stamps.items())
         return {
             stamp.value: self._path(kind, path)
@@ -159,14 +162,16 @@ class Inputs:
         return Stamp(_key(contents))
 
     def _is_leftover(self, path: str) -> bool:
-        """Whether a run of pytest, with us or with coverage.py, leaves it behind."""
+        """Tell whether a run of pytest, with us or with coverage.py, leaves it behind."""
         name = os.path.basename(path)
         is_coverage = name == ".coverage" or name.startswith(".coverage.")
         return name in project.CACHES or name == ".aces" or is_coverage or path in self._outputs
 
 
 def _signature(path: str) -> tuple[int, ...]:
-    """It starts with the time of the last change, which no program can set back."""
+    """Return a file's times and size, first the time of its last change, which none can
+    set back.
+    """
     try:
         status = os.stat(path)
     except OSError:
@@ -182,7 +187,7 @@ def _key(*parts: object) -> str:
 
 
 def _distributions(folder: str) -> list[str]:
-    """Names and versions, as the folders of their metadata give them."""
+    """Return names and versions, as the folders of their metadata give them."""
     try:
         names = os.listdir(folder)
     except OSError:

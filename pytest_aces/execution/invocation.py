@@ -30,5 +30,5 @@ class Invocation:
 
     @classmethod
     def whole_suite(cls, root: Path, args: Sequence[str] = ()) -> Invocation:
-        """As ``python -m pytest`` in the rootdir, for commands that have no run to go by."""
+        """Return ``python -m pytest`` in the rootdir, for commands that have no run to go by."""
         return cls(root, root, list(args), [str(root), *sys.path[1:]], dict(os.environ))

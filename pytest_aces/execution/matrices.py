@@ -31,7 +31,7 @@ def execute(
     batches: Sequence[Batch],
     must_use: str | None = None,
 ) -> Execution:
-    """Each row has an overlay, or the reason why it has none. Equal overlays run once.
+    """Make the matrix. Each row has an overlay, or the reason why not. Equal overlays run once.
 
     ``must_use`` is a file of the overlays. A row whose tests never come to it has shown nothing.
     """
@@ -77,7 +77,7 @@ def execute(
 def _row(
     results: Sequence[BatchResult], overlay: Overlay, must_use: str | None
 ) -> tuple[Cell, ...]:
-    """Its cells, if it was the overlay that the tests ran on."""
+    """Return its cells, if it was the overlay that the tests ran on."""
     cells = tuple(cell for result in results for cell in result.cells[overlay])
     reports = [result.reports[overlay] for result in results]
     used = {name for report in reports for name in report.used}

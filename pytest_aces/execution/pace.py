@@ -25,7 +25,7 @@ class Pace:
         self.preload: list[str] = []
 
     def learn(self, report: Report) -> None:
-        """From a traced job on the user's own tests."""
+        """Learn from a traced job on the user's own tests."""
         for test, cell in report.cells.items():
             if cell.outcome is not Outcome.TIMEOUT:
                 self.seconds[test] = max(cell.seconds, self.seconds.get(test, 0.0))
@@ -37,7 +37,7 @@ class Pace:
         self.preload = list(dict.fromkeys([*self.preload, *modules]))
 
     def usual(self) -> Limits:
-        """A slow test of the user's is not cut short by a limit that they did not choose."""
+        """Return limits that do not cut a slow test of the user's short, unless they chose so."""
         limit = self._timeout or DEFAULT_TIMEOUT
         slow = {t: s * _MARGIN for t, s in self.seconds.items() if s * _MARGIN > limit}
         start = limit + 5 + _MARGIN * self._start_seconds
@@ -46,12 +46,12 @@ class Pace:
         )
 
     def patient(self) -> Limits:
-        """For the first look at the user's tests."""
+        """Return limits for the first look at the user's tests."""
         limit = self._timeout or DEFAULT_TIMEOUT
         by_test = {test: limit + 2 * _MARGIN * cell.seconds for test, cell in self._plain.items()}
         return Limits(self._timeout or _PATIENCE, by_test, _PATIENCE)
 
     def hurried(self, seconds: Mapping[str, float]) -> Limits:
-        """For code that is wrong on purpose, and may well hang. ``seconds`` is what tests take."""
+        """Return limits for code that may well hang. ``seconds`` is what tests take."""
         usual, by_test = self.usual(), {t: 0.3 + _MARGIN * s for t, s in seconds.items()}
         return Limits(usual.test, by_test, usual.start, usual.fixture)

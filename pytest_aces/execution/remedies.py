@@ -20,7 +20,7 @@ _MOST_CAUSES = 5
 
 
 def explain_unreachable(reports: Sequence[Report], files: Collection[str]) -> str | None:
-    """Why an overlay of these files is not what the tests get, as a predicate."""
+    """Say why an overlay of these files is not what the tests get, as a predicate."""
     used = {name for report in reports for name in report.used}
     if early := {name for report in reports for name in report.early if name in files}:
         return f"uses {min(early)}, which pytest or a .pth file loads before it can be replaced"
@@ -55,7 +55,10 @@ def explain_refusal(refused: Refused | None, root: Path) -> str | None:
 
 
 def _allowing_write(what: str, root: Path) -> str:
-    """A right can only be given on something that exists."""
+    """Return the setting that allows a write.
+
+    A right can only be given on something that exists.
+    """
     path = Path(what)
     # SQLite makes its journal beside the database.
     places = path.parents if _is_database(root / path) else (path, *path.parents)
@@ -80,7 +83,7 @@ def _line(setting: str, value: object) -> str:
 
 
 def explain_difference(report: Report, test: str, path: str, expected: Outcome, root: Path) -> str:
-    """For a test that does not give in a worker what it gave in the user's run."""
+    """Say why a test does not give in a worker what it gave in the user's run."""
     if refusal := explain_refusal(report.refused(test, path) or report.stand_in(test, path), root):
         return refusal
     cell = report.cell(test, path) or Cell(Outcome.NOT_RUN)

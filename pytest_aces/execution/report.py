@@ -189,7 +189,7 @@ class Report:
         return self.observations.get(subject) or Observations()
 
     def around(self, test: str, path: str) -> list[Observations]:
-        """Of a test, and of the imports that it rests on."""
+        """Return what was seen of a test, and of the imports that it rests on."""
         subjects = (test, self.subject(test, path), path, EVERYTHING)
         return [seen for subject in subjects if (seen := self.observations.get(subject))]
 
@@ -210,7 +210,7 @@ class Report:
         return Refused("allow-env", " ".join(sorted(names)))
 
     def subject(self, test: str, path: str) -> str:
-        """What its cell is filed under: the test, or what kept it from being collected."""
+        """Return what its cell is filed under: the test, or what kept it from being collected."""
         if test not in self.cells:
             for failed in self.uncollected:
                 is_in_class = "::" in failed and f"{test}::".startswith(failed + "::")
@@ -227,7 +227,7 @@ class Report:
         return self.cells.get(subject) or self.uncollected.get(subject)
 
     def extend(self, later: Report) -> None:
-        """With what a later process found of the tests that this one did not finish."""
+        """Add what a later process found of the tests that this one did not finish."""
         for subject, seen in later.observations.items():
             if subject not in self.cells:
                 self.observations.setdefault(subject, seen).add(seen)
@@ -248,7 +248,7 @@ class Report:
         self.conditions.grants |= later.conditions.grants
 
     def supersede(self, later: Report) -> None:
-        """With what a later process found of the tests that it ran again."""
+        """Take over what a later process found of the tests that it ran again."""
         for test in later.cells:
             self.cells.pop(test, None)
             self.observations.pop(test, None)
@@ -256,7 +256,7 @@ class Report:
         self.cells = {test: self.cells[test] for test in self.tests if test in self.cells}
 
     def without(self, files: Collection[str]) -> Report:
-        """What it says of the other files' tests."""
+        """Return what it says of the other files' tests."""
 
         def kept(by_subject: dict[str, T]) -> dict[str, T]:
             return {s: v for s, v in by_subject.items() if NodeId.parse(s).path not in files}

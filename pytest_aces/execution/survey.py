@@ -31,7 +31,8 @@ def survey(
     raising: Sequence[tuple[Source, Target]] = (),
     statements_of: Collection[str] = (),
 ) -> Report:
-    """All of the user's tests on the code on disk, or with tripwires in the ``raising`` targets.
+    """Run all of the user's tests on the code on disk, or with tripwires in the ``raising``
+    targets.
 
     ``statements_of`` has the functions of which each statement is to be noted.
     """
@@ -192,7 +193,9 @@ def _joined(common: Report, parts: dict[str, Report]) -> Report:
 
 
 def _test_files_named_in(engine: Engine, file: str, files: list[str]) -> Iterator[str]:
-    """A test file may import another, which leaves no trace if that one was collected first."""
+    """Yield the test files that it may import, which leaves no trace if they were
+    collected first.
+    """
     try:
         words = set(re.findall(rb"\w+", (engine.root / file).read_bytes()))
     except OSError:

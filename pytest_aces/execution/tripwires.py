@@ -14,7 +14,7 @@ _TRIPWIRE = '__import__("sys").aces_monitor.trip()'
 
 
 def with_tripwires(targets: Iterable[tuple[Source, Target]]) -> Overlay:
-    """Each target's body is replaced. Every line keeps its number."""
+    """Return an overlay that replaces each target's body. Every line keeps its number."""
     files: dict[str, tuple[Source, list[str]]] = {}
     for source, target in targets:
         lines = files.setdefault(target.path, (source, list(source.lines)))[1]

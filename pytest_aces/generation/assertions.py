@@ -27,7 +27,7 @@ def is_check(node: ast.AST) -> bool:
 def split(
     test: Function, parts: Parts, *, indent: str, target: str, shared: set[str]
 ) -> Iterator[list[str]]:
-    """The bodies of the tests that together check what ``test`` does.
+    """Yield the bodies of the tests that together check what ``test`` does.
 
     Each has one assertion and what leads up to it. Where an earlier assertion may change what it
     sees, as ``assert stack.pop() == 1`` does, its calls stay but their results go unchecked.
@@ -53,7 +53,10 @@ def split(
 def _lead_up(
     steps: list[tuple[ast.stmt, list[str]]], state: set[str] | None, indent: str
 ) -> list[str]:
-    """The last step and those that may bear on it through ``state``. None keeps every call."""
+    """Return the last step and those that may bear on it through ``state``.
+
+    None keeps every call.
+    """
     *earlier, (last, lines) = steps
     live = names.needed(last)
     aliases = [names.needed(n) for n, _ in earlier if _only_binds(n) and not any(_calls(n))]
@@ -73,7 +76,7 @@ def _lead_up(
 
 
 def _calls(node: ast.AST) -> Iterator[ast.expr]:
-    """The outermost expressions in it that may have an effect."""
+    """Yield the outermost expressions in it that may have an effect."""
     if isinstance(node, ast.Call) and _callee(node) not in _HARMLESS_CALLS:
         if not _COMPARING_METHOD.match(_callee(node)):
             yield node

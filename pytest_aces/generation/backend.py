@@ -72,19 +72,22 @@ class Reply:
 
 class Backend(Protocol):
     def complete(self, request: Request) -> Reply:
-        """Called from ``concurrency`` threads at once. An ``AcesError`` ends the run."""
+        """Answer a request.
+
+        ``concurrency`` threads call this at once. An ``AcesError`` ends the run.
+        """
 
     def close(self) -> None:
-        """Called once at the end. After Ctrl-C, requests may still be under way."""
+        """Let go of everything, once at the end. After Ctrl-C, requests may still be under way."""
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side: code takes 3 to 4 bytes a token, and chat templates add a preamble."""
+    """Estimate high: code takes 3 to 4 bytes a token, and chat templates add a preamble."""
     return len(text.encode(errors="replace")) // 3 + 40
 
 
 def public_url(url: str) -> str:
-    """Without the parts that may hold a secret."""
+    """Return the URL without the parts that may hold a secret."""
     try:
         parts = urllib.parse.urlsplit(url)
     except ValueError:

@@ -51,7 +51,7 @@ def usage_of(pool: Pool, matrices: PoolMatrices) -> Usage:
 
 
 def _telling(records: list[Record]) -> list[str]:
-    """The shortest call for each value."""
+    """Return the shortest call for each value."""
     by_value: dict[str, str] = {}
     for record in sorted(records, key=lambda record: (len(record["text"]), record["text"])):
         if value := record["value"]:

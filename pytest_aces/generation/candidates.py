@@ -25,7 +25,10 @@ from pytest_aces.generation.salvage import Unusable, salvage
 
 
 def read_candidate(reply: Reply, context: Context) -> str:
-    """The text of a candidate file that splices. Raises ``Unusable`` if the reply has none."""
+    """Return the text of a candidate file that splices.
+
+    Raises ``Unusable`` if the reply has none.
+    """
     found = salvage(reply)
     drafts = [
         (statement, node)
@@ -52,7 +55,7 @@ def read_candidate(reply: Reply, context: Context) -> str:
 
 
 def _members(statement: Statement) -> list[ast.stmt]:
-    """The statement itself or, for a class, what the class holds."""
+    """Return the statement itself or, for a class, what the class holds."""
 
     def unpack(node: ast.stmt) -> list[ast.stmt]:
         if isinstance(node, ast.ClassDef):
@@ -104,7 +107,9 @@ def _build(
 
 
 def _aliases(offered: Function, own: Function) -> list[str]:
-    """The statement that gives the model's body its own names for the target's parameters."""
+    """Return the statement that gives the model's body its own names for the target's
+    parameters.
+    """
     theirs, ours = parameters(offered), parameters(own)
     if set(theirs) <= set(ours):
         return []
@@ -119,7 +124,7 @@ def _aliases(offered: Function, own: Function) -> list[str]:
 def _new_members(
     function: Function, statements: list[Statement], context: Context
 ) -> list[Statement]:
-    """The methods and class constants that it uses and that the real class lacks."""
+    """Return the methods and class constants that it uses and that the real class lacks."""
     owners = {"self", "cls", context.classes[-1].name}
     offered = {
         name: Statement(statement.source, node)
@@ -144,7 +149,10 @@ def _takes_self(node: ast.stmt) -> bool:
 
 
 def _echoes(node: ast.stmt, real: Sequence[ast.stmt]) -> bool:
-    """Whether it repeats something of the outline. The model could only guess at the bodies."""
+    """Tell whether it repeats something of the outline.
+
+    The model could only guess at the bodies.
+    """
     for other in real:
         match node, other:
             case ast.ClassDef(), ast.ClassDef() if node.name == other.name:
@@ -159,7 +167,7 @@ def _echoes(node: ast.stmt, real: Sequence[ast.stmt]) -> bool:
 
 
 def _is_made_up(node: ast.stmt, context: Context) -> bool:
-    """Whether it imports, from no real place, what the target's file has anyway."""
+    """Tell whether it imports, from no real place, what the target's file has anyway."""
     return (
         isinstance(node, Import)
         and names.bound(node) <= names.bound(*context.source.tree.body)

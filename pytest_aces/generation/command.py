@@ -73,7 +73,7 @@ class CommandBackend:
             _end(process)
 
     def _wait(self, process: subprocess.Popen[bytes], outputs: list[int]) -> str | None:
-        """What went wrong, as the rest of a sentence."""
+        """Return what went wrong, as the rest of a sentence."""
         self._running.add(process)
         deadline = time.monotonic() + self._seconds
         try:
@@ -92,7 +92,7 @@ class CommandBackend:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """With all that it started."""
+    """End the process, with all that it started."""
     if sys.platform != "win32":
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

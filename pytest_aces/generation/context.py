@@ -58,7 +58,7 @@ class Context:
         self.outline()
 
     def values(self, *, show_body: bool = False) -> dict[str, str]:
-        """What every template may use."""
+        """Return what every template may use."""
         return {
             "name": self.target.qualname,
             "path": self.target.path,
@@ -87,7 +87,7 @@ class Context:
         return "\n\n".join(paragraphs)
 
     def outline(self, *, show_body: bool = False) -> str:
-        """The target and its classes, then as much else as fits, the most relevant first."""
+        """Return the target and its classes, then as much else as fits, the most relevant first."""
         shown: dict[ast.stmt, list[str]] = {
             node: self._describe(node, depth) for depth, node in enumerate(self.classes)
         }
@@ -165,7 +165,7 @@ class Context:
 
 
 def fenced(code: str) -> str:
-    """As a Markdown block that no fence inside the code can end."""
+    """Return the code as a Markdown block that no fence inside the code can end."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
     return f"{fence}python\n{code.rstrip()}\n{fence}"
 

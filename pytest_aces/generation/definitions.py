@@ -27,7 +27,7 @@ class Parts:
 
 
 def lines_of(source: Source, node: ast.stmt, depth: int = 0) -> list[str]:
-    """Its lines as they would stand ``depth`` levels deep, with four spaces a level."""
+    """Return its lines as they would stand ``depth`` levels deep, with four spaces a level."""
     return layout.render(source, node, _NO_RENAMES, is_member=False, indent=UNIT * depth, unit=UNIT)
 
 
@@ -52,7 +52,7 @@ def take_apart(source: Source, node: Function | ast.ClassDef, depth: int = 0) ->
 
 
 def code_of(node: Function | ast.ClassDef) -> list[ast.stmt]:
-    """The statements that match ``Parts.statements``."""
+    """Return the statements that match ``Parts.statements``."""
     return node.body[ast.get_docstring(node) is not None :]
 
 
@@ -67,7 +67,7 @@ def is_stub(node: Function) -> bool:
 
 
 def join_blocks(imports: list[str], blocks: list[str]) -> str:
-    """A file, with two blank lines around each definition."""
+    """Return a file, with two blank lines around each definition."""
     text, was_long = "\n".join(imports), False
     for index, block in enumerate(blocks):
         is_long = "\n" in block

@@ -116,7 +116,10 @@ class EmbeddedBackend:
         )
 
     def _take(self, job: _Job, token: int) -> None:
-        """A reply is handed over, and so saved, without waiting for the rest of its batch."""
+        """Take a token.
+
+        A finished reply is handed over without waiting for the rest of its batch.
+        """
         job.written.append(token)
         job.request.on_token()
         if token in self._ends or len(job.written) >= job.limit:
@@ -126,7 +129,7 @@ class EmbeddedBackend:
 
 
 def _samplers(jobs: list[_Job], temperature: float) -> list[Any]:
-    """Sampling with a generator for each row, so that a seed means the same in any batch."""
+    """Sample with a generator for each row, so that a seed means the same in any batch."""
     seeds = (random.getrandbits(31) if j.request.seed is None else j.request.seed for j in jobs)
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 

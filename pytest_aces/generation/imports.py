@@ -38,7 +38,9 @@ _WELL_KNOWN = {
 
 
 def module_name(root: Path, path: str) -> str:
-    """As the project's tests import it, or else as its other files do or its folders suggest."""
+    """Name the module as the project's tests import it, or else as its other files do or its
+    folders suggest.
+    """
     parts = PurePosixPath(path.removesuffix(".py").removesuffix("/__init__")).parts
     top = len(parts) - 1
     while top and root.joinpath(*parts[:top], "__init__.py").exists():
@@ -62,7 +64,7 @@ def module_name(root: Path, path: str) -> str:
 
 
 def public_module(root: Path, module: str, name: str) -> str:
-    """The module, or the package above it that the tests import this name from."""
+    """Return the module, or the package above it that the tests import this name from."""
     found = Counter(
         other
         for file, other, members in _imports(root)
@@ -72,7 +74,9 @@ def public_module(root: Path, module: str, name: str) -> str:
 
 
 def _imports(root: Path) -> Iterator[tuple[str, str, list[str]]]:
-    """Each absolute import of the project: its file, its module, and the names that it takes."""
+    """Yield each absolute import of the project: its file, its module, and the names
+    that it takes.
+    """
     for file in project.own_files(root):
         if file.suffix == ".py" and file.is_file():
             for module, members in _IMPORT.findall(file.read_text("utf-8", "replace")):
@@ -80,7 +84,7 @@ def _imports(root: Path) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def guess_import(name: str, users: Iterable[ast.AST]) -> str | None:
-    """The import that ``users`` most likely lack."""
+    """Return the import that ``users`` most likely lack."""
     attributes = {
         child.attr
         for node in users
@@ -103,7 +107,9 @@ def _exports(module: str) -> set[str]:
 
 
 def exists(node: ast.Import | ast.ImportFrom, root: Path, path: str) -> bool:
-    """Whether its top-level package is installed, or lies where the file ``path`` could find it."""
+    """Tell whether its top-level package is installed, or lies where the file ``path`` could find
+    it.
+    """
     dotted = node.names[0].name if isinstance(node, ast.Import) else node.module or ""
     top = dotted.partition(".")[0]
     if isinstance(node, ast.ImportFrom) and node.level:
@@ -115,12 +121,12 @@ def exists(node: ast.Import | ast.ImportFrom, root: Path, path: str) -> bool:
 
 
 def unbound(nodes: list[ast.stmt]) -> set[str]:
-    """The global names that they use and do not define."""
+    """Return the global names that they use and do not define."""
     return names.needed(*nodes) - names.bound(*nodes) - BUILTINS
 
 
 def sort_imports(lines: Iterable[str], own_module: str = "") -> list[str]:
-    """Merged, and in the usual three groups."""
+    """Merge the imports, and put them in the usual three groups."""
     members: dict[str, set[str]] = {}
     for line in lines:
         head, _, member = (line, "", "") if line.endswith("*") else line.partition(" import ")

@@ -22,7 +22,7 @@ _NUMBERS = "max_tokens reply_tokens temperature seed concurrency request_timeout
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, *, writes: bool = True) -> None:
-    """``writes`` is false for a command whose model only answers, and has no default."""
+    """Add the flags for a model. ``writes`` is false where it only answers, and has no default."""
     add = parser.add_argument_group("model").add_argument
     add(
         "--model",
@@ -51,13 +51,13 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, writes: bool = True)
 
 
 def with_flags(args: argparse.Namespace, settings: Settings) -> Settings:
-    """The settings, with the numbers that ``add_model_arguments`` lets a flag override."""
+    """Return the settings, with the numbers that ``add_model_arguments`` lets a flag override."""
     names = ("candidates", "tests", *_NUMBERS)
     return settings.overridden(**{name: getattr(args, name, None) for name in names})
 
 
 def choose_model(args: argparse.Namespace, settings: Settings) -> ModelOptions:
-    """A flag comes first, then a variable, then a setting. A key alone chooses nothing."""
+    """Choose by a flag, then a variable, then a setting. A key alone chooses nothing."""
     own_url = args.base_url or os.environ.get("OPENAI_BASE_URL")
     model, base_url = args.model or settings.model, own_url or settings.base_url
     if not args.model and (model or "").startswith(COMMAND):
@@ -110,7 +110,7 @@ def _request_fields(args: argparse.Namespace, settings: Settings) -> dict[str, o
 
 
 def open_backend(options: ModelOptions) -> Backend:
-    """The caller closes it."""
+    """Open the back end, which the caller closes."""
     manager = installed_plugins()
     if not manager.hook.pytest_aces_backend.has_spec():
         # Outside a session, nothing calls pytest_addhooks.
@@ -120,7 +120,7 @@ def open_backend(options: ModelOptions) -> Backend:
 
 
 def built_in_backend(options: ModelOptions) -> Backend:
-    """Our own answer to the hook. Two back ends need an extra, so they are imported late."""
+    """Give our own answer to the hook. Two back ends need an extra, so they are imported late."""
     if options.model.startswith(COMMAND):
         return CommandBackend(options)
     if options.model.startswith(LOCAL):

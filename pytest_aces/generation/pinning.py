@@ -12,7 +12,7 @@ from pytest_aces.generation.suites import read_tests
 
 
 def pinning_test(context: Context, call: str, value: Value, name: str) -> str | None:
-    """The text of a test file. None if the call or the value cannot be written as code."""
+    """Return the text of a test file. None if the call or the value cannot be written as code."""
     if not _is_whole_expression(call) or not _is_whole_expression(value.text):
         return None
     call = awaited(context, call)
@@ -36,7 +36,10 @@ def awaited(context: Context, call: str) -> str:
 
 
 def _is_whole_expression(text: str) -> bool:
-    """The text of a long value is cut short, and an object's need not be Python at all."""
+    """Tell whether it can be written as code.
+
+    A long value is cut, and an object's may be no Python.
+    """
     if (tree := parsing.expression(text)) is None:
         return False
     is_cut = any(isinstance(node, ast.Constant) and node.value is ... for node in ast.walk(tree))

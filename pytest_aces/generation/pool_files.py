@@ -28,7 +28,9 @@ def add_tests(pool: Pool, code: str, note: str, stem: str = "gen") -> Path:
 def add_new_tests(
     pool: Pool, context: Context, reply: Reply, note: str, known: set[str], stem: str = "gen"
 ) -> tuple[int, list[str]]:
-    """How many of the reply's tests were not ``known``, and why each other one was left out."""
+    """Return how many of the reply's tests were not ``known``, and why each other one
+    was left out.
+    """
     suite = read_tests(reply, context)
     new = [test for test in suite.tests if test.fingerprint not in known]
     known.update(test.fingerprint for test in new)
@@ -40,7 +42,7 @@ def add_new_tests(
 
 
 def known_tests(pool: Pool, context: Context) -> set[str]:
-    """The fingerprints of those in the pool."""
+    """Return the fingerprints of those in the pool."""
     known: set[str] = set()
     for name in pool.test_files():
         # Judging reports a file that is broken.

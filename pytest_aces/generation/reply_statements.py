@@ -37,7 +37,9 @@ class Statement:
 
 
 def needed_statements(wanted: set[str], offered: list[Statement]) -> list[Statement]:
-    """Those that define or fill in the wanted names, and what these need in turn, in order."""
+    """Return the statements that define or fill in the wanted names, and what these
+    need, in order.
+    """
     providers: dict[str, list[Statement]] = {}
     for statement in offered:
         node = statement.node

@@ -67,7 +67,7 @@ class Requester:
         self.reused = 0
 
     def ask(self, questions: Sequence[Question]) -> list[Reply | None]:
-        """The replies in order, with None for those that the budget did not reach.
+        """Return the replies in order, with None for those that the budget did not reach.
 
         A failure or Ctrl-C is raised once the requests under way have had time to arrive.
         """
@@ -96,14 +96,14 @@ class Requester:
         return [self._replies.get(question) for question in questions]
 
     def reply_to(self, question: Question) -> Reply | None:
-        """What has arrived, in this run or an earlier one. Asks nothing."""
+        """Return what has arrived, in this run or an earlier one. Asks nothing."""
         if question not in self._replies and (reply := self._load(question)):
             self._replies[question] = reply
             self.reused += reply.tokens or 0
         return self._replies.get(question)
 
     def _room(self, question: Question) -> int:
-        """The tokens that its reply may take, or 0 if it cannot be sent now."""
+        """Return the tokens that its reply may take, or 0 if it cannot be sent now."""
         options = self._options
         reserved = sum(flight.reserved for flight in self._flights.values())
         left = options.max_tokens - self.spent - reserved - estimate_tokens(question.prompt)

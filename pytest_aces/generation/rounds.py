@@ -111,7 +111,7 @@ class Round:
             self._save()
 
     def finish(self) -> None:
-        """From now on, the same command asks for more and does not resume."""
+        """End the round. From now on, the same command asks for more and does not resume."""
         self._place = _Place(self._place.round + 1)
         self._save()
 
@@ -132,7 +132,10 @@ class Round:
         self.tests.dropped.update(dropped)
 
     def _numbers(self, count: int) -> range:
-        """Which variants of a prompt to use. Each round goes on where the last one left off."""
+        """Return which variants of a prompt to use.
+
+        Each round goes on where the last one left off.
+        """
         return range((self._place.round - 1) * count, self._place.round * count)
 
     def _question(self, name: str, prompt: str) -> Question:

@@ -65,7 +65,7 @@ def salvage(reply: Reply) -> Salvage:
 
 
 def _answer(text: str) -> str:
-    """Without the model's reasoning, whose drafts it may have rejected."""
+    """Return the reply without the model's reasoning, whose drafts it may have rejected."""
     text = re.sub(r"\r\n?", "\n", text.encode(errors="replace").decode()).lstrip("\ufeff")
     # Some servers drop the opening tag. A tag after a quote on its line is code about such tags.
     text = re.split(r"(?m)^[^\n\"'`]*?</think(?:ing)?>|</think(?:ing)?>[ \t]*$", text)[-1]
@@ -76,7 +76,7 @@ def _answer(text: str) -> str:
 
 
 def _statement(lines: list[str], start: int) -> tuple[Source | None, int]:
-    """The statement that starts at that line, or None, and the line at which to go on."""
+    """Return the statement that starts at that line, or None, and the line at which to go on."""
     ends = _possible_ends(lines, start)
     head = lines[start].strip()
     first = next(ends)
@@ -113,7 +113,9 @@ def _possible_ends(lines: list[str], start: int) -> Iterator[int]:
 
 
 def _mend(chunk: list[str], is_cut: bool, broken: list[str]) -> Source | None:
-    """What compiles of a definition: a class's other methods, or the start of a cut function."""
+    """Return what compiles of a definition: a class's other methods, or the start of a cut
+    function.
+    """
     header, match = next(
         ((i, m) for i, line in enumerate(chunk) if (m := _DEFINITION.match(line))), (0, None)
     )

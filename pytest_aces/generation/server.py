@@ -110,7 +110,9 @@ class ServerBackend:
         self._client.close()
 
     def _limit(self, request: Request) -> int | None:
-        """None leaves it to the server, where the estimate leaves hardly any room."""
+        """Return the limit for a reply, or None to leave it to the server where there is hardly
+        room.
+        """
         if self._window is None:
             return request.max_tokens
         room = self._window - estimate_tokens(request.prompt)
@@ -157,7 +159,7 @@ class ServerBackend:
         return self._read(response.text, request)
 
     def _refused(self, status: int, error: object, asked: float | None = None) -> Reply:
-        """A reply for what concerns this prompt alone. All else is raised."""
+        """Return a reply for what concerns this prompt alone. All else is raised."""
         if status in (400, 403) and _FILTERED.search(str(error)):
             return Reply("", 0, problem=f"{self._where} filtered a request: {self._quote(error)}")
         raise self._refusal(status, error, asked)
@@ -220,7 +222,7 @@ class ServerBackend:
         )
 
     def _quote(self, said: object) -> str:
-        """The server's own words as one short sentence."""
+        """Return the server's own words as one short sentence."""
         match said:
             case {"error": inner} | {"message": inner} | [inner]:
                 return self._quote(inner)
@@ -232,7 +234,7 @@ class ServerBackend:
 
 
 def _default_url(options: ModelOptions, key: str) -> str:
-    """OpenAI's, but only if the user asked for one of its models."""
+    """Return openAI's, but only if the user asked for one of its models."""
     if not _OPENAI_MODEL.match(options.model):
         raise AcesError(
             f"Which server has {options.model}? Pass --base-url=URL or set OPENAI_BASE_URL. "
@@ -258,7 +260,7 @@ def _checked_url(url: str) -> str:
 
 
 def _personal_headers() -> dict[str, openai.Omit]:
-    """Those that the client fills in from the user's variables."""
+    """Return the headers that the client fills in from the user's variables."""
     custom = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
     names = [line.partition(":")[0].strip() for line in custom if ":" in line]
     return dict.fromkeys(
@@ -284,7 +286,10 @@ def _content(content: object) -> str:
 
 
 def _usage(body: dict[str, Any]) -> tuple[int, int]:
-    """The tokens of the prompt, and the rest. Some servers count reasoning only in the total."""
+    """Return the tokens of the prompt, and the rest.
+
+    Some servers count reasoning only in the total.
+    """
     match body.get("usage"):
         case {"prompt_tokens": int(read), "total_tokens": int(total)} if total >= read >= 0:
             return read, total - read
@@ -294,7 +299,10 @@ def _usage(body: dict[str, Any]) -> tuple[int, int]:
 
 
 def _cut_prompt(prompt: str, read: int) -> str | None:
-    """Ollama drops what does not fit, and only its count shows it: a word is a token at least."""
+    """Tell whether Ollama cut the prompt, which only its count shows.
+
+    A word is a token at least.
+    """
     smallest_window = 128
     if smallest_window <= read < len(re.findall(r"\w+", prompt)):
         return (

@@ -69,7 +69,10 @@ class _Search:
         self._trials = 0
 
     def smallest(self) -> Candidate | None:
-        """One edit is often the whole fix. Otherwise ever smaller runs of edits are left out."""
+        """Find the fewest edits that fix it.
+
+        One often does, or else ever smaller runs are left out.
+        """
         kept = self._rewrite.edits
         if single := self._first_alike([[edit] for edit in kept[::-1][:_MOST_SINGLES]]):
             return self._candidate(single)

@@ -56,7 +56,7 @@ class WrittenTests:
     order: list[Statement] = field(default_factory=list)
 
     def render(self, tests: Iterable[GeneratedTest] | None = None) -> str:
-        """A test file with these tests, or with all, and only what they need."""
+        """Return a test file with these tests, or with all, and only what they need."""
         chosen = self.tests if tests is None else list(tests)
         # A class must come in one statement, or its second part would replace the first.
         owners = [test.owner for test in chosen]
@@ -72,7 +72,7 @@ class WrittenTests:
 
 
 def read_tests(reply: Reply, context: Context) -> WrittenTests:
-    """The suite may be empty."""
+    """Read the tests in a reply, of which there may be none."""
     found = salvage(reply)
     try:
         return _Reader(found.statements, context).read(found.broken, reply.is_cut)
@@ -105,7 +105,7 @@ class _Reader:
         return self.suite
 
     def _scripts(self, statements: list[Statement]) -> Iterator[Statement]:
-        """For each code block with assertions outside any function, a test that holds them."""
+        """Yield a test for each code block that has assertions outside any function."""
         for _, block in itertools.groupby(statements, lambda statement: statement.block):
             steps = [(p, node) for p in block for node in _loose_statements(p.node)]
             while steps and not assertions.is_check(steps[-1][1]):
@@ -207,7 +207,9 @@ def _is_test(node: ast.stmt) -> bool:
 
 
 def _loose_statements(node: ast.stmt) -> list[ast.stmt]:
-    """What it runs at once, apart from prose that happens to compile and from calls of tests."""
+    """Return what it runs at once, apart from prose that happens to compile and from calls of
+    tests.
+    """
     match node:
         case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
             return [step for child in node.body for step in _loose_statements(child)]

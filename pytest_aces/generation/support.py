@@ -62,7 +62,7 @@ class Support:
         return names.bound(*variables) | own
 
     def for_test(self, test: ast.stmt) -> tuple[list[str], list[Statement]]:
-        """Its import lines and its helpers."""
+        """Return its import lines and its helpers."""
         statements = needed_statements(names.needed(test) | self._fixtures(test), self.offered)
         nodes = [test, *(statement.node for statement in statements)]
         lines = [ast.unparse(node) for node in nodes if isinstance(node, Import)]
@@ -72,7 +72,9 @@ class Support:
         ]
 
     def _fixtures(self, test: ast.stmt) -> set[str]:
-        """Those that it names in parameters or marks, and whatever applies unasked."""
+        """Return the fixtures that it names in parameters or marks, and whatever
+        applies unasked.
+        """
         wanted: set[str] = set()
         for node in ast.walk(test):
             if isinstance(node, Function | ast.ClassDef):
@@ -105,7 +107,7 @@ class Support:
         raise Unusable("uses an undefined name")
 
     def _redefines(self, node: ast.stmt) -> bool:
-        """A test of the model's own copy would say nothing about any candidate."""
+        """Tell whether it defines the target. A test of the model's own copy would say nothing."""
         if isinstance(node, Import):
             return False
         bound = names.bound(node)
@@ -115,7 +117,9 @@ class Support:
         return self._context.target.parts[0] in bound or bool(is_copy and bound & self._defined)
 
     def _find_aliases(self, statements: list[Statement]) -> set[str]:
-        """The names by which the reply knows the target's module, such as ``your_module``."""
+        """Return the names by which the reply knows the target's module, such as
+        ``your_module``.
+        """
         top = self._context.target.parts[0]
         found = set()
         for node in (node for statement in statements for node in ast.walk(statement.node)):
@@ -127,7 +131,7 @@ class Support:
         return set(filter(self._stands_for_ours, found))
 
     def _stands_for_ours(self, module: str) -> bool:
-        """Not so a real library, which may be the test's oracle: ``statistics.median``."""
+        """Tell whether it means the target's module, and no real library such as ``statistics``."""
         context = self._context
         if module.partition(".")[0] in sys.stdlib_module_names:
             return module == context.module
@@ -162,7 +166,7 @@ class Support:
         return Statement(source, source.tree.body[0], statement.block, statement.is_cut)
 
     def _is_sound(self, node: ast.stmt) -> bool:
-        """One that fails at import would take the whole file with it."""
+        """Tell whether it can be imported. One that fails would take the whole file with it."""
         context = self._context
         match node:
             case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))) | ast.AnnAssign(value=None):
@@ -178,7 +182,10 @@ class Support:
 
 
 def _module_level(context: Context) -> list[ast.stmt]:
-    """The statements of the target's file. What it imports for type checkers, a test can too."""
+    """Return the statements of the target's file.
+
+    What it imports for type checkers, a test can too.
+    """
     body: list[ast.stmt] = []
     for node in context.source.tree.body:
         if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
@@ -189,7 +196,7 @@ def _module_level(context: Context) -> list[ast.stmt]:
 
 
 def _absolute(node: Import, context: Context) -> str:
-    """An import of the target's file, as another file must write it."""
+    """Return an import of the target's file, as another file must write it."""
     if isinstance(node, ast.ImportFrom) and node.level:
         package = context.module.split(".")
         up = node.level - context.target.path.endswith("/__init__.py")

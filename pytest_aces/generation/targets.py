@@ -13,7 +13,7 @@ from pytest_aces.core.target import Target, relative_path
 
 
 def targets_in(root: Path, typed: str) -> list[Target]:
-    """Every function and method of a file."""
+    """Return every function and method of a file."""
     if not typed.endswith(".py"):
         raise AcesError(f"{typed!r} is neither a target, path/to/file.py::name, nor a Python file.")
     path = relative_path(typed, root)
@@ -21,7 +21,9 @@ def targets_in(root: Path, typed: str) -> list[Target]:
 
 
 def changed_targets(root: Path, ref: str) -> list[Target]:
-    """Those that are new or differ from ``ref`` on disk, in more than layout and comments."""
+    """Return the functions that are new or differ from ``ref``, in more than layout and
+    comments.
+    """
     before, found = Ref.base(root, ref), []
     for path, origin in sorted(before.origins().items()):
         is_hidden = any(part.startswith(".") for part in PurePosixPath(path).parts)

@@ -24,7 +24,7 @@ class Templates:
             self._folders.insert(0, root / folder)
 
     def render(self, name: str, /, **values: object) -> str:
-        """With each ``$word`` filled in. An empty value takes its paragraph with it."""
+        """Fill in each ``$word``. An empty value takes its paragraph with it."""
         path = self._find(name)
         text = read_text(path)
         for empty in (word for word, value in values.items() if value == ""):
@@ -38,7 +38,7 @@ class Templates:
             raise AcesError(f"{path}: {error}. Write $$ for a dollar sign.") from None
 
     def rotate(self, name: str, number: int) -> str:
-        """Line ``number`` of a file that lists variants, starting over at its end."""
+        """Return line ``number`` of a file that lists variants, starting over at its end."""
         lines = [line for line in read_text(self._find(name)).splitlines() if line.strip()]
         return lines[number % len(lines)] if lines else ""
 
@@ -59,7 +59,9 @@ def tests_prompt(templates: Templates, context: Context, number: int, count: int
 
 
 def read_spec(given: str | None) -> str:
-    """``--spec`` is a file if there is one of that name, and otherwise the text itself."""
+    """Read ``--spec``, which is a file if there is one of that name, and otherwise the
+    text itself.
+    """
     if not given:
         return ""
     try:
@@ -72,7 +74,7 @@ def read_spec(given: str | None) -> str:
 
 
 def read_text(path: Path) -> str:
-    """As editors save it: with any line endings, and perhaps a byte order mark."""
+    """Read a text as editors save it: with any line endings, and perhaps a byte order mark."""
     data = read_bytes(path, str(path))
     try:
         return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))

@@ -52,7 +52,7 @@ class Usage:
 
     @classmethod
     def of(cls, file: TargetFile, tests: Sequence[Test] = (), calls: Sequence[str] = ()) -> Usage:
-        """``tests`` are the anchors, and ``calls`` what the passing ones get from the target."""
+        """Gather the usage. ``tests`` are the anchors, and ``calls`` what the passing ones get."""
         name = file.target.parts[-1]
         name = file.target.parts[0] if name in ("__init__", "__new__") else name
         short = [test for test in tests if test.text.count("\n") < _MOST_LINES]
@@ -74,7 +74,7 @@ class Usage:
         return bool(self.failing or self.calls or self.docs or self.callers)
 
     def sections(self) -> Iterator[tuple[str, list[str], bool]]:
-        """Each heading, its items, and whether they are code."""
+        """Yield each heading, its items, and whether they are code."""
         yield "These tests of it fail today, and must pass:", self.failing, True
         yield "The project's tests expect these errors, word for word:", self.expected, True
         yield "In the project's passing tests, it does this today:", self.calls, False
@@ -96,7 +96,10 @@ def _checks_of_wording(tests: Sequence[Test]) -> Iterator[str]:
 
 
 def _messages(file: TargetFile, tests: Sequence[Test]) -> Iterator[str]:
-    """A test may match a few words of a message, or have them in a table."""
+    """Find the messages that tests expect.
+
+    A test may match a few words, or have them in a table.
+    """
     wanted = {
         text.strip("^$")
         for test in tests
@@ -117,7 +120,7 @@ def _strings(node: ast.AST) -> list[str]:
 
 
 def _docs(file: TargetFile, name: str) -> Iterator[str]:
-    """Paragraphs that name it as code. Those of a changelog are about how it once was."""
+    """Yield paragraphs that name it as code. Those of a changelog are about how it once was."""
     mention = re.compile(rf"`[~.\w]*(?<!\w){re.escape(name)}(\(.*\))?`|(?<!\w){re.escape(name)}\(")
     version = Version(file.root)
     for path in project.own_files(file.root):
@@ -133,7 +136,7 @@ def _docs(file: TargetFile, name: str) -> Iterator[str]:
 
 
 def _callers(file: TargetFile, name: str) -> Iterator[str]:
-    """The target's own file comes first. Another file must name its module or its class."""
+    """Find its callers, in its own file first. Another file must name its module or its class."""
     version, target = Version(file.root), file.target
     paths = (path.relative_to(file.root).as_posix() for path in project.own_files(file.root))
     owner = target.parts[0] if len(target.parts) > 1 else "import"

@@ -30,7 +30,7 @@ _MOST_CANDIDATES, _MOST_OF_EACH, _MOST_LINES, _WIDTH = 6, 3, 14, 400
 
 
 def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.ShownFinding], int]:
-    """Some of them, and how many come after those."""
+    """Return some of them, and how many come after those."""
     new = [finding for finding in findings if finding.accepted is None][offset:]
     shown = [
         results.ShownFinding(

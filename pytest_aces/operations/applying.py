@@ -51,7 +51,7 @@ class Taking:
     with_tests: bool = False
 
     def take(self, target: Target, name: str | None) -> None:
-        """With no name, the best one."""
+        """Apply the candidate, or the best one if none is named."""
         if target == PROJECT:
             return self._take_patch(name)
         pool, result = Pool(self.root, target), load_result(self.root, target)
@@ -112,7 +112,7 @@ class Taking:
 
 
 def _from_answers(pool: Pool, result: TargetResult, name: str) -> Iterator[tuple[str, str]]:
-    """The tests that answers have become since it was judged, where it gives the answer."""
+    """Yield the tests that answers have become since it was judged, where it gives the answer."""
     matrix, judged = load_matrix(pool.root, result), {test.path for test in result.tests}
     row = [row.name for row in matrix.rows].index(name)
     own, by_model = (read_answers(pool.root, result.id, by_model=kind) for kind in (False, True))
@@ -128,7 +128,7 @@ _AGAIN = "Judge again with: pytest --aces"
 
 
 def choose(pool: Pool, result: TargetResult, name: str | None) -> tuple[str, bytes]:
-    """The candidate's name and the new file, which is byte for byte what was scored."""
+    """Return the candidate's name and the new file, which is byte for byte what was scored."""
     if digest(pool.source.data) != result.source_digest:
         raise Refusal(f"{pool.target.path} has changed since it was judged. {_AGAIN}")
     if not (name := name or result.best):
@@ -188,7 +188,7 @@ def _try_on_suite(
 def _cells_after(
     engine: Engine, overlay: Overlay, before: Report, *, may_edit_tests: bool
 ) -> dict[str, Cell]:
-    """Of the tests that passed before. For a patch, those that it keeps and those that it adds."""
+    """Run the tests that passed before. For a patch, run those that it keeps and those it adds."""
     passing = {t: before.tests[t] for t, c in before.cells.items() if c.outcome is Outcome.PASSED}
     chosen = Selection(known=[] if may_edit_tests else list(before.tests))
     batch = Batch(

@@ -58,7 +58,7 @@ async def run(words: Sequence[str], cwd: Path, on_line: Callable[[str], object])
 
 
 def stage_in(line: str) -> str | None:
-    """What a line of output says about how far the command is."""
+    """Return what a line of output says about how far the command is."""
     if line.startswith(MARK):
         return line.removeprefix(MARK)
     if done := re.search(r"^\S+ +\[ *(\d+%)\]$", line):
@@ -67,13 +67,13 @@ def stage_in(line: str) -> str | None:
 
 
 def explanation(output: Sequence[str]) -> str | None:
-    """Our own commands and pytest each mark the line that says why they failed."""
+    """Return the line that says why a command failed, which we and pytest each mark."""
     found = (re.fullmatch(r"(?:aces|ERROR): (.*)", line) for line in reversed(output[-3:]))
     return next((shortened(match[1], 800) for match in found if match), None)
 
 
 def end_with_us() -> None:
-    """For a server: on a signal to stop, kill every child and leave."""
+    """Make a server kill every child and leave, on a signal to stop."""
 
     def terminate(number: int, frame: object) -> None:
         for pid in _running:
@@ -97,7 +97,7 @@ async def _read(stream: asyncio.StreamReader, on_line: Callable[[str], object]) 
 
 
 def _signal(pid: int, *, gently: bool) -> None:
-    """Workers are in sessions of their own, and end when the process that feeds them does."""
+    """Signal a child. Its workers have sessions of their own, and end when it does."""
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
     else:

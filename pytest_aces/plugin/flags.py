@@ -71,7 +71,7 @@ def invocation_of(config: pytest.Config, beginning: Beginning) -> Invocation:
 
 
 def _without_ours(args: Sequence[str]) -> Iterator[str]:
-    """Verbosity goes too. Neither changes a cell, so neither should empty the cache."""
+    """Yield the arguments without ours and without verbosity, which should not empty the cache."""
     words = iter(args)
     for word in words:
         if re.fullmatch(r"--aces(-[a-z-]+)?", word):

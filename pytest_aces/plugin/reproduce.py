@@ -138,7 +138,7 @@ def _path_of(config: pytest.Config, arg: str) -> Path:
 
 
 def prepare(config: pytest.Config) -> None:
-    """In the new process, before any conftest is loaded."""
+    """Set pytest up in the new process, before any conftest is loaded."""
     monitor = vars(sys)["aces_monitor"]
     monitor.spawns.follow(subprocess.Popen)
     internals.intercept_rewriting(monitor.imports.code, lambda: config)

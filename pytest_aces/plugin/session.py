@@ -186,7 +186,7 @@ class AcesSession:
 
 
 def _quieten(config: pytest.Config) -> None:
-    """The failing tests are still named. A limit on coverage still holds."""
+    """Quieten pytest. The failing tests are still named, and a limit on coverage still holds."""
     config.option.tbstyle, config.option.disable_warnings = "no", True
     if reporter := config.pluginmanager.get_plugin("terminalreporter"):
         reporter.reportchars = "fE"

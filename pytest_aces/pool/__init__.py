@@ -52,7 +52,7 @@ class Pool(TargetFile):
         return self.source.is_stub(self.target)
 
     def candidates(self) -> list[Candidate]:
-        """Those in the folder, by name. ``current`` is not among them."""
+        """Return the candidates in the folder, by name. ``current`` is not among them."""
         found = []
         for path in self._files("candidates"):
             if _is_python(path) and path.name != "__init__.py":
@@ -64,11 +64,11 @@ class Pool(TargetFile):
         return found
 
     def test_files(self) -> list[str]:
-        """Relative to the rootdir."""
+        """Return the files of tests, relative to the rootdir."""
         return [self._relative(path) for path in self._files("tests") if _is_test_file(path)]
 
     def strays(self) -> list[str]:
-        """A sentence for each file that looks meant for the pool but is not read."""
+        """Return a sentence for each file that looks meant for the pool but is not read."""
         expected = {
             "candidates": (_is_python, "a candidate is candidates/NAME.py"),
             "tests": (_is_test_file, "a pool's tests are tests/test_NAME.py"),
@@ -100,7 +100,7 @@ class Pool(TargetFile):
 
 
 def candidate_file(root: Path, target: Target, name: str) -> Path:
-    """Where a candidate of this name is, found without reading the pool."""
+    """Return where a candidate of this name is, found without reading the pool."""
     return root / target.folder / "candidates" / f"{name}.py"
 
 
@@ -113,7 +113,7 @@ def _is_test_file(path: Path) -> bool:
 
 
 def find_targets(root: Path) -> list[Target]:
-    """The targets that have a pool, whether or not they still exist."""
+    """Return the targets that have a pool, whether or not they still exist."""
     found = []
     for folder, children, _ in os.walk(root / FOLDER):
         children[:] = sorted(c for c in children if not c.startswith(".") and c != "__pycache__")
@@ -132,7 +132,10 @@ def _holds_code(folder: Path) -> bool:
 
 
 def choose_targets(root: Path, typed: list[str]) -> list[Target]:
-    """The targets that the user named. A file alone names all its pools, and nothing names all."""
+    """Return the targets that the user named.
+
+    A file alone names all its pools, and nothing names all.
+    """
     known = find_targets(root)
     chosen = [] if typed else known
     for text in typed:

@@ -22,7 +22,7 @@ ESTIMATED = (Verdict.POSSIBLE_BUG, Verdict.SUSPICIOUS, Verdict.UNDECIDED, Verdic
 def judge_answered(
     matrix: Matrix, answers: Answers, digests: Mapping[str, str], name: str, method: Method
 ) -> TargetResult:
-    """``digests`` tells which of the tests are still as they were when the user answered."""
+    """Score the matrix. ``digests`` tells which tests are still as they were when answered."""
     standing = in_force(answers, digests)
     result = judge_audited(with_answers(matrix, standing), name, method)
     width = len(matrix.columns)
@@ -64,7 +64,7 @@ def in_force(answers: Answers, digests: Mapping[str, str]) -> Answers:
 
 
 def with_answers(matrix: Matrix, answers: Answers) -> Matrix:
-    """With an anchor for each answer after the last column. To pass it is to agree."""
+    """Add an anchor for each answer after the last column. To pass it is to agree."""
     added = {subject: cells for subject, cells in _anchors(matrix, answers) if _PASSED in cells}
     if not added:
         return matrix
@@ -81,7 +81,10 @@ def with_answers(matrix: Matrix, answers: Answers) -> Matrix:
 def with_model_answers(
     matrix: Matrix, by_model: Answers, by_person: Answers, digests: Mapping[str, str]
 ) -> Matrix:
-    """They are evidence against the candidates that contradict them, and never anchors."""
+    """Count a model's answers against the candidates that contradict them.
+
+    They are never anchors.
+    """
     standing = in_force(by_model, digests).overridden(in_force(by_person, digests))
     # Two answers that set the same candidates apart are most likely one opinion.
     splits = {tuple(cell is _FAILED for cell in cells) for _, cells in _anchors(matrix, standing)}

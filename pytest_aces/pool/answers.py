@@ -42,7 +42,7 @@ class Answers:
         self.tests[test.id] = AboutTest(right, test.digest)
 
     def value(self, call: str) -> Value | None:
-        """The answer about this call, however its arguments were spelt."""
+        """Return the answer about this call, however its arguments were spelt."""
         return next((self.calls[known] for known in self._spellings(call)), None)
 
     def forget_call(self, call: str) -> None:
@@ -54,7 +54,7 @@ class Answers:
         self.calls[call] = value
 
     def overridden(self, others: Answers) -> Answers:
-        """Without those on which the others have an answer."""
+        """Return the answers without those on which the others have an answer."""
         tests = {test: answer for test, answer in self.tests.items() if test not in others.tests}
         return Answers(tests, {c: value for c, value in self.calls.items() if not others.value(c)})
 
@@ -64,12 +64,12 @@ class Answers:
 
 
 def answers_path(root: Path, target_id: str, *, by_model: bool = False) -> Path:
-    """A model's answers have a file of their own, so that nothing can take them for a person's."""
+    """Return the file of answers. A model's have their own, so none is taken for a person's."""
     return root / Target.from_id(target_id).folder / f"{'model_' if by_model else ''}answers.json"
 
 
 def answer_file(target_id: str, call: str) -> str:
-    """The pool's file for the test that an answer about this call becomes."""
+    """Return the pool's file for the test that an answer about this call becomes."""
     name = f"test_answer_{digest((input_in(call) or call).encode())[:6]}.py"
     return str(Target.from_id(target_id).folder / "tests" / name)
 
@@ -81,7 +81,9 @@ def read_answers(root: Path, target_id: str, *, by_model: bool = False) -> Answe
 
 @contextlib.contextmanager
 def editing_answers(root: Path, target_id: str, *, by_model: bool = False) -> Iterator[Answers]:
-    """The answers as they are now, since an editor may have added some. They are written back."""
+    """Give the answers as they are now, since an editor may have added some, and write
+    them back.
+    """
     with locked(root):
         yield (answers := read_answers(root, target_id, by_model=by_model))
         # In order, so that two people's answers seldom conflict in a merge.
@@ -90,7 +92,9 @@ def editing_answers(root: Path, target_id: str, *, by_model: bool = False) -> It
 
 
 def answered_calls(root: Path, target_id: str) -> list[str]:
-    """For execution to replay, since the tests and probes that found them may be gone."""
+    """Return the answered calls to replay, since the tests and probes that found them
+    may be gone.
+    """
     try:
         both = (read_answers(root, target_id, by_model=kind) for kind in (False, True))
         return [call for answers in both for call in answers.calls]

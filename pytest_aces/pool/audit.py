@@ -24,7 +24,10 @@ from pytest_aces.pool import Pool
 def audit_pool(
     engine: Engine, pool: Pool, home: str, matrix: Matrix, overlays: dict[str, Overlay]
 ) -> Matrix:
-    """``overlays`` has those of the rows that could run."""
+    """Mark the pool's vacuous, weak and flaky tests.
+
+    ``overlays`` has those of the rows that could run.
+    """
     own = {c.id: j for j, c in enumerate(matrix.columns) if c.path.startswith(f"{FOLDER}/")}
     runnable = [row for row in matrix.rows if not row.problem]
     if not (own and runnable):

@@ -13,7 +13,7 @@ from pytest_aces.pool import Pool, choose_targets
 
 
 def open_pools(root: Path, settings: Settings) -> tuple[list[Pool], list[str]]:
-    """The pools to judge, and a sentence for each that cannot be. A misspelt name raises."""
+    """Return the pools to judge, and a sentence for each that cannot be. A misspelt name raises."""
     if settings.home and not (root / settings.home).is_dir():
         folders = (path.name for path in root.iterdir() if path.is_dir())
         raise AcesError(

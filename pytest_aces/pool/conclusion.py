@@ -49,7 +49,7 @@ def conclude(
 def score(
     root: Path, matrix: Matrix, digests: Mapping[str, str], name: str, method: Method
 ) -> TargetResult:
-    """The part of a result that the user's answers can change."""
+    """Make the part of a result that the user's answers can change."""
     try:
         answers, problems = read_answers(root, matrix.target), []
         matrix = with_model_answers(

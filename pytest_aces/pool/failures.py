@@ -33,7 +33,7 @@ def add_failures(result: TargetResult, matrix: Matrix, root: Path) -> None:
 
 
 def _statements(root: Path, path: str) -> dict[int, str]:
-    """For each line of the file, the innermost statement there, on one line."""
+    """Map each line of the file to the innermost statement there, on one line."""
     try:
         source = shared_source(read_bytes(root / path, path), path)
     except AcesError:

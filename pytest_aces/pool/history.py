@@ -94,7 +94,7 @@ def _reconcile(result: TargetResult, name: str | None) -> Iterator[str]:
 
 
 def _warnings(pool: Pool, history: History, result: TargetResult) -> Iterator[str]:
-    """About the candidates that the user is likely to take."""
+    """Yield warnings about the candidates that the user is likely to take."""
     leading = {c.name for c in result.candidates if c.rank == 1} | {history.evolution.best}
     flagged = [case for case in history.special_cases if case.candidate in leading]
     digests = {c.name: digest(c.data) for c in pool.candidates()} if flagged else {}

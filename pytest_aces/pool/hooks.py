@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @functools.cache
 def installed_plugins() -> pytest.PytestPluginManager:
-    """For commands that run without a pytest session."""
+    """Return the plugins, for commands that run without a pytest session."""
     manager = pytest.PytestPluginManager()
     manager.load_setuptools_entrypoints("pytest11")
     if not manager.has_plugin("aces"):
@@ -39,7 +39,9 @@ def find_method(name: str, manager: pytest.PytestPluginManager | None = None) ->
 def all_candidates(
     pool: Pool, manager: pytest.PytestPluginManager | None = None
 ) -> list[Candidate]:
-    """``current`` unless it is a stub, then every plugin's candidates, each under its own name."""
+    """Return ``current`` unless it is a stub, then every plugin's candidates, each under its own
+    name.
+    """
     found = {} if pool.is_stub else {CURRENT: pool.current()}
     for answer in reversed((manager or installed_plugins()).hook.pytest_aces_candidates(pool=pool)):
         for candidate in answer:

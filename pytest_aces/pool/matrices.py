@@ -46,7 +46,7 @@ class PoolMatrices:
         engine.stage("running the candidates")
 
     def home(self, pool: Pool) -> str:
-        """The folder with most of its anchors, or else with most of the project's tests."""
+        """Return the folder with most of its anchors, or else with most of the project's tests."""
         if self._home:
             return self._home
         batch = self.anchors.batches.get(pool.target)
@@ -94,7 +94,7 @@ class PoolMatrices:
         return done
 
     def recorded_calls(self, pool: Pool) -> list[Record]:
-        """What the anchors that pass get from the code on disk."""
+        """Return what the anchors that pass get from the code on disk."""
         batch = self.anchors.batches[pool.target]
         passing = [t for t in batch.tests or () if batch.expected.get(t) is Outcome.PASSED]
         if not passing:
@@ -106,7 +106,7 @@ class PoolMatrices:
     def explain(
         self, pool: Pool, candidate: Candidate, columns: Sequence[Column]
     ) -> dict[str, str]:
-        """pytest's own account of each of these tests that fails on the candidate."""
+        """Return pytest's own account of each of these tests that fails on the candidate."""
         files = sorted({column.path for column in columns if column.path.startswith(FOLDER)})
         overlay = Overlay({pool.target.path: pool.splice(candidate).data})
         texts = {}
@@ -120,7 +120,7 @@ class PoolMatrices:
         return texts
 
     def _batches(self, pool: Pool, files: Sequence[str]) -> tuple[list[Batch], list[str]]:
-        """Each runs in a process of its own, so a generated test cannot spoil an anchor."""
+        """Return batches that each run in a process of their own, so none can spoil an anchor."""
         own = self.anchors.batches[pool.target]
         doctest, notes = doctest_batch(self._engine, pool)
         # With --doctest-modules the user has that same test, but from each candidate's docstring.
@@ -133,7 +133,9 @@ class PoolMatrices:
 
 
 def home_of(pool: Pool, *choices: Mapping[str, Place]) -> str:
-    """Where most of the first of these sets of tests lie, or else the usual place for tests."""
+    """Return where most of the first of these sets of tests lie, or else the usual
+    place for tests.
+    """
     for tests in choices:
         paths = [PurePosixPath(place.path) for place in tests.values()]
         # Doctests lie among the source, away from the fixtures.
@@ -144,7 +146,7 @@ def home_of(pool: Pool, *choices: Mapping[str, Place]) -> str:
 
 
 def _splice_all(pool: Pool, candidates: Sequence[Candidate]) -> Iterator[Spliced | str]:
-    """For each candidate its version of the file, or why there is none."""
+    """Yield each candidate's version of the file, or why there is none."""
     done: dict[bytes, Spliced] = {}
     for candidate in candidates:
         try:

@@ -79,7 +79,7 @@ def reproducing(candidate: str) -> str:
 
 
 def selecting(target: TargetResult, test: str) -> str:
-    """A pool's test tells its target by where it lies."""
+    """Return the arguments that select a test. A pool's test tells its target by where it lies."""
     return command(
         *([f"--aces-target={target.id}"] if not test.startswith(f"{FOLDER}/") else []), test
     )

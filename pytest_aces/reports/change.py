@@ -35,7 +35,7 @@ def summary(result: Result) -> Iterator[str]:
 
 
 def show(screen: Screen, result: Result, own: Result, root: Path, *, verbose: bool) -> None:
-    """``own`` is the part of the result that no pool's ranking has shown."""
+    """Show a check. ``own`` is the part of the result that no pool's ranking has shown."""
     for line in summary(result):
         screen.paragraph(line)
     findings = findings_of(own)

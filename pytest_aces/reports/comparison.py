@@ -64,7 +64,7 @@ def summary(target: TargetResult) -> str:
 
 
 def _table(target: TargetResult, shown: slice) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether it is in first place."""
+    """Yield each line, and whether it is in first place."""
     fit = [candidate for candidate in target.candidates if not candidate.problem]
     patches = {patch.name: patch for patch in target.patches}
     rows = [("rank", "patch", "lines", "files", "tests", "counts against it")]

@@ -15,7 +15,7 @@ from pytest_aces.reports.wording import details, reason, title
 
 
 def repository_path(root: Path, path: str) -> str:
-    """CI counts paths from the top of the repository, which may lie above the rootdir."""
+    """Return the path from the top of the repository, as CI counts it."""
     top = repository_of(folder := root.resolve())
     if not (top / ".git").exists():  # Without git, the checkout action unpacks an archive.
         top = Path(os.environ.get("GITHUB_WORKSPACE") or root).resolve()

@@ -66,7 +66,7 @@ def _item(item: Item) -> dict[str, Any]:
 
 
 def _files(result: Result, items: Sequence[Item]) -> Iterator[dict[str, Any]]:
-    """The change, with its findings. Files that have any come first."""
+    """Yield the change, with its findings. Files that have any come first."""
     if not (result.change or result.mutants):
         return
     found = [(i, item.finding) for i, item in enumerate(items) if item.finding]
@@ -98,7 +98,7 @@ def _target(target: TargetResult, result: Result) -> dict[str, Any]:
 
 
 def _names(tests: Sequence[JudgedTest]) -> list[str]:
-    """As short as they can be and still tell the tests apart."""
+    """Return names that are as short as they can be and still tell the tests apart."""
     names = list(map(short_name, tests))
     files = ["".join(test.authors[:1]) or test.path.rpartition("/")[2] for test in tests]
     for places in (files, [test.id.partition("::")[0] for test in tests]):
@@ -111,7 +111,7 @@ def _names(tests: Sequence[JudgedTest]) -> list[str]:
 
 
 def _code(test: JudgedTest, matrix: Matrix, column: int, text: str) -> list[tuple[int, str]]:
-    """Its definition by line, and any other line of its file on which it fails."""
+    """Return its definition by line, and any other line of its file on which it fails."""
     if test.authors:
         return list(enumerate(matrix.columns[column].code.splitlines(), test.line))[:MOST_LINES]
     try:
@@ -125,7 +125,7 @@ def _code(test: JudgedTest, matrix: Matrix, column: int, text: str) -> list[tupl
 
 
 def _add_observations(data: dict[str, Any], matrix: Matrix) -> None:
-    """Messages and values repeat, so they are given as numbers in a list of texts."""
+    """Add messages and values, as numbers in a list of texts, since they repeat."""
     texts = {"": 0}
     places = {row.name: i for i, row in enumerate(matrix.rows)}
     current = matrix.rows[places[CURRENT]].code if CURRENT in places else ""
@@ -150,7 +150,7 @@ def _add_observations(data: dict[str, Any], matrix: Matrix) -> None:
 
 
 def _diff(old: str, new: str) -> list[str]:
-    """The whole definition, with each line marked."""
+    """Return the whole definition, with each line marked."""
     lines = diff_lines(old, new, context=len(old) + len(new))
     return lines[3:] or [f" {line}" for line in new.splitlines()]
 

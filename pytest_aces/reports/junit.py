@@ -14,7 +14,10 @@ from pytest_aces.core.wording import printable
 
 
 def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
-    """A pool's test is no case of the user's run, so its verdict goes on the suite."""
+    """Add the verdicts.
+
+    A pool's test is no case of the user's run, so its own goes on the suite.
+    """
     try:
         document = ElementTree.parse(path).getroot()
     except (OSError, ElementTree.ParseError) as error:
@@ -41,7 +44,7 @@ def add_verdicts(result: Result, path: Path, prefix: str | None) -> None:
 
 
 def _address(test_id: str, prefix: str | None) -> tuple[str, str]:
-    """The class name and the name, as pytest makes them from a node id."""
+    """Return the class name and the name, as pytest makes them from a node id."""
     path, names, parameters = NodeId.parse(test_id)
     *classes, name = (path.removesuffix(".py").replace("/", "."), *names)
     return ".".join([prefix, *classes] if prefix else classes), name + parameters

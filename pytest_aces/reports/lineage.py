@@ -12,7 +12,7 @@ _MOST_ANCESTORS = 5
 
 
 def lines(target: TargetResult, *, verbose: bool) -> Iterator[str]:
-    """The winner and its ancestors, the newest first. If verbose, all that were bred."""
+    """Yield the winner and its ancestors, the newest first. If verbose, all that were bred."""
     if not (evolution := target.evolution) or not evolution.candidates:
         return
     generations = count(len(evolution.candidates[0].beliefs), "generation")

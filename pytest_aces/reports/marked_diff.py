@@ -53,7 +53,7 @@ def _numbered(old: str, new: str) -> list[MarkedLine]:
 
 
 def _place(lines: list[MarkedLine], finding: Finding) -> MarkedLine:
-    """A test that is gone is marked where it was."""
+    """Return a finding's line. A test that is gone is marked where it was."""
     if finding.test and (names := NodeId.parse(finding.test).names):
         definitions = [line for line in lines if f"def {names[-1]}(" in line.text]
         if definitions and all(line.sign == "-" for line in definitions):

@@ -69,7 +69,7 @@ def publish(
 
 
 def github_commands(result: Result, settings: Settings, root: Path) -> Iterator[str]:
-    """Lines for the terminal that a CI runner is meant to obey."""
+    """Yield lines for the terminal that a CI runner is meant to obey."""
     if _is_for_github(settings):
         from pytest_aces.reports import github
 

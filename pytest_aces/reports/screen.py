@@ -40,7 +40,7 @@ class Screen:
 
 
 def _harmless(text: str) -> str:
-    """CI runners also take ``##[`` anywhere, and ``::`` at the start of a line, for a command."""
+    """Defuse ``##[`` anywhere and ``::`` at a line's start, which CI runners take for a command."""
     return re.sub(r"^(\s*):(?=:)", r"\1: ", re.sub(r"#(?=#(vso)?\[)", "# ", printable(text)))
 
 

@@ -89,14 +89,16 @@ def show_result(
 
 
 def is_only_audited(target: TargetResult) -> bool:
-    """Whether it has untrusted tests in the user's suite, and nothing to compare the code with."""
+    """Tell whether it has untrusted tests in the user's suite, and nothing to compare the code
+    with.
+    """
     generated = [test.path for test in target.tests if not test.anchor]
     has_pool = any(path.startswith(".aces/") for path in generated)
     return [c.name for c in target.candidates] == [CURRENT] and bool(generated) and not has_pool
 
 
 def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbose: bool) -> None:
-    """Many such targets have one list, since there is no ranking to show for any."""
+    """Show many audited targets as one list, since there is no ranking for any."""
     tests = [test for target in targets for test in target.tests if not test.anchor]
     findings = sorted((t for t in tests if t.verdict in _FINDINGS), key=lambda t: (t.path, t.line))
     screen.heading(
@@ -166,7 +168,7 @@ def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bo
 
 
 def _doubt_about_current(target: TargetResult) -> str | None:
-    """Where another candidate is the best, what that one fixes says the same."""
+    """Say what speaks against ``current``, unless another candidate's fix says the same."""
     return lone_current(target) if target.best in (None, CURRENT) else None
 
 
@@ -210,7 +212,7 @@ def _show_groups(
 
 
 def _fair_share(findings: list[JudgedTest], limit: int) -> list[JudgedTest]:
-    """Some of each verdict, so that many of one kind do not hide another."""
+    """Return some of each verdict, so that many of one kind do not hide another."""
     seen: Counter[Verdict | None] = Counter()
     turns = {}
     for test in findings:

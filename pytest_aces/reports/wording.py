@@ -11,7 +11,7 @@ from pytest_aces.core.wording import command, count, shortened, some, where_they
 
 
 def title(finding: Finding) -> str:
-    """The test's name, or the function's."""
+    """Return the test's name, or the function's."""
     subject = finding.test or next(iter(finding.targets), finding.path)
     return NodeId.parse(subject).name.removesuffix("::")
 
@@ -21,12 +21,12 @@ def reason(finding: Finding) -> str:
 
 
 def changed_lines(finding: Finding) -> list[str]:
-    """What its mutant removes and adds, without the diff's headers and context."""
+    """Return what its mutant removes and adds, without the diff's headers and context."""
     return [line for line in (finding.mutant or "").split("\n")[2:] if line[:1] in ("+", "-")]
 
 
 def details(finding: Finding) -> list[str]:
-    """All that goes with its reason, line by line."""
+    """Return all that goes with its reason, line by line."""
     suggestion = finding.suggestion.rstrip("\n").split("\n") if finding.suggestion else []
     return [*finding.evidence, *changed_lines(finding), *suggestion]
 
@@ -52,7 +52,7 @@ def adding_test(gap: Finding) -> str:
 
 
 def describe_difference(difference: Difference, named: int = 2) -> str:
-    """Up to ``named`` candidates that give one value are named, and more are counted."""
+    """Return up to ``named`` candidates that give one value are named, and more are counted."""
     answers, said = [], set()
     returned = [answer.value for answer in difference.answers[:3] if not answer.raised]
     texts = dict(zip(returned, where_they_differ(returned, 40), strict=True))
@@ -71,7 +71,7 @@ def _crowd(names: list[str]) -> str:
 
 
 def fingerprint(finding: Finding) -> str:
-    """It stays the same when lines move, so that CI knows a finding from one run to the next."""
+    """Return a name that stays when lines move, so that CI knows a finding from run to run."""
     return digest(ascii(finding.test or (finding.targets, finding.code)).encode())
 
 

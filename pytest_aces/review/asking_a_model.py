@@ -28,7 +28,10 @@ QUESTIONS = 3
 def ask(
     review: Review, requester: Requester, settings: Settings, spec: str, limit: int | None
 ) -> Iterator[tuple[str, Value | None]]:
-    """Each call with the model's answer, if it gave one. ``review.result`` follows at the end."""
+    """Yield each call with the model's answer, if it gave one.
+
+    ``review.result`` follows at the end.
+    """
     root, target = review.root, review.result.id
     answered = read_answers(root, target, by_model=True)
     calls = disputed_calls(review.matrix, review.result, review.answers)

@@ -31,7 +31,7 @@ class Correction:
 
 
 def correction(text: str, test: JudgedTest) -> Correction | None:
-    """For ``assert target(...) == literal``, also by way of variables and ``parametrize``."""
+    """Correct ``assert target(...) == literal``, also by way of variables and ``parametrize``."""
     body = text.removeprefix("\ufeff")
     try:
         source = Source.from_text(body, test.path)
@@ -99,7 +99,10 @@ def _supported_value(
 
 
 def _cases(function: Function) -> Iterator[Bindings]:
-    """What the parameters stand for in each case. Stacked decorators share values, so give none."""
+    """Yield what the parameters stand for in each case.
+
+    Stacked decorators share values, so give none.
+    """
     match _parametrizations(function):
         case []:
             yield {}
@@ -119,7 +122,7 @@ def _parametrizations(function: Function) -> list[ast.Call]:
 
 
 def _assignments(function: Function) -> Bindings:
-    """The variables that are set just once."""
+    """Return the variables that are set just once."""
     stores = _mentions(function, ast.Store)
     found = {}
     for node in ast.walk(function):
@@ -130,7 +133,7 @@ def _assignments(function: Function) -> Bindings:
 
 
 def _is_shared(function: Function, node: ast.expr) -> bool:
-    """Whether it is a variable with other uses, which a correction would change too."""
+    """Tell whether it is a variable with other uses, which a correction would change too."""
     messages = (n.msg for n in ast.walk(function) if isinstance(n, ast.Assert) and n.msg)
     uses = _mentions(function, ast.Load) - sum(
         (_mentions(m, ast.Load) for m in messages), Counter()
@@ -155,6 +158,6 @@ def _name(call: ast.Call) -> str:
 
 
 def _one_line(source: Source, node: ast.stmt) -> str:
-    """As ``JudgedTest.statement`` has it."""
+    """Return the statement as ``JudgedTest.statement`` has it."""
     lines = source.lines[node.lineno - 1 : node.end_lineno]
     return shortened(" ".join(line.strip() for line in lines), 200)

@@ -59,7 +59,7 @@ def move(
 
 
 def _file_of_anchors(result: TargetResult) -> list[str]:
-    """The one in the pool's home that holds most of them, if there is any."""
+    """Return the file in the pool's home that holds most of the anchors, if there is any."""
     paths = (PurePosixPath(test.path) for test in result.tests if test.anchor)
     near = Counter(str(p) for p in paths if str(p.parent) == result.home and is_test_file(p.name))
     return [path for path, _ in near.most_common(1)]
@@ -72,7 +72,7 @@ def _default_paths(result: TargetResult) -> Iterator[str]:
 
 
 def _leave(path: Path, rest: Source) -> None:
-    """The file goes only when nothing but imports is left in it."""
+    """Take the test out of its file, which goes only when nothing but imports is left in it."""
     if not all(isinstance(node, Import) for node in rest.tree.body):
         write_atomically(path, rest.data)
         return

@@ -43,7 +43,7 @@ class Doubt:
 def next_question(
     matrix: Matrix, result: TargetResult, answers: Answers, skipped: Collection[str] = ()
 ) -> Doubt | None:
-    """``result`` is ``matrix`` judged with ``answers``."""
+    """Choose the next question. ``result`` is ``matrix`` judged with ``answers``."""
     is_open = [
         test.id not in skipped
         and test.right is None
@@ -65,18 +65,18 @@ def next_question(
 
 
 def disputed_calls(matrix: Matrix, result: TargetResult, answers: Answers) -> list[Call]:
-    """One input for each way in which the candidates split, the most telling first."""
+    """Return one input for each way in which the candidates split, the most telling first."""
     calls = (call for _, call in _about_candidates(matrix, result, answers) if call)
     return [call for call in calls if not (call.documented or answers.value(call.text))]
 
 
 def options_of(call: Call) -> list[str]:
-    """The competing values, in an order that says nothing of who gives them."""
+    """Return the competing values, in an order that says nothing of who gives them."""
     return sorted({f"raises {v.text}" if v.raised else v.text for v in call.values if v})
 
 
 def implied(matrix: Matrix, column: int, call: Call, value: Value) -> bool | None:
-    """Whether the test is right, if the candidates that give the right value tell."""
+    """Tell whether the test is right, if the candidates that give the right value tell."""
     outcomes = {
         row.cells[column].outcome
         for row, given in zip(matrix.rows, call.values, strict=True)
@@ -86,14 +86,16 @@ def implied(matrix: Matrix, column: int, call: Call, value: Value) -> bool | Non
 
 
 def can_answer(call: Call) -> bool:
-    """Whether its text says all there is to say about the input."""
+    """Tell whether its text says all there is to say about the input."""
     return input_in(call.text) is not None
 
 
 def _about_candidates(
     matrix: Matrix, result: TargetResult, answers: Answers
 ) -> Iterator[tuple[int | None, Call | None]]:
-    """Whatever splits the candidates that may still be right, by the information in its answer."""
+    """Yield whatever splits the candidates that may still be right, by the information in its
+    answer.
+    """
     rows = [i for i, row in enumerate(matrix.rows) if row.problem is None]
     if not rows:
         return
@@ -145,7 +147,7 @@ def _entropy(labels: Ints, belief: Floats) -> float:
 
 
 def _turning_call(matrix: Matrix, column: int) -> Call | None:
-    """The test's only call, or else the only one on which the candidates differ."""
+    """Return the test's only call, or else the only one on which the candidates differ."""
     calls = [call for call in matrix.calls if column in call.columns]
     if len(calls) > 1:
         calls = [c for c in calls if len({value.key for value in c.values if value}) > 1]

@@ -18,7 +18,7 @@ from pytest_aces.scoring import METHODS
 
 
 def rescore(root: Path, result: TargetResult) -> TargetResult:
-    """What ties the result to the files stays as it was, so a stale result stays stale."""
+    """Score again. What ties the result to the files stays, so a stale result stays stale."""
     method = METHODS.get(result.method) or hooks.find_method(result.method)
     digests = {test.id: test.digest for test in result.tests if test.digest}
     new = score(root, load_matrix(root, result), digests, result.method, method)

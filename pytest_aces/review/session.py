@@ -50,14 +50,14 @@ class FileEdit:
 
 
 def suggested_change(root: Path, gap: Finding) -> FileEdit:
-    """To add the gap's suggested test to its file."""
+    """Return the edit that adds the gap's suggested test to its file."""
     path = relative_path(gap.suggestion_path or "", root)
     source = Source.read(root, path)
     return FileEdit(root / path, source, with_test(source, gap.suggestion or "")[0])
 
 
 def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, FileEdit]]:
-    """Those whose file lacks them. Each change is made from the file as it is by then."""
+    """Yield the suggestions that their files lack, each made from the file as it is by then."""
     for gap in load_findings(root):
         names = (name for target in gap.targets for name in (target, *target.split("::")))
         if gap.suggestion and gap.accepted is None and about in (None, *names):
@@ -89,7 +89,7 @@ class Review:
         return "".join(source.lines[index] for index in source.span(node)) if node else ""
 
     def changed_tests(self) -> set[str]:
-        """Those that have been edited or removed since they were judged."""
+        """Return the tests that have been edited or removed since they were judged."""
         now = digests(self.root, self.matrix.columns)
         return {test.id for test in self.result.tests if test.digest != now.get(test.id)}
 
@@ -100,7 +100,10 @@ class Review:
                 answers.add_test(test, right=right)
 
     def answer_call(self, call: str, value: Value) -> str | None:
-        """Where no test makes that call, the answer becomes one. Return its file."""
+        """Store an answer.
+
+        Where no test makes that call, it becomes one, whose file is returned.
+        """
         is_tested = any(c.columns and input_in(c.text) == input_in(call) for c in self.matrix.calls)
         with self._editing() as answers:
             answers.add_call(call, value)
@@ -125,7 +128,9 @@ class Review:
             (self.root / answer_file(self.result.id, subject)).unlink(missing_ok=True)
 
     def correction(self, test: JudgedTest) -> FileEdit | None:
-        """To the values that the user gave, or else to those of the candidates in first place."""
+        """Return the test's correction to the values that the user gave, or else to those of the
+        candidates in first place.
+        """
         if test.authors:
             return None
         column = [other.id for other in self.result.tests].index(test.id)
@@ -143,7 +148,7 @@ class Review:
         return FileEdit(self.root / test.path, source, new) if new else None
 
     def move(self, test: JudgedTest, to: str | None = None) -> str:
-        """All the cases of a parametrized test go together."""
+        """Move a test into the suite. All the cases of a parametrized test go together."""
         name = NodeId.parse(test.id).function
         if test.authors:
             raise AcesError(f"{name} is a patch's test. Bring it with: aces apply . --with-tests")

@@ -18,7 +18,8 @@ LEARNING_RATE = 0.05
 
 
 def loo_auc(evidence: Evidence) -> Floats:
-    """Each test's leave-one-out AUC, or NaN unless one candidate passes it and another fails.
+    """Return each test's leave-one-out AUC, or NaN unless one candidate passes it and another
+    fails.
 
     That is the share of such pairs in which the one that passes is ahead on the other tests.
     A tie counts a half, and is exact because only integers are compared.
@@ -45,7 +46,7 @@ def closed_form_weights(evidence: Evidence) -> Floats:
 
 
 def aces_c(evidence: Evidence) -> Scores:
-    """The weighted vote with closed-form weights. If all are zero, all candidates tie.
+    """Return the weighted vote with closed-form weights. If all are zero, all candidates tie.
 
     As in the paper's experiments, a candidate that cannot be loaded has failed every test.
     """
@@ -56,7 +57,7 @@ def aces_c(evidence: Evidence) -> Scores:
 
 
 def aces_o(evidence: Evidence) -> Scores:
-    """The weighted vote with weights that maximise a smoothed leave-one-out AUC."""
+    """Return the weighted vote with weights that maximise a smoothed leave-one-out AUC."""
     weights = np.zeros(evidence.passed.shape[1])
     splits = evidence.passed.any(axis=0) & evidence.failed.any(axis=0)
     if splits.any():
@@ -108,7 +109,10 @@ class SmoothAgreement:
 
 
 def _shortlist(votes: Floats) -> Floats:
-    """1 for the candidates with most votes. Those that tie for the last places share them."""
+    """Return 1 for the candidates with most votes.
+
+    Those that tie for the last places share them.
+    """
     cut = np.sort(votes)[-SHORTLIST:][0]
     above, level = votes > cut, votes == cut
     presence: Floats = above + level * min(1, (SHORTLIST - above.sum()) / level.sum())

@@ -11,7 +11,7 @@ from pytest_aces.scoring.support import distinct_tests, voices
 
 
 def answered(evidence: Evidence) -> Bools:
-    """(n, k). Which values are answers, as opposed to accidents or gaps.
+    """Return which values are answers, as opposed to accidents or gaps, with shape (n, k).
 
     An exception is an answer if some test passes in spite of one of that type, as a test with
     ``pytest.raises`` does. Otherwise, two candidates that break alike do not vouch for each other.
@@ -25,7 +25,7 @@ def answered(evidence: Evidence) -> Bools:
 
 
 def agreement_on_values(evidence: Evidence) -> Floats:
-    """(n,). About how many of the other candidates stand behind each one.
+    """Return about how many of the other candidates stand behind each one, with shape (n,).
 
     Each adds the root of the share of calls on which the two agree, less the share
     on which they would agree by chance. So candidates that return a constant gain nothing from
@@ -51,7 +51,7 @@ def agreement_on_values(evidence: Evidence) -> Floats:
 
 
 def agreement_on_tests(evidence: Evidence) -> Floats:
-    """(n,). The stand-in for when values tell nothing: the overlap in tests passed, squared."""
+    """Return the squared overlap in tests passed, (n,), for when values tell nothing."""
     tests, counts = distinct_tests(evidence)
     kinds = label_rows(tests.passed)
     passed = tests.passed[firsts(kinds)]
@@ -74,7 +74,7 @@ def _from_others(likeness: Floats, kinds: Ints, voice: Floats) -> Floats:
 
 
 def _shares(values: Ints, weights: Floats) -> tuple[Floats, Floats]:
-    """For each two rows, the share of equal values: as they are, and if one row were shuffled."""
+    """Return each two rows' share of equal values: as they are, and if one row were shuffled."""
     distinct, numbers = np.unique(values, return_inverse=True)
     numbers, known = numbers.reshape(values.shape), values != UNKNOWN
     observed, by_chance = np.zeros((2, len(values), len(values)))

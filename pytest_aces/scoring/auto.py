@@ -19,7 +19,10 @@ AGAINST_AN_EXAMPLE = 0.3
 
 
 def auto(evidence: Evidence) -> Scores:
-    """The geometric mean of the backing from tests and from candidates. First place has 1."""
+    """Return the geometric mean of the backing from tests and from candidates.
+
+    First place has 1.
+    """
     return Scores(combine(evidence, agreement_on_values(evidence)))
 
 

@@ -31,7 +31,7 @@ ANCHOR_BELIEF = 1 - 1e-12
 
 
 def bace(evidence: Evidence) -> Scores:
-    """One update. The scores are log-odds, and the weights the updated beliefs in the tests."""
+    """Update once. The scores are log-odds, and the weights the new beliefs in the tests."""
     passed, failed, anchor = evidence.passed, evidence.failed, evidence.anchor
     prior = math.log(PRIOR / (1 - PRIOR))
     gain, loss = evidence_on_candidate(np.where(anchor, ANCHOR_BELIEF, PRIOR))
@@ -46,12 +46,16 @@ def bace(evidence: Evidence) -> Scores:
 
 
 def evidence_on_candidate(belief: Floats, noise: Noise = PAPER) -> tuple[Floats, Floats]:
-    """The log-odds that a candidate gains by passing, and by failing, tests believed so much."""
+    """Return the log-odds that a candidate gains by passing, and by failing, tests believed so
+    much.
+    """
     return _weight_of_evidence(belief, noise.alpha, noise.beta, noise.gamma)
 
 
 def evidence_on_test(belief: Floats, noise: Noise = PAPER) -> tuple[Floats, Floats]:
-    """The log-odds that a test gains when candidates believed so much pass it, and fail it."""
+    """Return the log-odds that a test gains when candidates believed so much pass it,
+    and fail it.
+    """
     return _weight_of_evidence(belief, noise.beta, noise.alpha, noise.gamma)
 
 

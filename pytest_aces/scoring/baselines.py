@@ -12,18 +12,18 @@ from pytest_aces.scoring.groups import copies, firsts, label_rows
 
 
 def vote(evidence: Evidence) -> Scores:
-    """The number of tests passed."""
+    """Return the number of tests passed."""
     return Scores(evidence.passed.sum(axis=1, dtype=np.float64))
 
 
 def codet(evidence: Evidence) -> Scores:
-    """Tests passed, times the root of how many pass the same ones (arXiv 2207.10397)."""
+    """Count tests passed, times the root of how many pass the same ones (arXiv 2207.10397)."""
     passed = evidence.passed
     return Scores(passed.sum(axis=1) * np.sqrt(copies(label_rows(passed))))
 
 
 def b4(evidence: Evidence) -> Scores:
-    """The log-probability that a candidate's row is the correct one (Chen et al., ASE 2024).
+    """Return the log-probability that a candidate's row is the correct one (Chen et al., ASE 2024).
 
     Its candidates are then the correct ones, and the tests that it passes the valid ones.
     """

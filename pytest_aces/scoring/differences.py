@@ -16,7 +16,7 @@ LIMIT = 10
 
 
 def differences(ranked: RankedMatrix) -> list[Difference]:
-    """For ``current`` and then each group, the plainest input that tells it from the first."""
+    """Find the plainest input that tells ``current``, and then each group, from the first."""
     calls, values = ranked.matrix.calls, ranked.evidence.values
     if not calls or not ranked.order:
         return []
@@ -48,7 +48,7 @@ def _is_pinned(ranked: RankedMatrix, call: int) -> bool:
 
 
 def _where_current_is_alone(ranked: RankedMatrix) -> list[int]:
-    """Calls on which nobody agrees with it, and most of the others agree on an answer."""
+    """Return calls on which nobody agrees with it, and most of the others agree on an answer."""
     values, is_answer = ranked.evidence.values, answered(ranked.evidence)
     found = []
     for k in range(values.shape[1]) if ranked.current is not None else ():
@@ -65,7 +65,7 @@ def _where_current_is_alone(ranked: RankedMatrix) -> list[int]:
 
 
 def answers(ranked: RankedMatrix, call: int) -> list[Answer]:
-    """Who gives which value for that call, the best-ranked candidate's first."""
+    """Return who gives which value for that call, the best-ranked candidate's first."""
     by_key: dict[str, Answer] = {}
     for i in ranked.order:
         if value := ranked.value(i, call):

@@ -117,7 +117,10 @@ def _logistic(features: Floats, coefficients: dict[str, float]) -> Floats:
 
 
 def _mean_rate(evidence: Evidence, rates: Floats) -> float:
-    """How often candidates pass tests. Anchors that someone passes count as a few tests in all."""
+    """Return how often candidates pass tests.
+
+    Anchors that someone passes count as a few tests in all.
+    """
     has_run = (evidence.passed | evidence.failed).any(axis=0)
     anchors = evidence.counted_anchors
     weights = np.where(
@@ -127,7 +130,7 @@ def _mean_rate(evidence: Evidence, rates: Floats) -> float:
 
 
 def _trusted_checks(evidence: Evidence, best: int) -> tuple[int, int]:
-    """How many anchors and examples it meets, and how many it misses."""
+    """Return how many anchors and examples it meets, and how many it misses."""
     missed = int(np.broadcast_to(evidence.examples_missed, evidence.trusted.shape)[best])
     passed, failed = (
         int(side[best, evidence.anchor].sum()) for side in (evidence.passed, evidence.failed)

@@ -21,7 +21,9 @@ COMPLEXITY = 10
 
 
 def aces_ds3(evidence: Evidence) -> Scores:
-    """``(ALPHA I + (1 - ALPHA) P / n) (BETA s + (1 - BETA) q)``, with the best ``s`` at 1."""
+    """Return ``(ALPHA I + (1 - ALPHA) P / n) (BETA s + (1 - BETA) q)``, with the best
+    ``s`` at 1.
+    """
     weights = closed_form_weights(evidence)
     dynamic = evidence.passed @ weights
     quality = {code: static_score(code) for code in set(evidence.code)}
@@ -31,7 +33,7 @@ def aces_ds3(evidence: Evidence) -> Scores:
 
 
 def static_score(code: str) -> float:
-    """From 0 to 1: the mean of marks for few pyflakes warnings and for low complexity."""
+    """Return the mean of marks for few pyflakes warnings and for low complexity, from 0 to 1."""
     try:
         from pyflakes.checker import Checker
         from pyflakes.messages import UndefinedName
@@ -50,7 +52,9 @@ def static_score(code: str) -> float:
 
 
 def _spread(evidence: Evidence, scores: Floats) -> Floats:
-    """``P scores / n``, where ``P`` is the share of tests on which two return the same value."""
+    """Return ``P scores / n``, where ``P`` is the share of tests on which two return the same
+    value.
+    """
     total = np.zeros(len(scores))
     for test, calls in enumerate(evidence.calls):
         if calls:

@@ -19,7 +19,7 @@ _CODES = {
 
 
 def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
-    """The evidence that those ``rows`` give, in that order."""
+    """Return the evidence that those ``rows`` give, in that order."""
     codes = np.zeros((len(rows), len(matrix.columns)), np.int8)
     for i, row in enumerate(rows):
         codes[i] = [_CODES[cell.outcome] for cell in matrix.rows[row].cells]
@@ -58,5 +58,7 @@ def encode(matrix: Matrix, rows: Sequence[int]) -> Evidence:
 
 
 def meets(value: Value | None, documented: Value) -> bool:
-    """An example speaks of what is returned, and not of what becomes of the arguments."""
+    """Tell whether a value meets an example, which speaks of the result and not of the
+    arguments.
+    """
     return value is not None and documented.key in (value.key, value.key.rpartition(" leaving ")[0])

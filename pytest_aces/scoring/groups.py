@@ -25,12 +25,12 @@ def label_rows(matrix: NDArray[Any]) -> Ints:
 
 
 def copies(labels: Ints) -> Ints:
-    """For each entry, how many have its label."""
+    """Count for each entry how many have its label."""
     return np.bincount(labels)[labels]
 
 
 def firsts(labels: Ints) -> Ints:
-    """Where each label first appears."""
+    """Return where each label first appears."""
     return np.unique(labels, return_index=True)[1]
 
 

@@ -37,7 +37,9 @@ class Witnesses:
         )
 
     def shares(self, side: Bools) -> Floats:
-        """(n,). What each candidate adds to the number of witnesses on this side."""
+        """Return what each candidate adds to the number of witnesses on this side, with
+        shape (n,).
+        """
         side = side & self._counts
         if self._likeness is None:
             return side.astype(np.float64)
@@ -47,7 +49,7 @@ class Witnesses:
 
 
 def _likeness(kinds: list[tuple[str, str]]) -> Floats:
-    """From 0 to 1: the overlap in phrases, over ``SAME_FROM``, squared."""
+    """Return the overlap in phrases, over ``SAME_FROM``, squared. It runs from 0 to 1."""
     phrases = [_phrases(code) for code, _ in kinds]
     overlap = np.eye(len(kinds))
     for i, own in enumerate(phrases):
@@ -72,7 +74,7 @@ def _phrases(code: str) -> frozenset[tuple[str, ...]]:
 
 
 def _words(node: ast.AST) -> Iterator[str]:
-    """Without what all candidates share or may spell as they like: signatures, names and prose."""
+    """Yield its words, without what all share or may spell freely: signatures, names and prose."""
     match node:
         case ast.Import() | ast.ImportFrom() | ast.arguments() | ast.expr_context():
             return

@@ -142,7 +142,9 @@ def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
 
 
 def _about_examples(ranked: RankedMatrix) -> Iterator[str]:
-    """One for the best candidate and one for ``current``, if they contradict the docstring."""
+    """Yield a sentence each on the best candidate and ``current``, if they contradict the
+    docstring.
+    """
     for i in dict.fromkeys([ranked.order[0], *([0] if ranked.current is not None else [])]):
         for k, call in enumerate(ranked.matrix.calls):
             if (

@@ -32,7 +32,7 @@ VALUES = 0.05
 class RankedPatches(RankedMatrix):
     @classmethod
     def of(cls, matrix: Matrix, method: Method) -> RankedPatches:
-        """``method`` is not used, since no other knows who wrote a test."""
+        """Rank the patches. ``method`` is not used, since no other knows who wrote a test."""
         places = places_of(matrix)
         rows, evidence = [matrix.rows[i] for i in places], encode(matrix, places)
         wrote, is_patch = authorship(matrix, rows)
@@ -55,13 +55,13 @@ class RankedPatches(RankedMatrix):
 
 
 def authorship(matrix: Matrix, rows: Sequence[Row]) -> tuple[Bools, Bools]:
-    """Who wrote which test (n, m), and which rows are patches (n,)."""
+    """Return who wrote which test (n, m), and which rows are patches (n,)."""
     wrote = np.array([[row.name in c.authors for c in matrix.columns] for row in rows], bool)
     return wrote, np.array([row.name != CURRENT for row in rows])
 
 
 def cost_of_tests(evidence: Evidence, wrote: Bools, is_patch: Bools) -> tuple[Floats, Floats]:
-    """(n,) and the tests' weights (m,).
+    """Return each row's cost (n,), and the tests' weights (m,).
 
     A test weighs ``OWN_WORD`` plus the share of its author's rivals that pass it. The tests of
     one author that the same candidates fail count once, however many they are.
@@ -86,7 +86,7 @@ def cost_of_tests(evidence: Evidence, wrote: Bools, is_patch: Bools) -> tuple[Fl
 
 
 def cost_of_values(evidence: Evidence, has_say: Bools) -> Floats:
-    """(n,). From 0 to 1: how far each is outnumbered, over the ways that calls split them."""
+    """Return how far each is outnumbered, from 0 to 1, over the ways that calls split them."""
     voice, is_answer = voices(evidence) * has_say, answered(evidence)
     costs = {}
     for values, answers in zip(evidence.values.T, is_answer.T, strict=True):

@@ -73,7 +73,7 @@ def _checked(numbers: Floats, size: int, what: str, whose: str) -> Floats:
 
 
 def _places(anchors_failed: Ints, scores: Floats) -> tuple[Ints, Floats]:
-    """The ranks, and the scores with those of tied candidates made exactly equal."""
+    """Return the ranks, and the scores with those of tied candidates made exactly equal."""
     order = np.lexsort((-scores, anchors_failed))
     drops = -np.diff(scores[order]) > TIE * np.abs(scores).max()
     starts = np.append(True, drops | (np.diff(anchors_failed[order]) > 0))

@@ -20,7 +20,7 @@ OUTRANKED_VOICE = 0.1
 
 
 def support(evidence: Evidence) -> Floats:
-    """(n,). The tests passed, each weighed by its pass rate and its ACES-C weight."""
+    """Count the tests that each passes (n,), weighed by their pass rates and ACES-C weights."""
     tests, counts = distinct_tests(evidence)
     rates = pass_rates(tests, voices(evidence))
     weights = counts * (rates + ACES_SCALE * closed_form_weights(tests))
@@ -29,14 +29,16 @@ def support(evidence: Evidence) -> Floats:
 
 
 def voices(evidence: Evidence) -> Floats:
-    """(n,). How much each candidate counts when it speaks for a test or for another candidate."""
+    """Return how much each candidate counts (n,) when it speaks for a test or for a candidate."""
     missed = np.broadcast_to(evidence.examples_missed, evidence.trusted.shape)
     is_first = evidence.trusted & (missed == missed[evidence.trusted].min())
     return np.where(is_first, 1, OUTRANKED_VOICE)
 
 
 def pass_rates(evidence: Evidence, weights: Floats) -> Floats:
-    """(m,). The weighted share that pass, among those that ran the test. A half if none did."""
+    """Return the weighted share (m,) that pass, among those that ran the test, or a
+    half if none.
+    """
     passes, failures = weights @ evidence.passed, weights @ evidence.failed
     total = passes + failures
     rates: Floats = np.divide(passes, total, out=np.full_like(total, 0.5), where=total > 0)
@@ -44,7 +46,7 @@ def pass_rates(evidence: Evidence, weights: Floats) -> Floats:
 
 
 def distinct_tests(evidence: Evidence) -> tuple[Evidence, Floats]:
-    """The outcomes with copies of a test merged, and how many tests each counts as.
+    """Return the outcomes with copies of a test merged, and how many tests each counts as.
 
     Copies are tests with the same outcomes that make the same calls, as far as we know.
     """

@@ -29,7 +29,7 @@ class Table:
 
 
 def parse_table(text: str) -> Table:
-    """A header row and a first column of names are both optional, and titles are passed over."""
+    """Read a table. A header row and a column of names are optional, and titles are passed over."""
     lines = _split(text)
     if not lines:
         raise AcesError("there are no cells")
@@ -54,7 +54,7 @@ def parse_table(text: str) -> Table:
 
 
 def _split(text: str) -> dict[int, list[str]]:
-    """The fields of the lines that are part of the table, by line number."""
+    """Return the fields of the lines that are part of the table, by line number."""
     delimiter = _delimiter(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     lines = {}
@@ -73,7 +73,10 @@ def _split(text: str) -> dict[int, list[str]]:
 
 
 def _delimiter(text: str) -> str:
-    """The one that most lines have. The comma yields, since it may be a decimal mark."""
+    """Return the separator that most lines have.
+
+    The comma yields, since it may be a decimal mark.
+    """
     lines = re.sub(r'"[^"]*"', "", text).splitlines()
     counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else " "
@@ -92,7 +95,7 @@ def _simplify(field: str) -> str:
 
 
 def _are_names(fields: Sequence[str]) -> bool:
-    """Mostly not cells, so that one mistyped cell is reported and not taken for a name."""
+    """Tell whether most are no cells, so that one mistyped cell is not taken for a name."""
     words = sum(_outcome(field) is None for field in fields)
     return 2 * words > sum(map(bool, fields)) or _counts_past_one(fields)
 

@@ -83,7 +83,7 @@ class Verdicts:
         return Verdict.UNDECIDED, "Neither side is clearly better supported."
 
     def _fault(self, test: int) -> str | None:
-        """What stops the test from running, if that is so whichever candidate is there."""
+        """Return what stops the test from running, if that is so whichever candidate is there."""
         if self._passed[:, test].any():
             return None
         cells = [self._ranked.rows[i].cells[test] for i in np.flatnonzero(self._failed[:, test])]
@@ -114,7 +114,9 @@ class Verdicts:
         return tally
 
     def _values(self, test: int) -> str:
-        """What the best candidate makes of the test's input, and what the other side does."""
+        """Return what the best candidate makes of the test's input, and what the other
+        side does.
+        """
         evidence = self._ranked.evidence
         calls, passes, failures = evidence.calls[test], self._passed[:, test], self._failed[:, test]
         order = np.array(self._ranked.order)
@@ -130,7 +132,7 @@ class Verdicts:
         return next(filter(None, (self._answers(k, [best, rival]) for k in apart)), "")
 
     def _answers(self, call: int, candidates: Sequence[int]) -> str:
-        """Such as ``median([1, 2]) gives 1.5 in 7 candidates, but gives 2 in current.``"""
+        """Say who gives what, as in ``f(1) gives 2 in 7 candidates, but gives 3 in current.``"""
         values = self._ranked.evidence.values[:, call]
         parts = []
         for i in candidates:

@@ -39,7 +39,9 @@ def observe_calls(
     asked: Sequence[str] = (),
     docstring: str = "",
 ) -> tuple[Call, ...]:
-    """``overlays`` has one for each row, or None for a row that could not run.
+    """Record and replay the target's calls.
+
+    ``overlays`` has one for each row, or None for a row that could not run.
 
     ``asked`` has inputs that must be replayed, though no test or probe may have them any more.
     So must those of the examples in ``docstring``.
@@ -94,7 +96,9 @@ def observe_calls(
 
 
 def _lag(results: Sequence[BatchResult], overlay: Overlay) -> tuple[bool, int, int]:
-    """Least for the candidate that gets furthest: through the anchors, and then the rest."""
+    """Return a key that is least for the candidate that gets furthest, through the
+    anchors first.
+    """
     anchors: list[Outcome] = []
     others: list[Outcome] = []
     for result in results:

@@ -55,7 +55,7 @@ class TestWriter:
         }
 
     def call(self, given: str) -> str | None:
-        """As a test would write it. None if an argument cannot be written down."""
+        """Write the call as a test would, or return None if an argument cannot be written down."""
         args, kwargs = inputs.load(given)
         words = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
         *classes, name = self._target.parts
@@ -76,7 +76,7 @@ class TestWriter:
         return text if len(text) <= _LONGEST_CALL and _is_whole(text) else None
 
     def test(self, call: str, value: ValueData) -> str | None:
-        """Its imports, two blank lines, and its function."""
+        """Write a test: its imports, two blank lines, and its function."""
         if isinstance(self._function, ast.AsyncFunctionDef):
             call = f"asyncio.run({call})"
         if not (body := self._raising(call, value) if value["raised"] else _checking(call, value)):
@@ -97,14 +97,16 @@ class TestWriter:
         return with_quotes_of(self._tests, "\n".join(lines) + "\n")
 
     def _raising(self, call: str, value: ValueData) -> str | None:
-        """Any other error only shows that the input is none for this function."""
+        """Write a check of an error, unless that only shows that the input is none for this
+        function.
+        """
         is_meant = re.search(
             rf"raise (\w+\.)*{value['text']}\b", self._source.text_of(self._function)
         )
         return f"with pytest.raises({value['text']}):\n    {call}" if is_meant else None
 
     def _import_of(self, name: str) -> tuple[str, str] | None:
-        """The statement, and what the name is then called."""
+        """Return the statement, and what the name is then called."""
         absolute = [
             (node, alias)
             for node in self._tests.tree.body
@@ -138,6 +140,6 @@ def _checking(call: str, value: ValueData) -> str | None:
 
 
 def _is_whole(text: str) -> bool:
-    """An expression that was not cut short."""
+    """Tell whether it is an expression that was not cut short."""
     node = parsing.expression(text)
     return bool(node and all(getattr(part, "value", None) is not ... for part in ast.walk(node)))

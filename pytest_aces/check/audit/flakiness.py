@@ -20,7 +20,9 @@ Tally = dict[str, Counter[Outcome]]
 def repeat(
     seconds: Mapping[str, float], run: Callable[[int, list[str]], Report], budget: float = math.inf
 ) -> Tally:
-    """``seconds`` has the tests, and what each takes. ``run`` takes a seed and some of them.
+    """Repeat the tests, and count their outcomes.
+
+    ``seconds`` has the tests, and what each takes. ``run`` takes a seed and some of them.
 
     Each test gets an equal share of the budget, so a slow one is repeated less often.
     """
@@ -39,7 +41,7 @@ def count_outcomes(tally: Tally, report: Report) -> None:
 
 
 def flaky_among(tally: Tally) -> dict[str, str]:
-    """With the reasons."""
+    """Return the tests that gave more than one outcome, with the reasons."""
     return {
         test: "On the same code it " + " and ".join(map(_tally, sorted(seen.items()))) + "."
         for test, seen in tally.items()

@@ -57,7 +57,7 @@ class StandIn:
 
 
 def enter(name: str, is_procedure: bool) -> WiredCall:
-    """Each wired function starts with this. Only a call from a test is made to go wrong."""
+    """Begin a call of a wired function. Only a call from a test is made to go wrong."""
     frame = sys._getframe(1)
     if not (_monitor and _is_from_a_test(frame.f_back)):
         return _UNTOUCHED
@@ -97,7 +97,9 @@ _UNTOUCHED = WiredCall("", "", False, {})
 
 
 def _is_from_a_test(frame: FrameType | None) -> bool:
-    """Not from another wired function, nor from a module of the project that is being imported."""
+    """Tell whether a test calls, and not another wired function or a module that is
+    being imported.
+    """
     while frame:
         code = frame.f_code
         if ENTER in code.co_names and code.co_name != "<module>":
@@ -118,7 +120,7 @@ def _key_of(value: object) -> str:
 
 
 def _other(value: Any, depth: int) -> Any:
-    """Another value of the same type, where we know how to make one."""
+    """Return another value of the same type, where we know how to make one."""
     kind = type(value)
     if kind is bool:
         return not value
@@ -149,7 +151,7 @@ def _is_plain_iterator(value: object) -> bool:
 
 
 def _meddle(arguments: dict[str, Any]) -> None:
-    """For the tests that check that nothing happens."""
+    """Print and change the arguments, for the tests that check that nothing happens."""
     print("a deliberately wrong body")
     print("a deliberately wrong body", file=sys.stderr)
     given = list(arguments.values())

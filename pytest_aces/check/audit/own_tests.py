@@ -55,12 +55,12 @@ class SuiteAudit:
         return dataclasses.replace(matrix, columns=tuple(columns))
 
     def marked(self, column: Column, test: str) -> Column:
-        """As a generated test, with what was found of it."""
+        """Return the column as a generated test, with what was found of it."""
         vacuous, flaky, weak = (found.get(test) for found in (self.vacuous, self.flaky, self.weak))
         return dataclasses.replace(column, anchor=False, vacuous=vacuous, flaky=flaky, weak=weak)
 
     def matrices(self, targets: Collection[Target]) -> Iterator[Matrix]:
-        """For targets with no pool. The one row of each is what the survey saw."""
+        """Yield a matrix for each target with no pool. Its one row is what the survey saw."""
         suite, columns = self.suite, defaultdict(list)
         for test in suite.cells:
             if test in self.subjects:
@@ -77,7 +77,9 @@ class SuiteAudit:
             yield self.mark(Matrix(target.id, places, (row,)))
 
     def unplaced(self, judged: Collection[str], otherwise: str) -> dict[str, str]:
-        """The untrusted tests that are among no target's ``judged`` tests, with the reasons."""
+        """Return the untrusted tests that are among no target's ``judged`` tests, with
+        the reasons.
+        """
         suite, reasons = self.suite, {}
         for test in (test for test in self._tests if test not in judged):
             if self._expected[test] is Outcome.SKIPPED:
@@ -108,7 +110,10 @@ class SuiteAudit:
         self._find_subjects(found)
 
     def _find_flaky(self) -> dict[str, str]:
-        """The survey was each test's first repeat, with another seed than in the user's run."""
+        """Repeat tests.
+
+        The survey was the first repeat, with another seed than the user's run had.
+        """
 
         def run(seed: int, tests: list[str], *, fresh: bool) -> Report:
             chosen = quick_selection(self.suite, tests)

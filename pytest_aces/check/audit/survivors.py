@@ -38,7 +38,7 @@ class Survivors:
     crude: list[str] = field(default_factory=list)
 
     def accused(self, reader: Reader) -> dict[str, str]:
-        """With the reasons. Some tests check a thing that no wrong body touches."""
+        """Return the vacuous tests and why. Some tests check a thing that no wrong body touches."""
         return {
             test: self._reason(test)
             for test, names in self.calling.items()
@@ -64,13 +64,13 @@ class Survivors:
 
 
 def _spoken(functions: list[str]) -> set[str]:
-    """What a test calls them by. A constructor goes by its class."""
+    """Return what a test calls them by. A constructor goes by its class."""
     parts = (Target.from_id(function).parts for function in functions)
     return {names[-2] if names[-1] in ("__init__", "__new__") else names[-1] for names in parts}
 
 
 def _called(report: Report, test: str) -> list[str]:
-    """The ids of the wired functions that the test called itself, in order."""
+    """Return the ids of the wired functions that the test called itself, in order."""
     words = report.seen(test).marks
     return [word.removeprefix("called:") for word in words if word.startswith("called:")]
 
@@ -81,7 +81,7 @@ def is_failed_check(cell: Cell) -> bool:
 
 
 def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: Run) -> Survivors:
-    """Each run is only for the tests that have noticed nothing so far, which soon are few."""
+    """Try wrong bodies, each only on the tests that have noticed nothing so far."""
     left = list(tests)
     procedures = {name for wiring in wirings.values() for name in wiring.procedures}
     validators = {name for wiring in wirings.values() for name in wiring.validators}

@@ -13,7 +13,7 @@ from pytest_aces.execution.report import Place
 
 
 def may_have_untrusted(root: Path, settings: Settings) -> bool:
-    """Apart from those of a change."""
+    """Tell whether there may be untrusted tests, apart from those of a change."""
     return bool(settings.generated) or project.is_mentioned("aces_generated", root)
 
 
@@ -24,7 +24,7 @@ def find_untrusted(settings: Settings, tests: Mapping[str, Place]) -> set[str]:
 
 
 def matches(glob: str, test: str) -> bool:
-    """Whether it matches the test's id or name, its file's path or name, or a folder above."""
+    """Tell whether it matches the test's id or name, its file's path or name, or a folder above."""
     glob = glob.replace("\\", "/").removeprefix("./").rstrip("/")
     parts = NodeId.parse(test)
     path = PurePosixPath(parts.path)

@@ -94,7 +94,7 @@ class Vacuity:
 
 
 def _in_all_cases(reasons: dict[str, str], tests: list[str]) -> dict[str, str]:
-    """One case of a table may well have nothing to check."""
+    """Keep the reasons that hold for every case, since one case may well have nothing to check."""
     cleared = {NodeId.parse(test).function for test in tests if test not in reasons}
     return {
         test: why for test, why in reasons.items() if NodeId.parse(test).function not in cleared

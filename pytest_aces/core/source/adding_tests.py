@@ -18,7 +18,9 @@ _METHODS = {"Eq": "assertEqual({}, {})", "Is": "assertIs({}, {})"}
 
 
 def with_test(file: Source, suggestion: str) -> tuple[bytes, str]:
-    """The file with the suggestion's imports and its test, and the test's id within the file."""
+    """Return the file with the suggestion's imports and its test, and the test's id within the
+    file.
+    """
     given = Source.from_text(suggestion, "The suggested test")
     *imports, test = given.tree.body
     assert isinstance(test, Function)
@@ -54,7 +56,10 @@ def with_test(file: Source, suggestion: str) -> tuple[bytes, str]:
 
 
 def with_quotes_of(file: Source, code: str) -> str:
-    """``repr`` prefers single quotes, and most formatters double ones."""
+    """Quote strings as the file does.
+
+    ``repr`` prefers single quotes, and most formatters double.
+    """
     if file.text.count("'") > file.text.replace('"""', "").count('"'):
         return code
     lines = code.split("\n")
@@ -71,7 +76,7 @@ def with_quotes_of(file: Source, code: str) -> str:
 
 
 def _test_case(file: Source) -> ast.ClassDef | None:
-    """The last unittest class, in a file that has no plain test functions."""
+    """Return the last unittest class, in a file that has no plain test functions."""
     if any(name.startswith("test") for name in file.functions):
         return None
     classes = [node for node in file.tree.body if isinstance(node, ast.ClassDef)]

@@ -17,7 +17,7 @@ _BINDINGS = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
 
 
 def parse(data: bytes | None, path: str) -> Source | None:
-    """None for a file that is missing or does not parse."""
+    """Parse a file, or return None if it is missing or does not parse."""
     try:
         return None if data is None else Source.from_bytes(data, path)
     except AcesError:
@@ -35,13 +35,16 @@ def forms(
 def new_or_changed(
     source: Source, before: Source | None, form: Callable[[ast.AST], str] = names.form
 ) -> list[str]:
-    """Docstrings do not count either, unless ``form`` is ``ast.dump``."""
+    """Return the functions that differ. Docstrings count only if ``form`` is ``ast.dump``."""
     old = forms(before, form)
     return [name for name, new in forms(source, form).items() if old.get(name) != new]
 
 
 def edited_functions(old: Source, new: Source) -> set[str] | None:
-    """The old functions that differ. None if more has changed than these, apart from new names."""
+    """Return the old functions that differ.
+
+    None if more has changed than these, apart from new names.
+    """
     taken = names.bound(*old.tree.body) | names.needed(*old.tree.body)
     if _outline(old.tree, old, taken) != _outline(new.tree, old, taken):
         return None
@@ -50,7 +53,7 @@ def edited_functions(old: Source, new: Source) -> set[str] | None:
 
 
 def _outline(scope: Scope, old: Source, taken: set[str], prefix: str = "") -> list[object]:
-    """What runs at import and can matter to old code."""
+    """Return what runs at import and can matter to old code."""
     found: list[object] = []
     for node in (part for statement in scope.body for part in one_name_each(statement)):
         is_new = not prefix and bool(bound := names.bound(node)) and taken.isdisjoint(bound)
@@ -68,12 +71,15 @@ def _outline(scope: Scope, old: Source, taken: set[str], prefix: str = "") -> li
 
 
 def _extends_own(node: ast.ClassDef) -> bool:
-    """Its base class may keep a registry."""
+    """Tell whether it has a base class other than a built-in one, which may keep a registry."""
     return any(not hasattr(builtins, name) for name in names.needed(*node.bases))
 
 
 def changed_bodies(old: bytes | None, new: bytes) -> set[str] | None:
-    """The functions whose bodies differ. None if anything else does, or a file does not parse."""
+    """Return the functions whose bodies differ.
+
+    None if anything else does, or a file does not parse.
+    """
     outlines, bodies = [], []
     for source in (parse(old, ""), parse(new, "")):
         if source is None:

@@ -20,7 +20,7 @@ _MODES = {PLAIN: "not executable", EXECUTABLE: "executable", LINK: "a link"}
 
 
 def diff_lines(old: str, new: str, name: str = "", context: int = 3) -> list[str]:
-    """Without line endings, which do not count as a difference."""
+    """Return a diff's lines without their endings, which do not count as a difference."""
     before, after = ([line.rstrip("\r\n") for line in split_lines(text)] for text in (old, new))
     names = f"a/{name}", f"b/{name}"
     return list(difflib.unified_diff(before, after, *names, n=context, lineterm=""))
@@ -48,7 +48,7 @@ def diff_of_edit(file: Source, start: int, end: int, text: str) -> str:
 
 
 def overlay_diff(root: Path, overlay: Overlay) -> Iterator[str]:
-    """What applying it would change on disk."""
+    """Yield what applying it would change on disk."""
     for path, new in sorted(overlay.files.items()):
         old, mode = read_entry(root / path), overlay.modes.get(path)
         yield f"--- {'/dev/null' if old is None else f'a/{path}'}"
@@ -68,7 +68,7 @@ def overlay_diff(root: Path, overlay: Overlay) -> Iterator[str]:
 
 
 def size_of(diff: Iterable[str]) -> tuple[int, int]:
-    """The lines that it adds, and those that it removes."""
+    """Return the lines that it adds, and those that it removes."""
     signs = [
         line[0] for line in diff if not line.startswith(("--- a/", "+++ b/", "--- /", "+++ /"))
     ]

@@ -15,12 +15,12 @@ from pytest_aces.core.storage.files import read_bytes
 
 
 def find_definition(source: Source, test_id: str) -> Function | None:
-    """None for a test that is inherited, imported or made at run time."""
+    """Find a test's function, or None if it is inherited, imported or made at run time."""
     return next(reversed(source.definitions(NodeId.parse(test_id).names)), None)
 
 
 def digests(root: Path, columns: Iterable[Column]) -> dict[str, str]:
-    """For each generated test. Line endings, indentation and its neighbours do not count."""
+    """Return a digest of each generated test. Line endings, margin and neighbours do not count."""
     generated = [column for column in columns if not column.anchor]
     of_patches = {c.id: digest(c.code.encode()) for c in generated if c.authors}
     generated = [column for column in generated if not column.authors]
@@ -44,7 +44,7 @@ def _digests_in(data: bytes, path: str) -> dict[str, str]:
 
 
 def digests_of(source: Source) -> dict[str, str]:
-    """By qualified name. The empty name stands for the whole file."""
+    """Return the digests by qualified name. The empty name stands for the whole file."""
     spans = {name: source.span(nodes[-1]) for name, nodes in source.functions.items()}
     spans[""] = range(len(source.lines))
     return {

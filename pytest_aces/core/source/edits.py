@@ -33,20 +33,22 @@ class Edits:
         self._replaced[span.start] = span, lines
 
     def insert(self, index: int, lines: list[str]) -> None:
-        """Directly after the line before ``index``."""
+        """Insert lines directly after the line before ``index``."""
         self._attached[index] += lines
 
     def insert_block(
         self, index: int, lines: list[str], *, is_definition: bool, before: ast.stmt | None
     ) -> None:
-        """At ``index``, set off by blank lines from the statement that it goes ``before``."""
+        """Insert lines at ``index``, set off by blank lines from the statement that it goes
+        ``before``.
+        """
         self._blocks[index].append(_Block(lines, _room(lines[-1:] + lines[:1], is_definition)))
         self._followers[index] = before
 
     def insert_statement(
         self, body: list[ast.stmt], place: int, lines: list[str], *, is_definition: bool
     ) -> None:
-        """Before ``body[place]`` and its comments, or after the last statement."""
+        """Insert lines before ``body[place]`` and its comments, or after the last statement."""
         if place == len(body):
             index, before = self._file.span(body[-1]).stop, None
         else:

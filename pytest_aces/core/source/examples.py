@@ -28,7 +28,7 @@ _WORDS = {"true": "True", "false": "False"}
 
 
 def examples_in(docstring: str, name: str) -> Iterator[tuple[str, str]]:
-    """Each call of ``name`` with literals, and its literal or ``raises`` and an exception."""
+    """Yield each call of ``name`` with literals, and its literal or ``raises`` and an exception."""
     for found in re.finditer(rf"(?<![\w.]){re.escape(name)}\(", docstring):
         before = docstring[docstring.rfind("\n", 0, found.start()) + 1 : found.start()]
         if _NO_EXAMPLE.search(before):

@@ -27,7 +27,9 @@ class Piece:
 
 
 def excerpt(source: Source, tests: Collection[Function]) -> list[Piece]:
-    """The tests or their classes, and the imports, fixtures and helpers they need, in order."""
+    """Return the tests or their classes, and the imports, fixtures and helpers they
+    need, in order.
+    """
     rest = without(source, [other for other in tests_in(source.tree) if other not in tests])
     body = rest.tree.body
     kept = {node for node in body if acts_on_file(node) or tests_in(ast.Module([node], []))}
@@ -61,7 +63,7 @@ def tests_in(scope: Scope) -> list[Function]:
 
 
 def acts_on_file(node: ast.stmt) -> bool:
-    """Whether it may matter to any test in its file, also one that never mentions it."""
+    """Tell whether it may matter to any test in its file, also one that never mentions it."""
     match node:
         case ast.ImportFrom(module="__future__") | ast.ImportFrom(names=[ast.alias(name="*")]):
             return True
@@ -83,7 +85,7 @@ def _fixture(node: ast.stmt) -> ast.expr | None:
 
 
 def _wanted_by(node: ast.stmt) -> Iterator[str]:
-    """A fixture is asked for by an argument, or by a string as in ``usefixtures``."""
+    """Yield the names that it needs. A fixture is named by an argument, or by a string."""
     yield from names.needed(node)
     for part in ast.walk(node):
         match part:

@@ -55,7 +55,10 @@ class Ref:
 
     @classmethod
     def base(cls, root: Path, name: str) -> Ref:
-        """Where HEAD left that ref. What the ref has gained since is no part of the change."""
+        """Return where HEAD left that ref.
+
+        What the ref has gained since is no part of the change.
+        """
         ref = cls(root, name)
         if not (found := _git(root, "merge-base", ref.commit, "HEAD")):
             raise AcesError(f"{name} and HEAD have no commit in common.{shallow_remedy(root)}")
@@ -66,7 +69,7 @@ class Ref:
         return self.read_all([path])[path]
 
     def read_all(self, paths: Sequence[str]) -> dict[str, bytes | None]:
-        """With one run of git."""
+        """Read the files with one run of git."""
         request = b"".join(os.fsencode(f"{self.commit}:./{path}\n") for path in paths)
         answers = io.BytesIO(run(self._root, "cat-file", "--batch", stdin=request).stdout)
         found: dict[str, bytes | None] = {}
@@ -80,7 +83,9 @@ class Ref:
         return set(split_names(_git(self._root, "ls-tree", "-r", "--name-only", "-z", self.commit)))
 
     def differences(self) -> list[tuple[str | None, str | None]]:
-        """Each file that differs on disk: its name there and here, or None where it is missing."""
+        """Return each file that differs on disk: its name there and here, or None where it is
+        missing.
+        """
         untracked = _git(self._root, "ls-files", "--others", "--exclude-standard", "-z")
         found: list[tuple[str | None, str | None]] = [
             (None, name) for name in split_names(untracked)
@@ -93,7 +98,9 @@ class Ref:
         return found
 
     def origins(self) -> dict[str, str | None]:
-        """For each file on disk that differs from there, its name there, or None if it is new."""
+        """Map each file on disk that differs from there to its name there, or to None
+        if it is new.
+        """
         return {new: old for old, new in self.differences() if new}
 
     def _diff(self) -> bytes | None:
@@ -107,7 +114,7 @@ class Ref:
 
 
 def default_ref(root: Path) -> str:
-    """The remote's default branch, or else main or master. On that branch itself, HEAD."""
+    """Return the remote's default branch, or else main or master. On that branch itself, HEAD."""
     _check_repository(root, "The change")
     remote, current = (
         os.fsdecode(_git(root, "symbolic-ref", "--quiet", "--short", ref) or b"").strip()
@@ -130,7 +137,7 @@ def is_ref(root: Path, name: str) -> bool:
 
 
 def ref_names(root: Path, *folders: str) -> list[str]:
-    """Such as ``main`` and ``origin/main``. ``folders`` are such as ``refs/heads``."""
+    """Return names such as ``origin/main``. ``folders`` are such as ``refs/heads``."""
     listing = _git(root, "for-each-ref", "--format=%(refname:short)", *folders)
     return list(map(os.fsdecode, (listing or b"").split()))
 

@@ -31,7 +31,7 @@ class Renames:
 
 
 def indent_unit(source: Source, near: ast.stmt) -> str:
-    """One level of indentation, as ``near`` or else the rest of its file has it."""
+    """Return one level of indentation, as ``near`` or else the rest of its file has it."""
     for node in (near, *statements(source.tree)):
         body = getattr(node, "body", None)
         if body and source.indent(body[0]) != source.indent(node):
@@ -40,7 +40,7 @@ def indent_unit(source: Source, near: ast.stmt) -> str:
 
 
 def shares_line(source: Source, node: ast.stmt) -> bool:
-    """Whether a semicolon joins it to another statement."""
+    """Tell whether a semicolon joins it to another statement."""
     before = source.lines[node.lineno - 1].encode()[: node.col_offset]
     after = source.lines[(node.end_lineno or 1) - 1].encode()[node.end_col_offset :]
     return bool(before.strip()) or after.lstrip().startswith(b";")
@@ -49,7 +49,7 @@ def shares_line(source: Source, node: ast.stmt) -> bool:
 def render(
     source: Source, node: ast.stmt, renames: Renames, *, is_member: bool, indent: str, unit: str
 ) -> list[str]:
-    """The lines of ``node``, without their endings."""
+    """Return the lines of ``node``, without their endings."""
     if shares_line(source, node):
         source = Source.from_text(ast.unparse(node), source.name)
         node = source.tree.body[0]
@@ -95,7 +95,7 @@ def render_import(node: ast.Import | ast.ImportFrom, renames: Renames, name: str
 
 
 def dedent_if_indented(text: str) -> str:
-    """A method that was copied out of its class still has the class's margin."""
+    """Take away the margin that a method still has if it was copied out of its class."""
     code = (line for line in split_lines(text) if line.strip() and line.strip()[0] != "#")
     if not next(code, "").startswith((" ", "\t")):
         return text
@@ -121,7 +121,7 @@ def _form(lines: list[str]) -> str | None:
 
 
 def _inside_strings(node: ast.stmt) -> set[int]:
-    """The lines whose margin is part of a string's value. A docstring's margin is layout."""
+    """Return the lines whose margin is part of a string's value. A docstring's margin is layout."""
     lines: set[int] = set()
     parents: list[ast.AST] = [node]
     for parent in parents:

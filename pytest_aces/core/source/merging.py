@@ -54,7 +54,7 @@ class Merger:
         self._ours = self.snapshot(self.top, is_whole=False)
 
     def snapshot(self, folder: Path, *, is_whole: bool = True) -> str:
-        """A commit of a worktree as it is, with its uncommitted and untracked files."""
+        """Make a commit of a worktree as it is, with its uncommitted and untracked files."""
         head = git.Ref(folder, "HEAD").commit
         where = git.run(folder, "rev-parse", "--git-path", "index", "--git-path", "objects")
         index, objects = (folder / os.fsdecode(line) for line in where.stdout.splitlines())
@@ -77,7 +77,7 @@ class Merger:
         return self._ask("commit-tree", "--no-gpg-sign", "-p", head, tree).decode().strip()
 
     def merge(self, commit: str) -> Merged:
-        """What the commit changed since its merge base, on top of the working tree."""
+        """Return what the commit changed since its merge base, on top of the working tree."""
         if self._run("merge-base", self._ours, commit).returncode:
             remedy = git.shallow_remedy(self.top).removesuffix(".")
             raise Unmergeable(
@@ -93,7 +93,7 @@ class Merger:
         return self._changes(tree)
 
     def apply(self, diff: bytes) -> Merged:
-        """As git writes a diff, and as editors and agents leave one."""
+        """Apply a diff, as git writes one or as editors and agents leave one."""
         if len(diff) > MAX_BYTES:
             raise Unmergeable(f"is {_TOO_LARGE}")
         if diff.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -157,7 +157,7 @@ class Merger:
         return merged
 
     def _check_room(self, new: list[str]) -> None:
-        """git does not know of an ignored file that is in the way."""
+        """Raise if an ignored file is in the way, which git does not know of."""
         known = set(git.split_names(self._ask("ls-tree", "-r", "--name-only", "-z", self._ours)))
         folders = {folder.as_posix() for path in known for folder in PurePosixPath(path).parents}
         taken = [p for p in set(new) - known - folders if os.path.lexists(self.top / p)]
@@ -165,7 +165,7 @@ class Merger:
             raise Unmergeable(f"would overwrite what git ignores: {self._shown(taken)}")
 
     def _with_own_endings(self, path: str, data: bytes | None, old_blob: str) -> bytes | None:
-        """A file keeps its CRLF, unless the patch converts it on purpose."""
+        """Give a file its CRLF back, unless the patch converts it on purpose."""
         ours = read_entry(self.top / path) if old_blob else None
         if not (ours and data) or b"\0" in ours or not 0 < ours.count(b"\n") == ours.count(b"\r\n"):
             return data

@@ -21,7 +21,7 @@ def alias_name(alias: ast.alias) -> str:
 
 
 def _split_scope(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST]]:
-    """The children that are evaluated around a scope, and those evaluated inside it."""
+    """Return the children that are evaluated around a scope, and those evaluated inside it."""
     if isinstance(node, _COMPREHENSIONS):
         first, *rest = node.generators
         results = [c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.comprehension)]
@@ -43,7 +43,7 @@ def _in_this_scope(nodes: Iterable[ast.AST]) -> list[ast.AST]:
 
 
 def bound(*nodes: ast.AST) -> set[str]:
-    """The names that they bind in their own scope."""
+    """Return the names that they bind in their own scope."""
     return _bound_among(_in_this_scope(nodes))
 
 
@@ -71,7 +71,7 @@ def _bound_among(scope: list[ast.AST]) -> set[str]:
 
 
 def changed(statement: ast.stmt) -> set[str]:
-    """The names whose objects it fills in: ``A[0] = 1``, ``A.add(1)``, ``@A.register``."""
+    """Return the names whose objects it fills in: ``A[0] = 1``, ``A.add(1)``, ``@A.register``."""
     roots: list[ast.expr] = []
     for node in _in_this_scope([statement]):
         match node:
@@ -92,7 +92,7 @@ def changed(statement: ast.stmt) -> set[str]:
 
 
 def changed_by_call(function: ast.stmt) -> set[str]:
-    """The names around a function or class that calling it may fill in or rebind."""
+    """Return the names around a function or class that calling it may fill in or rebind."""
     inner = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
     return set().union(*map(changed, inner)) & needed(function) | _declared_global(function)
 
@@ -102,7 +102,9 @@ def _declared_global(function: ast.AST) -> set[str]:
 
 
 def called_helpers(statement: ast.stmt, helpers: Mapping[str, ast.stmt]) -> list[ast.stmt]:
-    """The ``helpers`` that it calls or is decorated with as it runs, and those that they name."""
+    """Return the ``helpers`` that it calls or is decorated with as it runs, and those that they
+    name.
+    """
     scope = _in_this_scope([statement])
     callees = [node.func for node in scope if isinstance(node, ast.Call)]
     members = statement.body if isinstance(statement, ast.ClassDef) else []
@@ -114,7 +116,9 @@ def called_helpers(statement: ast.stmt, helpers: Mapping[str, ast.stmt]) -> list
 
 
 def effects(statement: ast.stmt, helpers: Mapping[str, ast.stmt]) -> tuple[set[str], set[str]]:
-    """The names that running it may fill in, and those that it may rebind, also by way of calls."""
+    """Return the names that running it may fill in, and those that it may rebind, also by way of
+    calls.
+    """
     called = called_helpers(statement, helpers)
     filled = changed(statement).union(*map(changed_by_call, called))
     for node in _in_this_scope([statement]):
@@ -125,7 +129,7 @@ def effects(statement: ast.stmt, helpers: Mapping[str, ast.stmt]) -> tuple[set[s
 
 
 def outer_references(statement: ast.AST) -> list[ast.Name]:
-    """Every mention of a name that belongs to the scope around it, not to one inside it."""
+    """Return every mention of a name that belongs to the scope around it, not to one inside it."""
     found = []
 
     def visit(scope: list[ast.AST], local: set[str], enclosing: set[str]) -> None:
@@ -157,7 +161,7 @@ def needed(*nodes: ast.AST) -> set[str]:
 
 
 def evaluated_at_once(statement: ast.stmt) -> Iterator[ast.Name]:
-    """The names that must exist when it runs. The bodies of its functions run later."""
+    """Yield the names that must exist when it runs. The bodies of its functions run later."""
     for node in _in_this_scope([statement]):
         if isinstance(node, ast.Name):
             yield node
@@ -173,7 +177,7 @@ def needed_at_once(statement: ast.stmt) -> set[str]:
 
 
 def member_references(statement: ast.AST, owners: set[str]) -> list[ast.Attribute]:
-    """Every ``owner.member`` in it, where the owner is ``self``, ``cls`` or the class."""
+    """Return every ``owner.member`` in it, where the owner is ``self``, ``cls`` or the class."""
     found = []
     for node in ast.walk(statement):
         match node:
@@ -187,7 +191,7 @@ def member_references(statement: ast.AST, owners: set[str]) -> list[ast.Attribut
 
 
 def form(statement: ast.AST, *, without: Collection[str] = ()) -> str:
-    """Equal for statements that differ only in layout, comments, docstrings and these fields."""
+    """Return a text that layout, comments, docstrings and these fields do not change."""
     kind = type(statement).__name__
     fields = {name: getattr(statement, name, None) for name in statement._fields}
     if isinstance(statement, Function | ast.ClassDef) and ast.get_docstring(statement) is not None:
@@ -205,5 +209,5 @@ def form(statement: ast.AST, *, without: Collection[str] = ()) -> str:
 
 
 def behaviour(statement: ast.AST) -> str:
-    """Its form, apart from type annotations."""
+    """Return its form, apart from type annotations."""
     return form(statement, without=("annotation", "returns", "type_params"))

@@ -116,7 +116,7 @@ class Comparison:
 
 
 def _providers(body: Sequence[ast.stmt], pinned: set[str]) -> dict[str, list[ast.stmt]]:
-    """For each name, the statements that bind it or fill it in."""
+    """Map each name to the statements that bind it or fill it in."""
     found: dict[str, list[ast.stmt]] = {}
     helpers = {s.name: s for s in body if isinstance(s, Function | ast.ClassDef)}
     helpers = {name: node for name, node in helpers.items() if name not in pinned}
@@ -144,7 +144,7 @@ def _stands_alone(body: Sequence[ast.stmt]) -> bool:
 
 
 def one_name_each(body: Iterable[ast.stmt]) -> list[ast.stmt]:
-    """The same statements, with an import of several names split into several imports."""
+    """Return the same statements, with an import of several names split into several imports."""
     result: list[ast.stmt] = []
     for node in body:
         if isinstance(node, ast.Import):
@@ -160,7 +160,10 @@ def one_name_each(body: Iterable[ast.stmt]) -> list[ast.stmt]:
 def on_offer(
     candidate: ast.Module, file: Sequence[ast.stmt], target: Target, name: str
 ) -> list[ast.stmt]:
-    """The candidate's top-level statements that could be brought. Its demo is not among them."""
+    """Return the candidate's top-level statements that could be brought.
+
+    Its demo is not among them.
+    """
     in_file = names.bound(*file)
     offered, stars = [], []
     for node in one_name_each(candidate.body):
@@ -187,7 +190,7 @@ def on_offer(
 
 
 def _is_demo(node: ast.stmt, candidate: ast.Module, target: Target) -> bool:
-    """Whether it tries the target out, as opposed to filling a table with its results."""
+    """Tell whether it tries the target out, as opposed to filling a table with its results."""
     helpers = {s.name: s for s in candidate.body if isinstance(s, Function)}
     helpers.pop(target.parts[0], None)
     called = names.called_helpers(node, helpers)
@@ -201,7 +204,9 @@ def _is_demo(node: ast.stmt, candidate: ast.Module, target: Target) -> bool:
 
 
 def set_up_statements(offered: Sequence[ast.stmt], file: Sequence[ast.stmt]) -> list[ast.stmt]:
-    """Those that set up a library or the interpreter, such as ``sys.setrecursionlimit(10**6)``."""
+    """Return the statements that set up a library or Python, such as
+    ``sys.setrecursionlimit(10**6)``.
+    """
     imported = names.bound(*(node for node in offered if isinstance(node, Import)))
     found: list[ast.stmt] = []
     for node in offered:
@@ -240,7 +245,7 @@ def self_registering(offered: Sequence[ast.stmt], file: Sequence[ast.stmt]) -> l
 
 
 def needs_lazy_annotations(brought: Sequence[ast.stmt], candidate: ast.Module) -> bool:
-    """Whether it has the future import, and an annotation that may not work without it."""
+    """Tell whether it has the future import, and an annotation that may not work without it."""
     imports = [node for node in one_name_each(candidate.body) if isinstance(node, ast.ImportFrom)]
     if not any(n.module == "__future__" and n.names[0].name == "annotations" for n in imports):
         return False
@@ -269,7 +274,7 @@ def _is_own_module(node: ast.ImportFrom, target: Target) -> bool:
 def _spell_out(
     stars: list[ast.ImportFrom], unbound: set[str], in_file: set[str], name: str
 ) -> list[ast.stmt]:
-    """Imports by name in place of ``import *``, which could rebind anything."""
+    """Return imports by name in place of ``import *``, which could rebind anything."""
     origins = {}
     for star in stars:
         if not star.level and star.module in _HARMLESS_MODULES:

@@ -32,6 +32,6 @@ def expression(text: str) -> ast.expr | None:
 
 
 def check_compiles(tree: ast.Module, name: str) -> None:
-    """Some syntax errors, such as a stray ``return``, are found only now."""
+    """Raise the syntax errors that parsing misses, such as a stray ``return``."""
     with _alone_and_quiet():
         compile(tree, name, "exec", dont_inherit=True)

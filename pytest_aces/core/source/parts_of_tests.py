@@ -52,7 +52,7 @@ class TestParts:
         self._text = functools.cache(self._code)
 
     def own(self, test: str) -> Part | None:
-        """Its function, which may be inherited from a class in another file."""
+        """Return its function, which may be inherited from a class in another file."""
         target = Target.from_id(self.made_of(test)[0])
         source = self.source(target.path)
         found = source.definitions(target.parts) if source else []
@@ -69,11 +69,11 @@ class TestParts:
         return tuple(f"{path}::{'.'.join(parts[:n])}" for n in range(len(parts), 0, -1)) or ("",)
 
     def parts(self, test: str, *, with_marks: bool = True) -> list[Part]:
-        """Its own function comes first. Without marks, its table of cases is left out."""
+        """Return the test's parts, its own function first. Without marks, its table is left out."""
         return self._parts(self.own(test), self.made_of(test)[1:], with_marks)
 
     def of(self, test: str) -> str:
-        """The text of its parts in its own file."""
+        """Return the text of its parts in its own file."""
         parts = self.parts(test)
         return "\n".join(self._text(part) for part in parts if part.path == parts[0].path)
 
@@ -100,7 +100,7 @@ class TestParts:
         return found
 
     def _imported_by(self, path: str) -> dict[ast.AST, str]:
-        """The file, and the tests' own modules that it imports."""
+        """Return the file, and the tests' own modules that it imports."""
         found, paths = dict[ast.AST, str](), [path]
         for name in paths:
             if source := self.source(name):
@@ -130,7 +130,7 @@ def is_mark(decorator: ast.expr) -> bool:
 
 
 def _words(node: ast.stmt, with_marks: bool) -> frozenset[str]:
-    """A fixture is named by an argument or a string, and a member by an attribute."""
+    """Return what it names: a fixture by an argument or a string, and a member by an attribute."""
     marks = [] if with_marks else list(filter(is_mark, getattr(node, "decorator_list", ())))
     found = set()
     for child in (child for child in ast.iter_child_nodes(node) if child not in marks):
@@ -152,7 +152,7 @@ def _binders(scope: Scope) -> dict[str, list[ast.stmt]]:
 
 
 def _may_import(node: ast.AST, path: str) -> Iterator[str]:
-    """Any folder above the file may be on ``sys.path``."""
+    """Yield the files that it may import. Any folder above it may be on ``sys.path``."""
     folders, modules = list(PurePosixPath(path).parents), []
     if isinstance(node, ast.Import):
         modules = [alias.name for alias in node.names]

@@ -27,7 +27,7 @@ def laid_out(pieces: Sequence[Piece], newline: str) -> str:
 
 
 def pasted(file: Source, pieces: Sequence[Piece]) -> bytes:
-    """The file with these pieces at its end, and their imports at its top."""
+    """Return the file with these pieces at its end, and their imports at its top."""
     body = file.tree.body
     if not body:
         return _encoded(file, file.text + (file.newline if file.text else ""), pieces)

@@ -27,13 +27,16 @@ def is_foreign_folder(path: str) -> bool:
 
 
 def is_own(root: Path, path: str) -> bool:
-    """Not part of an environment or a cache, which git may not have been told to ignore."""
+    """Tell whether it lies outside environments and caches, which git may not ignore."""
     folders = PurePosixPath(path).parents[:-1]
     return not any(is_foreign_folder(str(root / folder)) for folder in folders)
 
 
 def own_files(root: Path, *, hidden: bool = False) -> Iterator[Path]:
-    """``hidden`` also looks in the folders whose name starts with a dot."""
+    """Yield the project's files.
+
+    ``hidden`` also looks in the folders whose name starts with a dot.
+    """
     for folder, folders, files in os.walk(root):
         shown = (name for name in folders if hidden or not name.startswith("."))
         folders[:] = sorted(f for f in shown if not is_foreign_folder(os.path.join(folder, f)))
@@ -41,12 +44,12 @@ def own_files(root: Path, *, hidden: bool = False) -> Iterator[Path]:
 
 
 def repository_of(root: Path) -> Path:
-    """The top of the git repository that holds it, or else itself."""
+    """Return the top of the git repository that holds it, or else itself."""
     return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
 
 
 def is_mentioned(word: str, root: Path, *, apart_from: Path | None = None) -> bool:
-    """Whether another Python file of the project has this word in it."""
+    """Tell whether another Python file of the project has this word in it."""
     pattern = re.compile(rb"(?<!\w)%b(?!\w)" % re.escape(word.encode()))
     for path in own_files(root):
         if path.suffix == ".py" and path != apart_from:
@@ -64,6 +67,6 @@ def is_test_file(path: str) -> bool:
 
 
 def is_test_side(path: str) -> bool:
-    """Whether it is there for the tests, and not what they test."""
+    """Tell whether it is there for the tests, and not what they test."""
     *folders, name = PurePosixPath(path).parts
     return is_test_file(path) or name == "conftest.py" or not {"test", "tests"}.isdisjoint(folders)

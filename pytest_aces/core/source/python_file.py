@@ -25,12 +25,12 @@ MAX_DEPTH = 150
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their endings. Unlike ``str.splitlines``, a form feed ends none."""
+    """Return lines with their endings. Unlike ``str.splitlines``, a form feed ends none."""
     return io.StringIO(text, newline="").readlines()
 
 
 def decode(data: bytes, name: str) -> tuple[str, str]:
-    """The text of a Python file, with its line endings as they are, and its encoding."""
+    """Return the text of a Python file, with its line endings as they are, and its encoding."""
     try:
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         return data.decode(encoding), encoding
@@ -104,7 +104,7 @@ class Source:
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def span(self, node: ast.stmt) -> range:
-        """Its lines, from 0, with decorators and any comments that end its body."""
+        """Return its lines, from 0, with decorators and any comments that end its body."""
         start, stop = node.lineno - 1, node.end_lineno or node.lineno
         if decorators := getattr(node, "decorator_list", None):
             start = decorators[0].lineno - 1
@@ -120,7 +120,7 @@ class Source:
         return range(start, stop)
 
     def offsets(self, node: ast.expr | ast.stmt | ast.keyword | ast.pattern) -> tuple[int, int]:
-        """Of its start and end in ``text``. The parser counts bytes."""
+        """Return the offsets of its start and end in ``text``. The parser counts bytes."""
         start, end = (
             self.line_starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
             for line, column in (
@@ -138,7 +138,7 @@ class Source:
         return [0, *itertools.accumulate(map(len, self.lines))]
 
     def start_with_comments(self, node: ast.stmt, previous: ast.stmt | None) -> int:
-        """Its first line, or that of the comments directly above it."""
+        """Return its first line, or that of the comments directly above it."""
         start = self.span(node).start
         floor = self.span(previous).stop if previous else 0
         while start > floor and self.lines[start - 1].lstrip().startswith("#"):
@@ -147,7 +147,7 @@ class Source:
         return start or self.span(node).start
 
     def scopes(self, classes: Sequence[str]) -> list[Scope]:
-        """The module, or every definition of the nested class that ``classes`` names."""
+        """Return the module, or every definition of the nested class that ``classes`` names."""
         found: list[Scope] = [self.tree]
         for name in classes:
             found = [
@@ -175,12 +175,14 @@ class Source:
         raise AcesError(f"{self.name} defines no {target.qualname}.{hint}")
 
     def implementation(self, target: Target) -> Function:
-        """The definition that speaks for the target: not an overload, nor a setter."""
+        """Return the definition that speaks for the target: not an overload, nor a setter."""
         found = self.resolve(target)
         return next((node for node in reversed(found) if role(node) == "main"), found[-1])
 
     def definition_digest(self, target: Target) -> str:
-        """Changes with the target's own text, and not with the rest of the file."""
+        """Return a digest that changes with the target's own text, and not with the rest of the
+        file.
+        """
         lines = (self.lines[i].rstrip() for node in self.resolve(target) for i in self.span(node))
         return digest("\n".join(lines).encode())
 
@@ -190,7 +192,7 @@ class Source:
 
 @lru_cache(maxsize=32)
 def shared_source(data: bytes, name: str) -> Source:
-    """For a file that several stages read in turn. None may change the tree."""
+    """Parse a file once for several stages. None of them may change the tree."""
     return Source.from_bytes(data, name)
 
 
@@ -206,7 +208,7 @@ def functions_in(scope: Scope, prefix: str = "") -> dict[str, list[Function]]:
 
 
 def statements(parent: ast.AST) -> Iterator[ast.stmt]:
-    """The statements of one scope, also those under ``if``, ``try`` and the like."""
+    """Yield the statements of one scope, also those under ``if``, ``try`` and the like."""
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, ast.stmt):
             yield node
@@ -215,7 +217,7 @@ def statements(parent: ast.AST) -> Iterator[ast.stmt]:
 
 
 def statements_within(functions: Sequence[Function]) -> list[ast.stmt]:
-    """Every statement of their bodies, however deep. Tracing numbers them in this order."""
+    """Return every statement of their bodies, however deep. Tracing numbers them in this order."""
     return [
         node
         for function in functions
@@ -226,7 +228,7 @@ def statements_within(functions: Sequence[Function]) -> list[ast.stmt]:
 
 
 def header(node: ast.AST) -> Iterator[ast.AST]:
-    """Its children, apart from the statements that it holds and its annotations."""
+    """Yield its children, apart from the statements that it holds and its annotations."""
     for field, value in ast.iter_fields(node):
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.ExceptHandler | ast.match_case):
@@ -245,12 +247,12 @@ def parameter_defaults(arguments: ast.arguments) -> list[tuple[str, ast.expr]]:
 
 
 def is_docstring(statement: ast.stmt) -> bool:
-    """Or another constant that stands alone, such as ``...``."""
+    """Tell whether it is a docstring, or another constant that stands alone, such as ``...``."""
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 def role(node: Function) -> str:
-    """``overload``, an accessor such as ``setter``, or ``main``."""
+    """Return ``overload``, an accessor such as ``setter``, or ``main``."""
     for decorator in node.decorator_list:
         match decorator:
             case ast.Name(id="overload") | ast.Attribute(attr="overload"):

@@ -55,7 +55,7 @@ class Rewrite:
         ]
 
     def with_edits(self, edits: Collection[int]) -> bytes:
-        """The whole file. It need not compile."""
+        """Return the whole file. It need not compile."""
         newline, body = self._old.newline, []
         for index, (was, now) in enumerate(self._pairs):
             if index not in edits:
@@ -80,7 +80,7 @@ def can_be_taken_apart(source: Source, target: Target) -> bool:
 
 
 def _head(source: Source, function: Function) -> list[str]:
-    """Its decorators, signature and docstring."""
+    """Return its decorators, signature and docstring."""
     first = function.body[0]
     stop = first.end_lineno if is_docstring(first) else source.span(first).start
     lines = source.lines[source.span(function).start : stop]
@@ -108,7 +108,7 @@ def _body(source: Source, function: Function) -> list[Line]:
 
 
 def _form(code: str) -> str:
-    """A header is completed to a statement, so that it can be parsed."""
+    """Return a line's form. A header is completed to a statement, so that it can be parsed."""
     for start, end in (
         ("", ""),
         ("", " pass"),
@@ -129,7 +129,7 @@ def _aligned(before: list[Line], after: list[Line]) -> Iterator[tuple[Line | Non
 
 
 def _paired(old: list[Line], new: list[Line]) -> Iterator[tuple[Line | None, Line | None]]:
-    """Around the two lines that are most alike, so that a comment stays with its statement."""
+    """Pair lines around the two that are most alike, so that a comment stays with its statement."""
     if len(old) == len(new) and all(a.form == b.form for a, b in zip(old, new, strict=True)):
         yield from zip(old, new, strict=True)
     elif not (old and new):
@@ -170,7 +170,7 @@ def _with_old_names(old: Source, new: Source, target: Target) -> Source:
 
 
 def _locals(function: Function) -> set[str]:
-    """Those that are only ever written as plain names, so that renaming them is safe."""
+    """Return the locals that are only ever written as plain names, so that renaming is safe."""
     nodes = list(ast.walk(function))
     stored = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     declared = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
@@ -178,7 +178,7 @@ def _locals(function: Function) -> set[str]:
 
 
 def _assignments(function: Function, own: set[str]) -> Iterator[tuple[str, list[str]]]:
-    """For each, its text with the locals left blank, and the names that it binds."""
+    """Yield each assignment's text with the locals left blank, and the names that it binds."""
     for node in ast.walk(function):
         match node:
             case ast.Assign([bound], value) | ast.AnnAssign(bound, _, ast.expr() as value):

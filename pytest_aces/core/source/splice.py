@@ -86,7 +86,7 @@ class _Splice:
         self.pairs, self.extra = self._pair(found)
 
     def _pair(self, found: list[Function]) -> tuple[dict[Function, list[Function]], list[Function]]:
-        """What stands in for each old definition, and the accessors that are new."""
+        """Return what stands in for each old definition, and the accessors that are new."""
         pairs: dict[Function, list[Function]] = {}
         extra, overloads = [], []
         for kind in dict.fromkeys(map(role, found)):
@@ -220,7 +220,7 @@ class _Splice:
         return any(word in words(part) for part in _without(self.file.tree.body, skipped))
 
     def _bring_lazy_import(self, edits: Edits) -> None:
-        """It must be the first statement."""
+        """Add the future import, which must be the first statement."""
         body = self.file.tree.body
         place = int(ast.get_docstring(self.file.tree) is not None)
         edits.insert_statement(body, place, [_LAZY_IMPORT], is_definition=False)
@@ -318,14 +318,14 @@ def _looks_like_method(node: ast.stmt) -> bool:
 
 
 def _global_words(node: ast.stmt) -> set[str]:
-    """The globals that it mentions, also in strings such as those of ``__all__``."""
+    """Return the globals that it mentions, also in strings such as those of ``__all__``."""
     strings = (child.value for child in ast.walk(node) if isinstance(child, ast.Constant))
     exported = {s for s in strings if isinstance(s, str)} if "__all__" in names.bound(node) else ()
     return names.needed(node).union(exported)
 
 
 def _without(body: Sequence[ast.stmt], skipped: set[ast.stmt]) -> list[ast.stmt]:
-    """The statements other than ``skipped``, with the classes around those opened up."""
+    """Return the statements other than ``skipped``, with the classes around those opened up."""
     parts: list[ast.stmt] = []
     for node in body:
         if isinstance(node, ast.ClassDef) and skipped.intersection(ast.walk(node)) - {node}:

@@ -28,12 +28,12 @@ class TargetFile:
         )
 
     def with_definition(self, data: bytes, name: str) -> Spliced:
-        """The file with the target as ``data`` defines it. Messages call that ``name``."""
+        """Return the file with the target as ``data`` defines it. Messages call that ``name``."""
         return splice(self.source, self.target, data, name, self._is_mentioned)
 
 
 def mutation_scope(root: Path, typed: str) -> list[Target]:
-    """What ``--aces-mutate`` names. A target without a name stands for its whole file."""
+    """Return what ``--aces-mutate`` names. A target without a name stands for its whole file."""
     if "::" in typed:
         return [TargetFile(root, Target.parse(typed, root)).target]
     path = relative_path(typed, root)

@@ -22,7 +22,7 @@ class Version:
         self.source = functools.cache(self._source)
 
     def __or__(self, overlay: Overlay) -> Version:
-        """With these files on top. The others are not parsed again."""
+        """Return the version with these files on top. The others are not parsed again."""
         return Version(self.root, self.overlay | overlay, self)
 
     def read(self, path: str) -> bytes | None:
@@ -35,7 +35,7 @@ class Version:
             return None
 
     def text(self, path: str) -> str:
-        """For showing. It is empty for a file that is missing or binary."""
+        """Return a file's text for showing. It is empty if the file is missing or binary."""
         source, data = self.source(path), self.read(path) or b""
         return source.text if source else "" if b"\0" in data else data.decode(errors="replace")
 

@@ -100,7 +100,7 @@ def read_baseline(path: Path, *, must_exist: bool = False) -> Baseline:
 
 @contextlib.contextmanager
 def editing_baseline(root: Path, path: Path) -> Iterator[Baseline]:
-    """The baseline as it is now, which is written back after the block."""
+    """Give the baseline as it is now, which is written back after the block."""
     with locked(root):
         yield (baseline := read_baseline(path))
         write_document(

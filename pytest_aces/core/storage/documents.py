@@ -33,7 +33,7 @@ def reading(
 
 
 def read_document(path: Path, kind: type[T], version: int) -> T:
-    """For the files that users commit, merge and edit: the answers and the baseline."""
+    """Read a file that users commit, merge and edit: the answers or the baseline."""
     with reading(path, version, data=read_bytes(path, str(path))) as content:
         document: Any = load(kind, content)
         _check_keys(content, {"format": version, **dataclasses.asdict(document)})
@@ -41,7 +41,7 @@ def read_document(path: Path, kind: type[T], version: int) -> T:
 
 
 def _check_keys(given: Any, understood: Any) -> None:
-    """What lies under a misspelt key would be lost when the file is next written."""
+    """Raise on a misspelt key, since what lies under it would be lost at the next write."""
     if isinstance(given, dict):
         for key, value in given.items():
             if key not in understood:

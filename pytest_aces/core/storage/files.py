@@ -24,7 +24,10 @@ def read_bytes(path: Path, name: str) -> bytes:
 
 
 def read_entry(path: Path) -> bytes | None:
-    """A file as git sees it: a link is the path that it points to. None if there is neither."""
+    """Return a file as git sees it: a link is the path that it points to.
+
+    None if there is neither.
+    """
     try:
         if path.is_symlink():
             return os.fsencode(os.readlink(path))
@@ -34,7 +37,10 @@ def read_entry(path: Path) -> bytes | None:
 
 
 def make_entry(path: Path, data: bytes, mode: str | None, like: Path) -> None:
-    """A new file or link. It has the rights of ``like``, as far as git's ``mode`` leaves them."""
+    """Make a new file or link.
+
+    It has the rights of ``like``, as far as git's ``mode`` leaves them.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode == LINK:
         return path.symlink_to(os.fsdecode(data))
@@ -47,7 +53,7 @@ def make_entry(path: Path, data: bytes, mode: str | None, like: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the old bytes or the new, whenever we are killed. Links and modes are kept."""
+    """Write so that readers see the old bytes or the new, even if we are killed. Modes are kept."""
     path = Path(os.path.realpath(path))
     draft = path.with_name(f".{os.urandom(16).hex()}.tmp")
     try:
@@ -64,7 +70,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def remove(path: str) -> None:
-    """A file or a tree, also where a test took away its own permissions."""
+    """Remove a file or a tree, also where a test took away its own permissions."""
     with contextlib.suppress(OSError):
         if os.path.islink(path) or not os.path.isdir(path):
             return os.unlink(path)

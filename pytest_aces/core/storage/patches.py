@@ -44,7 +44,7 @@ class SavedPatch:
 
 
 def stamp(path: Path) -> str:
-    """Tells apart the contents of a file, a link, and neither."""
+    """Return a text that tells apart the contents of a file, a link, and neither."""
     data = read_entry(path)
     return "missing" if data is None else ("link " if path.is_symlink() else "") + digest(data)
 

@@ -20,7 +20,7 @@ def save_result(root: Path, result: TargetResult) -> None:
 
 
 def load_results(root: Path) -> tuple[list[TargetResult], list[str]]:
-    """Every saved result, and a sentence for each that cannot be read."""
+    """Return every saved result, and a sentence for each that cannot be read."""
     results, problems = [], []
     for path in sorted((root / STATE / "results").glob("*.json")):
         try:

@@ -16,14 +16,17 @@ from pytest_aces.core.target import STATE, Target
 
 
 def state_folder(root: Path) -> Path:
-    """It is made if it is missing."""
+    """Return the folder, and make it if it is missing."""
     if not (root / STATE / ".gitignore").exists():
         write_atomically(root / STATE / ".gitignore", b"*\n")
     return root / STATE
 
 
 def state_path(root: Path, kind: str, target: Target) -> Path:
-    """Where one kind of state is kept for a target. The digest keeps ``f`` and ``F`` apart."""
+    """Return where one kind of state is kept for a target.
+
+    The digest keeps ``f`` and ``F`` apart.
+    """
     return root / STATE / kind / f"{target.qualname[:100]}-{digest(target.id.encode())[:12]}.json"
 
 

@@ -14,7 +14,7 @@ from pytest_aces.core.storage.files import make_entry, remove
 
 
 def write_overlay(root: Path, overlay: Overlay) -> None:
-    """The new files are made aside first. After that there are only moves, which can be undone."""
+    """Write all the files or none. They are made aside first, and then only moved."""
     aside, name = root / f".aces-applying-{os.urandom(6).hex()}", ""
     present = [name for name in overlay.files if _is_entry(root, name)]
     written = {name: data for name, data in overlay.files.items() if data is not None}
@@ -41,13 +41,13 @@ def write_overlay(root: Path, overlay: Overlay) -> None:
 
 
 def drop_bytecode(path: Path) -> None:
-    """Python would take it for fresh after an edit of the same size in the same second."""
+    """Delete its bytecode, which would pass for fresh after a quick edit of the same size."""
     with contextlib.suppress(OSError):
         Path(importlib.util.cache_from_source(str(path))).unlink()
 
 
 def _is_entry(root: Path, name: str) -> bool:
-    """Not what lies behind a link, which the overlay may replace with a folder."""
+    """Tell whether it is there itself, and not behind a link that the overlay may replace."""
     is_behind_link = any((root / folder).is_symlink() for folder in Path(name).parents[:-1])
     return not is_behind_link and ((root / name).is_symlink() or (root / name).is_file())
 
@@ -60,7 +60,7 @@ def _inside(root: Path, name: str) -> Path:
 
 
 def _put(new: Path, path: Path, backup: Path, undo: contextlib.ExitStack) -> None:
-    """A file that is there is never missing, not even for a moment."""
+    """Put a file in place, so that one which is there is never missing, not even for a moment."""
     if not (path.is_symlink() or path.is_file()):
         return _move(new, path, undo)
     backup.parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +70,6 @@ def _put(new: Path, path: Path, backup: Path, undo: contextlib.ExitStack) -> Non
 
 
 def _move(source: Path, target: Path, undo: contextlib.ExitStack) -> None:
-    """It makes the folders that it needs, and removes those that it leaves empty."""
+    """Move a file, making the folders that it needs and removing those that it leaves empty."""
     os.renames(source, target)
     undo.callback(os.renames, target, source)

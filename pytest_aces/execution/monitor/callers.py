@@ -39,7 +39,7 @@ def database_file(database: Any) -> tuple[str, bool]:
 
 
 def caller_frame(depth: int) -> Any:
-    """None where C code is the caller."""
+    """Return the caller's frame, or None where C code is the caller."""
     try:
         return sys._getframe(depth + 1)
     except ValueError:

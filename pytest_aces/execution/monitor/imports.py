@@ -88,7 +88,7 @@ class Imports:
         sys.path[:] = map(self.in_copy, sys.path)
 
     def in_copy(self, path: str) -> str:
-        """Where the tests find one of the project's files or folders."""
+        """Return where the tests find one of the project's files or folders."""
         journal, plan = self._journal, self._journal.plan
         real_path = os.path.realpath(path)
         if plan.root == plan.project or not path or not journal.is_project_code(real_path):
@@ -102,7 +102,10 @@ class Imports:
         bytecode: str | None,
         rewrite: Rewrite | None = None,
     ) -> CodeType | None:
-        """The code for a file. ``usual`` gets it in Python's or pytest's way, from ``bytecode``."""
+        """Return the code for a file.
+
+        ``usual`` gets it in Python's or pytest's way, from ``bytecode``.
+        """
         name, source = self._load(path, may_trace=True)
         if is_traced := name is not None and self._is_traced(name):
             self._with_look_ups.add(os.path.realpath(path))
@@ -128,7 +131,7 @@ class Imports:
                     self.tracer.follow(code.co_filename, name, source)
 
     def _run_script(self, path: str) -> None:
-        """Python is about to run this file, with no import. Run the overlay's bytes instead."""
+        """Run the overlay's bytes in place of a file that Python is about to run with no import."""
         if (source := self._load(path)[1]) is not None:
             main = sys.modules["__main__"]
             main.__file__ = path
@@ -136,7 +139,9 @@ class Imports:
             sys.exit()
 
     def _load(self, path: str, *, may_trace: bool = False) -> tuple[str | None, bytes | None]:
-        """The file's name if it is the project's, and the bytes that stand in for it, if any."""
+        """Return the file's name if it is the project's, and the bytes that stand in for it, if
+        any.
+        """
         journal, real_path = self._journal, os.path.realpath(path)
         self.before_import(real_path)
         if not journal.has_begun:
@@ -170,7 +175,7 @@ class Imports:
         return bool(self.tracer and self.tracer.wants(name) and not self._journal.plan.by_lines)
 
     def _check_for_copy(self, module: str, path: str) -> None:
-        """The tests may import an installed copy of the project, which no overlay reaches."""
+        """Report an installed copy of the project, which no overlay reaches."""
         journal = self._journal
         if path.startswith(journal.plan.installed):
             stem = module.replace(".", "/")
@@ -181,7 +186,7 @@ class Imports:
     def _compile(
         self, source: bytes, path: str, name: str | None, rewrite: Rewrite | None
     ) -> CodeType:
-        """Each file is compiled once for all workers, away from the user's ``__pycache__``."""
+        """Compile each file once for all workers, away from the user's ``__pycache__``."""
         is_traced = name is not None and self._is_traced(name)
         detail = is_traced and self.tracer and self.tracer.detailed_in(name or "")
         how = f"{sys.version} {sys.flags.optimize} {bool(rewrite)} {detail} {path}\0"

@@ -37,7 +37,10 @@ class Journal:
         return self._events >= 0
 
     def send(self, *event: Any) -> None:
-        """One line for each event, which survives a crash. ``supervisor.transcript`` reads them."""
+        """Write an event as one line, which survives a crash.
+
+        ``supervisor.transcript`` reads them.
+        """
         if not self.has_begun:
             return
         try:
@@ -53,13 +56,13 @@ class Journal:
         self.send("mark", word)
 
     def depend(self, kind: str, subject: str = "", *, is_shared: bool = False) -> None:
-        """``is_shared`` is for what later tests get too, such as an imported module."""
+        """Note an input. ``is_shared`` is for what later tests get too, such as a module."""
         if (name := f"{kind}:{subject}") not in self.inputs:
             self.inputs.add(name)
             self.send("input", name, is_shared)
 
     def escape(self) -> None:
-        """Something may have used the project on disk where it should have used the overlay."""
+        """Note that something may have used the project on disk in place of the overlay."""
         self.send("escaped", self.culprit() or "")
 
     def use_outside(self) -> None:
@@ -99,7 +102,7 @@ class Journal:
         return found
 
     def culprit(self) -> str | None:
-        """On whose behalf this runs.
+        """Return on whose behalf this runs.
 
         That is the project's module that is being imported, or else "" for its functions. It is
         None for what a library does by itself, such as looking for its token as it is imported.
@@ -120,7 +123,9 @@ class Journal:
         return found
 
     def relative(self, path: str) -> str:
-        """From the rootdir if it lies in the project or its copy, and otherwise as it is."""
+        """Return the path from the rootdir if it lies in the project or its copy, or
+        else as it is.
+        """
         for root in (self.plan.root, self.plan.project):
             if (path + os.sep).startswith(root + os.sep):
                 return path[len(root) + 1 :].replace(os.sep, "/") or "."
@@ -135,11 +140,13 @@ class Journal:
         return lies_in(path, self.plan.top) and not path.startswith(self.plan.installed)
 
     def is_private(self, path: str) -> bool:
-        """Whether it belongs to the workers or to the kernel, so that no other run can see it."""
+        """Tell whether it belongs to the workers or to the kernel, so that no other run
+        can see it.
+        """
         return (path + os.sep).startswith((self._private, "/proc/", "/dev/", "/sys/"))
 
     def can_change(self, path: str) -> bool:
-        """Whether it may be different in another run with the same Python."""
+        """Tell whether it may be different in another run with the same Python."""
         if path.startswith(self.plan.installed) or self.relative(path) != path:
             return True
         return not (path.startswith(self.plan.standard) or self.is_private(path))

@@ -61,7 +61,7 @@ class Monitor(Journal):
         sys.addaudithook(audit)
 
     def begin(self) -> None:
-        """``plan`` is now complete."""
+        """Start to substitute and to report, now that ``plan`` is complete."""
         self.open()
         self.imports.begin()
         self._writes.begin()

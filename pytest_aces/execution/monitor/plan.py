@@ -83,7 +83,7 @@ class Plan:
 
 
 def first_plan(folder: str, project: str) -> Plan:
-    """For this interpreter, with no overlay and no containment."""
+    """Make a plan for this interpreter, with no overlay and no containment."""
     import site
     import sysconfig
 

@@ -137,7 +137,9 @@ class Reads:
         journal.depend("file" if is_measured else "exists", journal.relative(name))
 
     def _through_standard_library(self, frame: Any) -> tuple[list[str], Any]:
-        """The names of its functions from this frame outwards, and the frame that called them."""
+        """Return the names of its functions from this frame outwards, and the frame that called
+        them.
+        """
         plan, names = self._journal.plan, []
         while frame and frame.f_code.co_filename.startswith(("<frozen ", *plan.standard)):
             if frame.f_code.co_filename.startswith(plan.installed):
@@ -159,7 +161,7 @@ class Reads:
         machinery.FileFinder.find_spec = find_spec  # type: ignore[method-assign,assignment]
 
     def _searched(self, folder: str) -> str | None:
-        """The folder's name, unless it is one whose modules are known by their versions."""
+        """Return the folder's name, unless it is one whose modules are known by their versions."""
         if folder not in self._folders:
             journal, path = self._journal, (absolute(folder) or "") + os.sep
             is_open = journal.can_change(path) and not path.startswith(journal.plan.installed)

@@ -50,7 +50,7 @@ class Spawns:
         }
 
     def follow(self, popen: Any) -> None:
-        """A test may hand Python an environment of its own, or have cleared ours."""
+        """Get the monitor into a Python that a test starts with other variables, or with none."""
         usual, boot = popen.__init__, self._journal.plan.boot
         temp = {"TMPDIR": os.path.join(self._journal.plan.folder, "tmp")}
 
@@ -67,7 +67,7 @@ class Spawns:
         popen.__init__ = with_boot
 
     def _wrap_multiprocessing(self) -> None:
-        """It starts its children without an audit event."""
+        """Watch multiprocessing, which starts its children without an audit event."""
         if os.name == "posix":
             module: Any = __import__("_posixsubprocess")
             usual = module.fork_exec
@@ -135,7 +135,9 @@ class Spawns:
         return self._journal.plan.boot in path.split(os.pathsep)
 
     def _may_reach_project(self, words: list[str], text: bytes, may_shed: bool) -> bool:
-        """From the copy, by an absolute path or through an editable install."""
+        """Tell whether it may leave the copy, by an absolute path or through an
+        editable install.
+        """
         plan = self._journal.plan
         if not plan.changed:
             return False
@@ -169,7 +171,7 @@ def _scripts() -> list[str]:
 
 
 def _script(path: str) -> bytes:
-    """Its text, if it is a script."""
+    """Return its text, if it is a script."""
     try:
         text = read_bytes(path) if os.stat(path).st_size <= _LARGEST_SCRIPT else b""
     except OSError:
@@ -190,7 +192,7 @@ def _found(words: list[str], env: Mapping[Any, Any]) -> str:
 
 
 def _is_our_python(words: list[str], env: Mapping[Any, Any]) -> bool:
-    """Whether it starts this interpreter, with no flag that keeps the monitor from loading."""
+    """Tell whether it starts this interpreter, with no flag that keeps the monitor from loading."""
     program = _found(words, env)
     if shebang := os.fsdecode(_script(program).partition(b"\n")[0][2:]).split():
         program, words = shebang[0], shebang

@@ -67,7 +67,7 @@ class Tracer:
         return sorted(key for key in self._detailed if key == "*" or key.startswith(f"{name}::"))
 
     def tree(self, source: bytes, path: str, name: str) -> ast.Module:
-        """The file's syntax tree with the look-ups. Every line keeps its number."""
+        """Return the file's syntax tree with the look-ups. Every line keeps its number."""
         tree = ast.parse(source, path)
         for qualname, nodes in functions_in(tree).items():
             function = f"{name}::{qualname}"

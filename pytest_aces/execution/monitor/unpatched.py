@@ -23,7 +23,7 @@ def _snapshot(module: ModuleType) -> Any:
 
 
 def _paths_on(system: Any) -> Any:
-    """A copy of ``os.path`` whose functions call ``system`` in place of ``os``."""
+    """Return a copy of ``os.path`` whose functions call ``system`` in place of ``os``."""
     paths = _snapshot(system.path)
     function_type: Any = type(_snapshot)
     homes = {id(vars(system.path)): vars(paths)}
@@ -53,7 +53,7 @@ def read_bytes(path: str) -> bytes:
 
 
 def write_bytes(path: str, data: bytes) -> None:
-    """Readers never see a part of it."""
+    """Write a file so that readers never see a part of it."""
     draft = f"{path}.{os.getpid()}"
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
     try:

@@ -57,7 +57,7 @@ class ClusterWorkers:
         self.size = sum(self._client.nthreads().values())
 
     def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
-        """If a worker dies, Dask runs the job again on another."""
+        """Run the job there. If a worker dies, Dask runs the job again on another."""
         try:
             future = self._client.submit(
                 _run_there, self._run_id, self._setup, self._landmarks, job, pure=False
@@ -91,7 +91,7 @@ class ClusterWorkers:
                 raise AcesError(f"The cluster at {self._address} has no workers.")
 
     def _check(self, root: str, digests: dict[str, str]) -> None:
-        """Cells from another version of the project would be wrong cells."""
+        """Raise if the worker has another version of the project, whose cells would be wrong."""
         for name, digest in sorted(digests.items()):
             if digest != content_digest(os.path.join(self._setup.root, name)):
                 raise AcesError(f"{name} differs on a cluster worker. Update its copy in {root}.")
@@ -130,7 +130,7 @@ def _run_there(
 
 
 def _localised(setup: Setup, landmarks: list[str]) -> Setup:
-    """The project is in the worker's current folder, or else at the same path as ours."""
+    """Find the project, in the worker's current folder or else at the same path as ours."""
     roots = (os.getcwd(), setup.root)
     root = next((r for r in roots if all(Path(r, name).exists() for name in landmarks)), None)
     if root is None:

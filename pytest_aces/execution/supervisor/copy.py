@@ -45,7 +45,10 @@ class Copy:
                 self._entries.update({self._named(path): False for path in beside})
 
     def hold(self, overlay: Overlay, writable: Iterable[str] = ()) -> None:
-        """``writable`` has absolute paths in the project that must not lie behind a link."""
+        """Make the copy hold the overlay.
+
+        ``writable`` has paths that must not lie behind a link.
+        """
         files = {self._named(name): name for name in overlay.files}
         for name in files:
             self._open_above(name)
@@ -100,7 +103,9 @@ class Copy:
             path.symlink_to(target, original.is_dir())
 
     def _open_above(self, name: str) -> None:
-        """Nothing may be written through a link, so a linked folder above it becomes a real one."""
+        """Make each linked folder above it a real one, since nothing may be written
+        through a link.
+        """
         for parent in reversed(Path(name).parents[:-1]):
             if self._entries.pop(parent.as_posix(), None) is not None:
                 children = [(parent / c.name).as_posix() for c in (self._top / parent).glob("*")]

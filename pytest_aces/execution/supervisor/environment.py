@@ -62,7 +62,7 @@ def revealed(setup: Setup, job: Job) -> dict[str, str]:
 
 
 def hash_seed(setup: Setup, seed: int) -> str:
-    """With one hash seed, sets have the same order for every candidate, on every machine."""
+    """Return the hash seed, with which sets have one order for every candidate on every machine."""
     return setup.hash_seed if setup.hash_seed and setup.hash_seed.isdigit() else str(seed)
 
 

@@ -24,7 +24,10 @@ class Workers(Protocol):
     size: int
 
     def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
-        """Any thread may call this. It waits for its turn, and says how many more tests ended."""
+        """Run the job when its turn comes, and say how many more tests ended.
+
+        Any thread may call.
+        """
 
     def close(self) -> None:
         """Stop what is running, and leave no process or file behind."""
@@ -52,7 +55,9 @@ class LocalWorkers:
         self._overlapped: set[Slot] = set()
 
     def run(self, job: Job, on_cells: Callable[[int], None]) -> Report:
-        """Tests that turn out to use something outside their worker get the machine alone."""
+        """Run the job, with the machine to itself if its tests use something outside
+        their worker.
+        """
         tests = repr(job.tests)
         if tests not in self._sharers and not job.is_open:
             with self._take(1) as slot:

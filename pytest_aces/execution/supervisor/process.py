@@ -39,14 +39,14 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_anew(path: Path, data: bytes) -> None:
-    """On ext4, overwriting a file starts a write to the disk, and a new file does not."""
+    """Write a new file. On ext4, overwriting one would start a write to the disk."""
     path.unlink(missing_ok=True)
     with open(path, "xb") as file:
         file.write(data)
 
 
 def python() -> list[str]:
-    """This interpreter, with flags such as ``-O`` and ``-W`` that change what tests do."""
+    """Return this interpreter, with flags such as ``-O`` and ``-W`` that change what tests do."""
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     return [sys.executable, *(flag for flag in flags if flag not in ("-I", "-E"))]
 
@@ -98,7 +98,7 @@ class Process:
         self._listener.start()
 
     def load(self, modules: Sequence[str]) -> None:
-        """It replies as it does when it has started."""
+        """Have it load more modules. It replies as it does when it has started."""
         self.preload.update(modules)
         (self._folder / "preload").write_text(" ".join(modules), "utf-8")
         self.order(keeper.WARM_UP)
@@ -114,7 +114,7 @@ class Process:
         self.order(keeper.RUN)
 
     def last_words(self) -> str:
-        """The last line of its standard error, which is then emptied."""
+        """Return the last line of its standard error, which is then emptied."""
         with open(self._log, "r+b") as file:
             file.seek(max(0, self._log.stat().st_size - 2000))
             lines = file.read().decode(errors="replace").strip().splitlines()
@@ -127,14 +127,17 @@ class Process:
             self._popen.stdin.write(letter)
 
     def reply(self, seconds: float) -> dict[str, Any] | None:
-        """None if there is none in time. The last one has ``ended``, the exit status."""
+        """Return the next reply, or None if none comes in time.
+
+        The last has ``ended``, the status.
+        """
         try:
             return self._replies.get(timeout=seconds)
         except queue.Empty:
             return None
 
     def close(self, *, is_serving: bool) -> None:
-        """A keeper cleans up on being asked. One that is still starting has nothing to clean."""
+        """End the keeper. It cleans up on being asked, unless it is still starting."""
         self.order(keeper.QUIT)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._popen.wait(10 if is_serving else 0)

@@ -113,7 +113,9 @@ class Slot:
             self._processes.popitem()[1].close(is_serving=True)
 
     def _attempt(self, job: Job, on_cells: Callable[[int], None]) -> tuple[Transcript, Cell | None]:
-        """What one process reported, and the cell for the step that it did not finish, if any."""
+        """Return what one process reported, and the cell for the step that it did not finish, if
+        any.
+        """
         machine = self._machine
         job, kind = self._ready(job, starts_late=False)
         if job.in_copy and _disturbs(job.overlay, self._processes[kind].inputs, self._setup.root):
@@ -201,7 +203,7 @@ class Slot:
     def _supervise(
         self, process: Process, job: Job, transcript: Transcript, on_cells: Callable[[int], None]
     ) -> tuple[dict[str, Any], float | None]:
-        """The keeper's word on how the job ended, and the limit that it overran, if any."""
+        """Return the keeper's word on how the job ended, and the limit that it overran, if any."""
         assert job.limits
         pid = steps = cells = 0
         overran, is_stopped = None, False
@@ -233,7 +235,9 @@ class Slot:
 
 
 def _disturbs(overlay: Overlay, inputs: frozenset[str], root: str) -> bool:
-    """Whether it changes something that pytest looked at while it started, such as its settings."""
+    """Tell whether it changes something that pytest looked at while it started, such as its
+    settings.
+    """
     for name, data in overlay.files.items():
         path, touched = PurePosixPath(name), {f"file:{name}"}
         for new in (p for p in (path, *path.parents) if not os.path.lexists(Path(root, p))):
@@ -247,7 +251,7 @@ def _disturbs(overlay: Overlay, inputs: frozenset[str], root: str) -> bool:
 
 
 def _must_move(job: Job, transcript: Transcript) -> bool:
-    """Whether the engine will run all of it again, so that going on would be a waste."""
+    """Tell whether the engine will run all of it again, so that going on would be a waste."""
     if transcript.report.seen(EVERYTHING).wants and job.may_ask:
         return True
     if job.in_copy or not transcript.has_escaped:
@@ -266,7 +270,7 @@ def _limit(limits: Limits, transcript: Transcript) -> float:
 
 
 def _shortened(job: Job, report: Report) -> Limits:
-    """A candidate that hangs on most tests must not cost the full limit for each."""
+    """Return shorter limits, so that a candidate which hangs on most tests costs little."""
     assert job.limits
     ended = {t: c.seconds for t, c in report.cells.items() if c.outcome is not Outcome.TIMEOUT}
     least = max(_LEAST_SECONDS, _SLOWDOWN * max(ended.values(), default=0))
@@ -291,7 +295,7 @@ def _cause_of_death(reply: dict[str, Any], transcript: Transcript, process: Proc
 
 
 def _seconds_waiting(pid: int) -> float:
-    """How long the process has been ready to run with no processor free. Linux knows."""
+    """Return how long the process has been ready to run with no processor free. Linux knows."""
     try:
         with open(f"/proc/{pid}/schedstat", "rb") as file:
             return int(file.read().split()[1]) / 1e9

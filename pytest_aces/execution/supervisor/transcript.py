@@ -211,7 +211,10 @@ class Transcript:
         self.steps += 1
 
     def _seen(self, culprit: str = "") -> list[Observations]:
-        """Where to note something that ``Journal.culprit`` did. A module's import affects all."""
+        """Return where to note something that ``Journal.culprit`` did.
+
+        A module's import affects all.
+        """
         is_local = culprit in ("", self.subject)
         subject = self.subject if is_local else EVERYTHING
         if subject not in self.report.observations:
@@ -229,7 +232,7 @@ class Transcript:
             self._by_fixture[fixture][1].add(name)
 
     def _finish(self, subject: str, fixtures: list[str], *, has_passed: bool) -> None:
-        """A test takes on what was seen of the shared fixtures that it uses."""
+        """End a step. A test takes on what was seen of the shared fixtures that it uses."""
         observations = self.report.observations
         for seen, inputs in (self._by_fixture[f] for f in fixtures if f in self._by_fixture):
             observations.setdefault(subject, Observations()).add(seen)

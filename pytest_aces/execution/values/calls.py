@@ -13,7 +13,10 @@ from pytest_aces.execution.values.inputs import call_text
 
 
 def to_replay(records_by_column: Iterable[Iterable[Mapping[str, Any]]], limit: int) -> list[str]:
-    """Distinct inputs that can be replayed. Each test has its first before any has a second."""
+    """Return distinct inputs that can be replayed.
+
+    Each test has its first before any has a second.
+    """
     by_column = [[r["input"] for r in records if r["replayable"]] for records in records_by_column]
     turns = (
         sorted(filter(None, turn), key=_simplest) for turn in itertools.zip_longest(*by_column)
@@ -27,7 +30,10 @@ def gather(
     values_by_row: Sequence[Mapping[str, Mapping[str, Any] | None]],
     documented: Mapping[str, Value] = MappingProxyType({}),
 ) -> tuple[Call, ...]:
-    """One call for each input that has a value. An input that no column passes is a probe."""
+    """Return one call for each input that has a value.
+
+    An input that no column passes is a probe.
+    """
     columns: dict[str, set[int]] = {}
     for column, inputs in enumerate(inputs_by_column):
         for text in inputs:

@@ -38,7 +38,7 @@ class _TooLargeError(Exception):
 
 
 def returned(result: object, changed: Sequence[object] = ()) -> ValueData | None:
-    """The value of a call that returned ``result`` and left those arguments ``changed``."""
+    """Return the value of a call that returned ``result`` and left those arguments ``changed``."""
     if (key := key_of(result)) is None:
         return None
     text = text_of(result)
@@ -49,13 +49,13 @@ def returned(result: object, changed: Sequence[object] = ()) -> ValueData | None
 
 
 def raised(error: BaseException) -> ValueData:
-    """Exceptions count as the same when their types do: the wording is rarely specified."""
+    """Describe an exception by its type alone, since the wording is rarely specified."""
     name = type(error).__name__
     return {"key": f"raise {name}", "text": name, "raised": True}
 
 
 def key_of(value: object, length: int = KEY_LENGTH) -> str | None:
-    """A string that is the same in any process for values that count as equal.
+    """Return a string that is the same in any process for values that count as equal.
 
     That follows ``==``, except that NaN equals NaN, floats are rounded, a bool is not a number,
     and objects are compared by their ``repr`` or, where they define none, by their attributes.
@@ -71,7 +71,7 @@ def key_of(value: object, length: int = KEY_LENGTH) -> str | None:
 
 
 def text_of(value: object) -> str:
-    """A short ``repr`` on one line, with no address in it."""
+    """Return a short ``repr`` on one line, with no address in it."""
     try:
         if _has_repr(value):
             text = _repr(value)

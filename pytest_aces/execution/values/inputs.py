@@ -57,17 +57,17 @@ def dump(args: Sequence[object], kwargs: Mapping[str, object]) -> str:
 
 
 def load(text: str) -> Arguments:
-    """Fresh arguments, with objects still sealed. Runs nothing; raises ValueError on rubbish."""
+    """Return fresh arguments, with objects still sealed. It runs nothing, and rubbish raises."""
     return _load(_SEALED, text)
 
 
 def unseal(text: str) -> Arguments:
-    """Fresh arguments to call the target with. This unpickles, so it belongs in a worker."""
+    """Return fresh arguments to call the target with. This unpickles, so it belongs in a worker."""
     return _load(_OPENED, text)
 
 
 def is_plain(text: str) -> bool:
-    """Whether the input holds only built-in data. In a string, the quotes would be escaped."""
+    """Tell whether the input holds only built-in data. In a string, the quotes would be escaped."""
     return '{"sealed":' not in text
 
 
@@ -76,7 +76,7 @@ def is_replayable(text: str) -> bool:
 
 
 def call_text(qualname: str, text: str) -> str:
-    """The call as a person would write it: ``median([1, 2])``."""
+    """Return the call as a person would write it: ``median([1, 2])``."""
     args, kwargs = load(text)
     shown = [*map(text_of, args), *(f"{name}={text_of(value)}" for name, value in kwargs.items())]
     return f"{qualname}({', '.join(shown)})"

@@ -25,7 +25,7 @@ def expression(text: str) -> ast.expr | None:
 
 
 def literal(node: ast.expr | None) -> list[Any]:
-    """A list of its one value, or an empty list if it is no literal."""
+    """Return a list of its one value, or an empty list if it is no literal."""
     if node is None or any(getattr(part, "value", None) is ... for part in ast.walk(node)):
         return []  # A text that was cut short may end in dots.
     try:
@@ -35,7 +35,7 @@ def literal(node: ast.expr | None) -> list[Any]:
 
 
 def input_of(call: ast.expr | None) -> str | None:
-    """The arguments as ``values.inputs`` encodes them, if they are all literals."""
+    """Return the arguments as ``values.inputs`` encodes them, if they are all literals."""
     if not isinstance(call, ast.Call):
         return None
     args = [literal(node) for node in call.args]
@@ -52,12 +52,12 @@ def input_in(call: str) -> str | None:
 
 
 def callee(call: str) -> str:
-    """``total``, for ``Cart.total(2)``."""
+    """Return the name that is called, such as ``total`` for ``Cart.total(2)``."""
     return call.partition("(")[0].strip().rpartition(".")[2]
 
 
 def parse_value(text: str) -> Value:
-    """As typed: a Python literal, or ``raises`` and the name of an exception."""
+    """Read a value as typed: a Python literal, or ``raises`` and the name of an exception."""
     match text.split():
         case [verb, name] if verb.lower() in ("raise", "raises"):
             name = name.removesuffix("()").rpartition(".")[2]
@@ -73,7 +73,7 @@ def parse_value(text: str) -> Value:
 
 
 def documented_values(docstring: str, name: str) -> dict[str, Value]:
-    """What the examples in the prose say, by input. One with two values says nothing."""
+    """Return what the examples in the prose say, by input. One with two values says nothing."""
     said: dict[str, set[Value]] = {}
     for call, text in examples_in(docstring, name):
         if encoded := input_in(call):

@@ -27,7 +27,10 @@ Place = tuple[Hashable, ...]
 
 
 def vary(inputs: Iterable[str], seed: int, limit: int) -> list[str]:
-    """Up to ``limit`` new inputs. The order of ``inputs`` and their repeats make no difference."""
+    """Return up to ``limit`` new inputs.
+
+    The order of ``inputs`` and their repeats make no difference.
+    """
     seen = set(inputs)
     originals = [text for text in sorted(seen) if is_replayable(text) and _is_input(text)]
     varier = _Varier(map(load, originals), random.Random(seed))
@@ -45,7 +48,7 @@ def vary(inputs: Iterable[str], seed: int, limit: int) -> list[str]:
 def aimed(
     inputs: Iterable[str], constants: Collection[object], switches: Mapping[str, bool], limit: int
 ) -> list[str]:
-    """The inputs with one argument added, dropped, cut short, or moved beside a constant."""
+    """Return the inputs with one argument added, dropped, cut short, or moved beside a constant."""
 
     def around(text: str) -> Iterator[str]:
         args, kwargs = load(text)
@@ -65,7 +68,7 @@ def aimed(
 
 
 def oddity(inputs: Iterable[str]) -> Callable[[str], tuple[int, int]]:
-    """A key that puts first the probes which a person might have written."""
+    """Return a key that puts first the probes which a person might have written."""
     known = {word for text in inputs for word in _WORD.findall(text.lower())}
     return lambda probe: (len(set(_WORD.findall(probe.lower())) - known), len(probe))
 
@@ -131,7 +134,7 @@ class _Varier:
         return args, kwargs
 
     def _vary(self, place: Place, value: Any) -> Any:
-        """A new value of the same type. The old one is left as it is."""
+        """Return a new value of the same type. The old one is left as it is."""
         peers = self._seen.get((place, type(value))) or [value]
         other = self.random.choice(peers)
         if isinstance(value, bool):
@@ -196,5 +199,5 @@ class _Varier:
 
 
 def _items(collection: Iterable[Any]) -> list[Any]:
-    """A set's own order depends on the process."""
+    """Return its items in a steady order. A set's own order depends on the process."""
     return collection if isinstance(collection, list) else sorted(collection, key=repr)

@@ -47,7 +47,7 @@ class Recorder:
         return True
 
     def take(self) -> list[Record]:
-        """The calls since the last time, with each input once."""
+        """Return the calls since the last time, with each input once."""
         calls, self._calls = self._calls, []
         first = {call.input: call for call in reversed(calls)}
         return [
@@ -118,7 +118,10 @@ class _Call:
         return result
 
     def value(self) -> ValueData | None:
-        """An iterator's value is the items that the test took from it."""
+        """Return what the call gave.
+
+        For an iterator, that is the items that the test took from it.
+        """
         if self._value is None and self._yielded:
             with _unrecorded():
                 return describe.returned(self._yielded)

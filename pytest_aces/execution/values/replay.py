@@ -35,7 +35,7 @@ class _OutOfTime(BaseException):
 def replay(
     module: ModuleType, qualname: str, inputs: Sequence[str], budget_seconds: float
 ) -> list[ValueData | None]:
-    """The value for each input, or None where it cannot be rebuilt or time ran out.
+    """Return the value for each input, or None where it cannot be rebuilt or time ran out.
 
     Needs the main thread. A loop in C, or one that swallows every exception, outlasts the
     budget: the caller must be ready to kill the process.
@@ -130,7 +130,7 @@ def _call(function: target.Function, text: str) -> ValueData | None:
 
 
 def _plain_snapshot(data: object) -> str | None:
-    """Several times quicker than a key, and as good for seeing whether built-in data changed."""
+    """Return a text that shows whether built-in data changed. It is quicker than a key."""
     try:
         return repr(data)
     except Exception:

@@ -13,7 +13,7 @@ ITEMS_TAKEN = 100
 
 
 def find(module_globals: Mapping[str, Any], qualname: str) -> Function | None:
-    """The target as a function that takes ``self`` or ``cls`` as an ordinary argument."""
+    """Return the target as a function that takes ``self`` or ``cls`` as an ordinary argument."""
     try:
         _, _, member = _locate(module_globals, qualname)
     except (LookupError, AttributeError):
@@ -43,7 +43,9 @@ def replace(module_globals: dict[str, Any], qualname: str, function: Function) -
 
 
 def is_lazy(result: object) -> bool:
-    """Whether it is a generator, ``map`` or the like, as opposed to a file or the user's class."""
+    """Tell whether it is a generator, ``map`` or the like, as opposed to a file or the user's
+    class.
+    """
     built_in = type(result).__module__ in ("builtins", "itertools")
     return built_in and (hasattr(type(result), "__next__") or hasattr(type(result), "__anext__"))
 

@@ -18,7 +18,7 @@ _LENGTH = 4000
 
 
 def identity(item: pytest.Item, journal: Journal) -> tuple[tuple[str, ...], str]:
-    """As ``Place.definitions`` and ``Place.parameters`` have them."""
+    """Return a test's ``Place.definitions`` and ``Place.parameters``."""
     if isinstance(item, pytest.DoctestItem):
         return (), repr([(example.source, example.want) for example in item.dtest.examples])
     if not isinstance(item, pytest.Function):

@@ -28,7 +28,7 @@ class ImportedOnce(pytest.Module):
 def intercept_rewriting(
     provide: Callable[..., CodeType | None], config: Callable[[], pytest.Config | None]
 ) -> None:
-    """Where pytest would look for cached bytecode, ask ``provide``, which is ``Imports.code``."""
+    """Ask ``provide``, which is ``Imports.code``, where pytest would look for cached bytecode."""
     usual = rewriting._read_pyc
 
     def rewrite(tree: ast.Module | bytes, source: bytes, path: str) -> CodeType:
@@ -43,13 +43,13 @@ def intercept_rewriting(
 
 
 def rewriting_loader(config: pytest.Config) -> Any:
-    """None under ``--assert=plain``."""
+    """Return pytest's loader, or None under ``--assert=plain``."""
     hook = config.pluginmanager.rewrite_hook
     return hook if isinstance(hook, rewriting.AssertionRewritingHook) else None
 
 
 def stop_rewriting_us(config: pytest.Config) -> None:
-    """pytest rewrites all of a plugin's package, which is slow where bytecode is not kept."""
+    """Keep pytest from rewriting our package, which is slow where bytecode is not kept."""
     if hook := rewriting_loader(config):
         hook._must_rewrite.discard("pytest_aces")
 
@@ -61,7 +61,7 @@ def share_conftests(config: pytest.Config, home: Path, outside: Path) -> None:
 
 
 def skip_tracebacks() -> None:
-    """Formatting one costs ten times a small test."""
+    """Stop formatting tracebacks, each of which costs ten times a small test."""
 
     def unformatted(node: nodes.Node, *arguments: Any, **options: Any) -> str:
         return "not formatted"
@@ -70,7 +70,7 @@ def skip_tracebacks() -> None:
 
 
 def skip_diffs(config: pytest.Config, width: int) -> None:
-    """A failed comparison shows only its two sides. A diff of long values can take minutes."""
+    """Show only the two sides of a failed comparison. A diff of long values can take minutes."""
     if plugin := config.pluginmanager.get_plugin("assertion"):
         config.pluginmanager.hook.pytest_assertrepr_compare._remove_plugin(plugin)
     rewriting._get_maxsize_for_saferepr = lambda config: width
@@ -81,7 +81,7 @@ def forget_output(item: pytest.Item) -> None:
 
 
 def drop_captured_output(config: pytest.Config) -> None:
-    """The capture files are shared with the previous job, which may have been killed."""
+    """Empty the capture files, which the previous job shared and may have left full."""
     manager = config.pluginmanager.get_plugin("capturemanager")
     capturing = manager._global_capturing if manager else None
     for capture in (capturing.out, capturing.err) if capturing else ():

@@ -56,7 +56,7 @@ class Channel:
 
 
 def fork_jobs(channel: Channel, folder: str, warm_up: Callable[[], dict[str, object]]) -> None:
-    """The fast path. Return in a new process for each job; the keeper itself never returns."""
+    """Return in a new process for each job, which is the fast path. The keeper never returns."""
     keeper = _Keeper(channel, folder)
     # A handler makes SIGCHLD wake the select below, through the pipe.
     woken, waker = os.pipe()
@@ -94,7 +94,7 @@ def fork_jobs(channel: Channel, folder: str, warm_up: Callable[[], dict[str, obj
 
 
 def launch_jobs(folder: str) -> NoReturn:
-    """The reference path: a fresh interpreter for each job, and no fork."""
+    """Start a fresh interpreter for each job, which is the reference path."""
     channel = Channel()
     keeper = _Keeper(channel, folder)
     orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -141,7 +141,7 @@ class _Keeper:
             os._exit(0)
 
     def note_own_files(self) -> None:
-        """What lies in the temporary folder before a job is not the job's."""
+        """Note what lies in the temporary folder before a job, and so is not the job's."""
         self._ours = set(os.listdir(self._temp))
 
     def watch(
@@ -180,7 +180,10 @@ def has_threads() -> bool:
 
 
 def _descendants(pid: int) -> list[int]:
-    """Known on Linux only. Being a subreaper, we are still above those that left the session."""
+    """Return the processes below it, on Linux.
+
+    As a subreaper we keep those that left the session.
+    """
     found = [pid]
     for parent in found if sys.platform == "linux" else ():
         with contextlib.suppress(OSError):

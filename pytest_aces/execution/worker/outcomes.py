@@ -37,7 +37,7 @@ class Fold:
         self.explanation = ""
 
     def raised(self, error: BaseException | None) -> None:
-        """What the next report is about."""
+        """Note what the next report is about."""
         self._error = error
 
     def add(self, report: Any) -> None:
@@ -62,7 +62,7 @@ class Fold:
             self.explanation = str(report.longreprtext[-MAX_EXPLANATION:])
 
     def _note_failure(self, outcome: str, text: str, error: BaseException | None) -> bool:
-        """Whether it is the worst so far."""
+        """Tell whether it is the worst so far."""
         if isinstance(error, MemoryError):
             outcome, text = "crashed", "ran out of memory; the memory setting raises the limit"
         if not self._takes_over(outcome):
@@ -85,7 +85,7 @@ class Fold:
         return is_worse
 
     def fields(self, seconds: float = 0.0) -> tuple[Any, ...]:
-        """Plain data for ``read_cell``."""
+        """Return plain data for ``read_cell``."""
         return self.outcome, self.detail, self.own_fault, self.xfailed, seconds, self.line
 
 

@@ -111,7 +111,10 @@ class OutsideTests:
         return (yield)
 
     def _folder(self, session: pytest.Session, path: Path) -> pytest.Collector:
-        """The folder's node. Its conftest's fixtures are visible only below that very node."""
+        """Return the folder's node.
+
+        Its conftest's fixtures are visible only below that very node.
+        """
         if path not in self._folders:
             is_top = not path.is_relative_to(session.path) or path == session.path
             parent = session if is_top else self._folder(session, path.parent)

@@ -50,7 +50,7 @@ def remember_hooks(session: pytest.Session) -> None:
 
 
 def locate(item: pytest.Item) -> int:
-    """Its line. For an undecorated function, this saves pytest a search of the source."""
+    """Return its line. For an undecorated function, this saves pytest a search of the source."""
     function = getattr(item, "obj", None)
     if type(item) is pytest.Function and type(function) is FunctionType and not vars(function):
         code = function.__code__

@@ -47,7 +47,7 @@ class WorkerSession(OutsideTests):
         self._was_configured_warm = False
 
     def begin(self, job: Job, protections: list[str]) -> None:
-        """In the job's own process, before any of the project's code has run."""
+        """Take on the job, in its own process, before any of the project's code has run."""
         self._job, self._pid, self._started = job, os.getpid(), time.perf_counter()
         self._send("protections", protections)
         if self._monitor.plan.addresses != []:
@@ -63,7 +63,7 @@ class WorkerSession(OutsideTests):
             self._surveying = Surveying(self._monitor, self.modules_at_gate)
 
     def _send(self, *event: object) -> None:
-        """What has run so far belongs to the step that this event may end."""
+        """Send an event, after what has run so far, which belongs to the step that it may end."""
         if tracer := self._monitor.imports.tracer:
             tracer.flush()
         self._monitor.send(*event)
@@ -125,7 +125,10 @@ class WorkerSession(OutsideTests):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[Any] | None:
-        """Building the items of a long file can cost more than running the few that are wanted."""
+        """Skip the unwanted items.
+
+        Building them can cost more than running the few that are wanted.
+        """
         return [] if f"{collector.nodeid}::{name}" in self._unwanted else None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -201,7 +204,7 @@ class WorkerSession(OutsideTests):
         return fold.outcome
 
     def _leave_if_forked(self) -> None:
-        """A process that a test forked must not carry on with the remaining tests."""
+        """End a process that a test forked, which must not carry on with the remaining tests."""
         if os.getpid() != self._pid:
             os._exit(0)
 
@@ -250,13 +253,13 @@ class WorkerSession(OutsideTests):
 
 
 def _holders(tests: Sequence[str]) -> set[str]:
-    """The ids of their functions, and of the classes around those."""
+    """Return the ids of their functions, and of the classes around those."""
     parts = {NodeId.parse(test)[:2] for test in tests}
     return {"::".join((p, *names[: n + 1])) for p, names in parts for n in range(len(names))}
 
 
 def _first_line(cls: type) -> int:
-    """Of its methods. A class does not know its own before Python 3.13."""
+    """Return the first line of its methods. A class does not know its own before Python 3.13."""
     methods = (member for member in vars(cls).values() if isinstance(member, FunctionType))
     return min((method.__code__.co_firstlineno for method in methods), default=0)
 

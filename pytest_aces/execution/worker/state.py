@@ -58,7 +58,7 @@ class _Snapshot:
         self._room = MAX_REFERENCES
 
     def watch(self, roots: list[tuple[Any, str | None, str]]) -> None:
-        """Each root is an object, its name and its scope. What lies nearest to one comes first."""
+        """Watch each object under its name and scope. What lies nearest to one comes first."""
         pending = collections.deque(roots)
         passed: set[int] = set()
         while pending:
@@ -151,7 +151,7 @@ class SharedState:
         snapshot.watch([(value, name, scope)])
 
     def changes(self) -> set[Change]:
-        """Since the last call."""
+        """Return what has changed since the last call."""
         changes = self._everywhere.changes() | self._file.changes()
         before, self._process = self._process, _process_state()
         if before != self._process:
@@ -187,7 +187,7 @@ def _contents(watched: _Watched) -> list[tuple[Any, str | None, str]]:
 
 
 def _is_state(key: object, value: object) -> bool:
-    """Not a module that was imported late, nor what Python, pytest or unittest keep there."""
+    """Tell whether it is state, and no late import or bookkeeping of Python, pytest or unittest."""
     is_name = type(key) is str and not key.startswith(("__", "@")) and key not in _BOOKKEEPING
     return is_name and not issubclass(type(value), ModuleType)
 

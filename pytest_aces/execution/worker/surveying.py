@@ -69,7 +69,7 @@ class Surveying:
         return value
 
     def _forget_inputs(self) -> None:
-        """The monitor reports each input once, so it must forget them for a new subject."""
+        """Have the monitor forget its inputs for a new subject, since it reports each only once."""
         self._monitor.inputs.clear()
 
     def _report_changes(self) -> None:
@@ -89,7 +89,10 @@ class Surveying:
                 self._unaffected[name] = _loaded()
 
     def _installed(self) -> list[str]:
-        """What collection imported, apart from the project. A warm process can have it ready."""
+        """Return what collection imported, apart from the project.
+
+        A warm process can have it ready.
+        """
         # A variable that no Python code reads is probably meant for a library's C code.
         bearing = self._bearing | {name for name, is_read in self._is_read.items() if not is_read}
         in_time = set(sys.modules).intersection(*(self._unaffected[name] for name in bearing))
