@@ -85,6 +85,24 @@ class Change:
     def python_files(self) -> list[str]:
         return sorted(path for path in self.undo.files if path.endswith(".py"))
 
+    @property
+    def other_files(self) -> list[str]:
+        return sorted(path for path in self._all if not path.endswith(".py"))
+
+    def may_bear_on_any_test(self, test_files: Collection[str]) -> bool:
+        """Tell whether it has a setting, a helper or data of the tests, or deletes any data."""
+        for path in self._all.difference(test_files):
+            is_gone, is_python = not self.now.has(path), path.endswith(".py")
+            if is_gone and is_python and PurePosixPath(path).name.startswith("test_"):
+                continue
+            is_of_tests = project.is_test_side(path) or PurePosixPath(path).name in SETTINGS
+            if is_of_tests or _DEFINES_TESTS.search(self.base.read(path) or b""):
+                return True
+            folders = {PurePosixPath(file).parent for file in test_files} - {PurePosixPath()}
+            if not is_python and (is_gone or not folders.isdisjoint(PurePosixPath(path).parents)):
+                return True
+        return False
+
     @functools.cached_property
     def likely_code(self) -> list[str]:
         """The Python files that look like code, before pytest has said which hold tests."""

@@ -41,6 +41,8 @@ class ChangedCode:
         self.functions: set[str] = set()
         #: and of the old ones that now behave otherwise, or use a constant that does.
         self.altered: set[str] = set()
+        #: Whether no constant or class attribute is new or differs.
+        self.is_within_functions = True
         for source in self._new.values():
             self._compare(source)
 
@@ -102,6 +104,7 @@ class ChangedCode:
         for scope, nodes in _outside_functions(source):
             for node, form in zip(nodes, _forms(nodes), strict=True):
                 if (scope, form) not in old and isinstance(node, ast.Assign | ast.AnnAssign):
+                    self.is_within_functions = False
                     self.lines[source.name].update(_new_lines(source, node, old_text))
                     self.altered.update(functions_naming(source, names.bound(node) & existing))
 

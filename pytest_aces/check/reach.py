@@ -94,6 +94,11 @@ class Reach:
             is_shared = self._key(site) in self._run_only_for_real
         return self.has_run(site) and site.target.id not in self._unclear and not is_shared
 
+    def may_reach_others(self, site: Site) -> bool:
+        """Tell whether tests that never run it may get its result, as from a cache."""
+        left = self._left(site, self.direct(site))
+        return site.source.name in left or any(map(str.isidentifier, left))
+
     def tests(self, site: Site) -> list[str]:
         return [test for stage in self.stages(site) for test in stage]
 
@@ -129,12 +134,16 @@ class Reach:
 
     def _indirect(self, site: Site, direct: list[str]) -> Collection[str]:
         """Return the tests that it may reach without a trace, by way of an import or a cache."""
-        left = {change.name for test in direct for change in self._suite.seen(test).changes}
+        left = self._left(site, direct)
         if self._runs_at_import(site) or site.source.name in left:
             return self.usable
-        own = set(re.findall(r"\w+", site.source.text_of(site.node)))
-        left -= self._suite.busy_state - own
         return self._naming(frozenset(filter(str.isidentifier, left)))
+
+    def _left(self, site: Site, direct: list[str]) -> set[str]:
+        """Return the state that these tests leave changed, which may hold the site's result."""
+        left = {change.name for test in direct for change in self._suite.seen(test).changes}
+        own = set(re.findall(r"\w+", site.source.text_of(site.node)))
+        return left - (self._suite.busy_state - own - {site.source.name})
 
     def _tests_naming(self, words: frozenset[str]) -> list[str]:
         """Return the tests that name these words, in their text or in a function which they run."""

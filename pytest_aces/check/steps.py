@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from pytest_aces.check.pairing import Tests
 from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
 from pytest_aces.check.suggestions import Suggester
+from pytest_aces.check.surveying import survey_for
 from pytest_aces.check.trials import Budget, Trials
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Omission
@@ -48,7 +50,11 @@ def check(engine: Engine, settings: Settings, change: Change | None, result: Res
 
     engine.stage("learning what each test runs")
     functions = {function for scope in wanted for function in scope.functions}
-    suite = survey(engine, statements_of=functions.union(code.functions if code else ()))
+    functions.update(code.functions if code else ())
+    if change and not (wanted or settings.generated):
+        suite = survey_for(engine, change, functions)
+    else:
+        suite = survey(engine, statements_of=functions)
     result.notes += uncollected_notes(suite, engine.root)
     tests, untrusted = Tests(suite, version), find_untrusted(settings, suite.tests)
 
@@ -109,7 +115,13 @@ def prepare_trials(
     if failure := suite.uncollected.get(EVERYTHING):
         raise AcesError(f"Nothing was judged, since in a worker {failure.detail}.")
     reach = Reach(engine, suite, tests.reader, set(new))
-    return Trials(engine, suite, reach, Budget(settings.budget))
+
+    def on_all_tests() -> Trials:
+        whole = survey(engine, statements_of=suite.statements_of)
+        return prepare_trials(engine, settings, whole, Tests(whole, tests.version), new)
+
+    wider = functools.cache(on_all_tests) if suite.is_narrow else None
+    return Trials(engine, suite, reach, Budget(settings.budget), wider)
 
 
 def look_for_gaps(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import threading
+from collections.abc import Callable
 
 from pytest_aces.check.mutants import Mutant
 from pytest_aces.check.reach import Reach
@@ -44,7 +45,16 @@ class Budget:
 class Trials:
     """Any thread may call these."""
 
-    def __init__(self, engine: Engine, suite: Report, reach: Reach, budget: Budget) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        suite: Report,
+        reach: Reach,
+        budget: Budget,
+        wider: Callable[[], Trials] | None = None,
+    ) -> None:
+        """For a narrow survey, ``wider`` gives the trials on the whole suite."""
+        self._wider, self._one_survey = wider, threading.Lock()
         self._engine, self._suite, self.reach, self._budget = engine, suite, reach, budget
         self.counts = MutantCounts()
         self._lock, self._one_control = threading.Lock(), threading.Lock()
@@ -81,25 +91,42 @@ class Trials:
         self, mutant: Mutant, among: list[str] | None = None, *, within_budget: bool = False
     ) -> str | None:
         """Return a test that fails on the mutant, and passes on the code."""
+        direct = set(self.reach.direct(mutant.site))
         for tests in [among] if among else self.reach.stages(mutant.site):
             if within_budget:
                 self.check_budget()
-            chosen = quick_selection(self._suite, set(tests))
-            found = self.first_failure(chosen, mutant.overlay, self._passing)
-            if found and not self._is_independent(found, chosen):
-                # It needs other tests before it. The survey has shown that all of them will do.
-                chosen = quick_selection(self._suite, self._suite.tests)
-                return self.first_failure(chosen, mutant.overlay, self._passing)
-            if found:
+            must_load = bool(among) or not direct or not direct.isdisjoint(tests)
+            if found := self._catcher_among(tests, mutant, must_load=must_load):
                 return found
+        if self._wider and not among and self.reach.may_reach_others(mutant.site):
+            with self._one_survey:
+                wider = self._wider()
+            if not wider.reach.can_judge(mutant.site):
+                raise Undecided
+            others = [test for test in wider.reach.tests(mutant.site) if test not in direct]
+            return wider._catcher_among(others, mutant, must_load=False) if others else None
         return None
+
+    def _catcher_among(self, tests: list[str], mutant: Mutant, *, must_load: bool) -> str | None:
+        chosen = quick_selection(self._suite, set(tests))
+        found = self.first_failure(chosen, mutant.overlay, self._passing, must_load=must_load)
+        if found and not self._is_independent(found, chosen):
+            # It needs other tests before it. The survey has shown that all of them will do.
+            chosen = quick_selection(self._suite, self._suite.tests)
+            return self.first_failure(chosen, mutant.overlay, self._passing)
+        return found
 
     def check_budget(self) -> None:
         if self._budget.is_spent():
             raise OutOfBudget
 
-    def first_failure(self, chosen: Selection, overlay: Overlay, passing: set[str]) -> str | None:
-        """Return the first of ``passing`` to fail. Any other test only prepares for those."""
+    def first_failure(
+        self, chosen: Selection, overlay: Overlay, passing: set[str], *, must_load: bool = True
+    ) -> str | None:
+        """Return the first of ``passing`` to fail. Any other test only prepares for those.
+
+        Tests that are tried only in case a result reaches them need not load the overlay.
+        """
         wanted = passing.intersection(chosen.only or ())
         report = self._engine.on_wrong_code(
             chosen.on(overlay), stop_at_failure=len(wanted) == len(chosen.only or ())
@@ -113,7 +140,7 @@ class Trials:
             return AN_IMPORT
         # A mutant can change the ids of tests that are made from the code's own tables.
         is_complete = all(test in report.cells for test in wanted & report.tests.keys())
-        if not (is_complete and report.used.issuperset(overlay.files)):
+        if not is_complete or (must_load and not report.used.issuperset(overlay.files)):
             raise Undecided
         return None
 

@@ -52,7 +52,7 @@ class Engine:
     ) -> None:
         """``landmarks`` are files by which a cluster's worker can tell the project."""
         self.root, self.plain = invocation.root, invocation.plain
-        self.is_partial = invocation.is_partial
+        self.is_partial, self.scouted = invocation.is_partial, invocation.scouted
         self.pace = Pace(settings.timeout, invocation.plain)
         #: Why every job takes the reference path, once that has been decided.
         self.why_fresh = None if settings.fork else "fork = false"

@@ -7,9 +7,33 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_aces.core.matrix import Cell
 from pytest_aces.execution.monitor.unpatched import time
+
+if TYPE_CHECKING:
+    import pytest
+
+
+@dataclass
+class Scouted:
+    """What the user's own run has shown of a change."""
+
+    #: The tests that ran a changed function, or started a process that may have.
+    tests: set[str] = field(default_factory=set)
+    #: The changed files of code that were imported.
+    imported: set[str] = field(default_factory=set)
+
+    def with_report(self, report: pytest.TestReport) -> Scouted | None:
+        """Add what the scout wrote on a report. Return None once any test has gone unscouted."""
+        if report.when == "teardown":
+            if (seen := getattr(report, "aces_scouted", None)) is None:
+                return None
+            is_wanted, imported = seen
+            self.imported.update(imported)
+            self.tests.update([report.nodeid] if is_wanted else [])
+        return self
 
 
 @dataclass(frozen=True)
@@ -23,6 +47,7 @@ class Invocation:
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.
     plain: dict[str, Cell] = field(default_factory=dict)
+    scouted: Scouted | None = None
     #: Whether its command line chose only some of the tests.
     is_partial: bool = False
     #: In nanoseconds. A file that has changed since then was written by that run.

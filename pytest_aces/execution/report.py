@@ -151,6 +151,8 @@ class Report:
     early: set[str] = field(default_factory=set)
     #: With ``trace``: the project's files that were imported.
     imported: set[str] = field(default_factory=set)
+    #: For a survey, whether it left out the tests that run no changed function.
+    is_narrow: bool = False
     #: The functions whose statements were noted.
     statements_of: frozenset[str] = frozenset()
     #: With ``record``: the target's module, and the ``sys.path`` that it was found on.

@@ -31,8 +31,7 @@ def survey(
     raising: Sequence[tuple[Source, Target]] = (),
     statements_of: Collection[str] = (),
 ) -> Report:
-    """Run all of the user's tests on the code on disk, or with tripwires in the ``raising``
-    targets.
+    """Run all of the user's tests on the code on disk, with tripwires in any ``raising`` targets.
 
     ``statements_of`` has the functions of which each statement is to be noted.
     """
@@ -44,6 +43,27 @@ def survey(
         if EVERYTHING in report.uncollected:
             engine.why_fresh, report.conditions.why_fresh = None, None
     report.statements_of = frozenset(statements_of)
+    engine.pace.learn(report)
+    engine.placement.learn(report)
+    return report
+
+
+def survey_some(
+    engine: Engine, tests: Sequence[str], statements_of: Collection[str]
+) -> Report | None:
+    """Run only these tests. Return None if they do not do without the others what they did.
+
+    The rest of their files is collected too, and has its cells from the user's run.
+    """
+    files = sorted({NodeId.parse(test).path for test in tests})
+    job = Job(Suite(files), only=sorted(tests), exact=False, trace=True, identify=True)
+    job = dataclasses.replace(job, statements_of=sorted(statements_of))
+    report = engine.run(dataclasses.replace(job, limits=engine.pace.patient()), real=True)
+    is_whole = report.cells.keys() >= set(tests) and report.tests.keys() <= engine.plain.keys()
+    if not is_whole or report.broken or _passing_only_for_the_user(engine, report):
+        return None
+    report.cells = {test: report.cells.get(test, engine.plain[test]) for test in report.tests}
+    report.statements_of, report.is_narrow = frozenset(statements_of), True
     engine.pace.learn(report)
     engine.placement.learn(report)
     return report
@@ -101,6 +121,7 @@ def _refreshed(
     listings = {name for name in report.inputs.get(EVERYTHING, ()) if name.startswith("tests:")}
     report.inputs, report.warm_inputs = {}, frozenset()
     cache.put(key, report, [*common, cache.stamp(listings, started)])
+    report.is_new = True
     return _joined(report, parts)
 
 
@@ -193,9 +214,7 @@ def _joined(common: Report, parts: dict[str, Report]) -> Report:
 
 
 def _test_files_named_in(engine: Engine, file: str, files: list[str]) -> Iterator[str]:
-    """Yield the test files that it may import, which leaves no trace if they were
-    collected first.
-    """
+    """Yield the test files that it may import. That leaves no trace if they were collected."""
     try:
         words = set(re.findall(rb"\w+", (engine.root / file).read_bytes()))
     except OSError:

@@ -71,6 +71,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if options.aces or options.aces_candidate:
         _switch_on(early_config)
+    if options.aces and options.aces_since and not hasattr(sys, "aces_monitor"):
+        with _own_imports():
+            from pytest_aces.plugin import scouting
+
+            scouting.start(early_config, options.aces_since)
     if options.aces_candidate and hasattr(sys, "aces_monitor"):
         with _own_imports():
             from pytest_aces.plugin.reproduce import prepare

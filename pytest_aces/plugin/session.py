@@ -21,7 +21,7 @@ from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.baseline import baseline_path, editing_baseline, read_baseline
 from pytest_aces.core.storage.findings import findings_path, save_findings
 from pytest_aces.core.wording import count
-from pytest_aces.execution.invocation import Invocation
+from pytest_aces.execution.invocation import Invocation, Scouted
 from pytest_aces.execution.monitor.own_imports import OwnImports
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.project_files import ProjectFiles
@@ -51,6 +51,7 @@ class AcesSession:
         self._result: Result | None = None
         self._gate_reasons: list[str] = []
         self._was_interrupted = False
+        self._scouted: Scouted | None = Scouted()
 
     def pytest_sessionstart(self) -> None:
         if self._config.option.aces_quiet:
@@ -62,6 +63,7 @@ class AcesSession:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._folds[report.nodeid].add(report)
+        self._scouted = self._scouted and self._scouted.with_report(report)
         # pytest's own figure is years out when a fixture freezes the clock.
         self._seconds[report.nodeid] += min(
             max(report.duration, 0), time.monotonic() - self._started
@@ -111,7 +113,7 @@ class AcesSession:
         plain = {
             test: read_cell(fold.fields(self._seconds[test])) for test, fold in self._folds.items()
         }
-        invocation = dataclasses.replace(self._invocation, plain=plain)
+        invocation = dataclasses.replace(self._invocation, plain=plain, scouted=self._scouted)
         has_failed = False
         try:
             result = self._run_workflow(invocation)

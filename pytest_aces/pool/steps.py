@@ -76,7 +76,8 @@ def report_on_audit(scoring: Scoring, audit: SuiteAudit, pooled: Collection[Targ
         pool = Pool(scoring.root, Target.from_id(matrix.target))
         judged = scoring.conclude(pool, [pool.current()], matrix)
         judged.home = settings.home or home_of(pool)
-        judged.cached = sum(c.outcome is not Outcome.NOT_RUN for c in matrix.rows[0].cells)
+        ran = sum(cell.outcome is not Outcome.NOT_RUN for cell in matrix.rows[0].cells)
+        judged.executed, judged.cached = (ran, 0) if audit.suite.is_new else (0, ran)
         result.targets.append(scoring.save(judged))
 
     what = "the targets" if settings.target else "a function of the project"

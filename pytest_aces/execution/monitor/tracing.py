@@ -30,7 +30,7 @@ from pytest_aces.core.target import Target
 from pytest_aces.execution.monitor.journal import Journal
 from pytest_aces.execution.monitor.unpatched import os
 
-_NAME = "__aces_ran__"
+LOOK_UPS = "__aces_ran__"
 
 
 class Tracer:
@@ -47,7 +47,7 @@ class Tracer:
                 if os.getpid() != tracer.flushed_in:
                     journal.send("ran", [key])
 
-        self._ran = vars(builtins)[_NAME] = Ran()
+        self._ran = vars(builtins)[LOOK_UPS] = Ran()
         #: For each file that the trace function follows, the keys that each line stands for.
         self._lines: dict[str, dict[int, list[str]]] = {}
         self._by_statement: set[str] = set()
@@ -76,7 +76,7 @@ class Tracer:
             # A closure may run long after the function that made it, whose id it shares.
             for node in list(_with_closures(nodes)):
                 place = ast.get_docstring(node, clean=False) is not None
-                node.body.insert(place, _look_up(function, node.body[0]))
+                node.body.insert(place, look_up(function, node.body[0]))
         return tree
 
     def follow(self, path: str, name: str, source: bytes) -> None:
@@ -165,11 +165,11 @@ def _note_statements(function: str, nodes: list[Function]) -> None:
         noted: list[ast.stmt] = []
         for statement in block:
             if not is_docstring(statement):
-                noted.append(_look_up(f"{function}:{numbers[statement]}", statement))
+                noted.append(look_up(f"{function}:{numbers[statement]}", statement))
             noted.append(statement)
         setattr(parent, field, noted)
 
 
-def _look_up(key: str, at: ast.stmt) -> ast.stmt:
-    look_up = ast.Expr(ast.Subscript(ast.Name(_NAME, ast.Load()), ast.Constant(key), ast.Load()))
-    return ast.fix_missing_locations(ast.copy_location(look_up, at))
+def look_up(key: str, at: ast.stmt) -> ast.stmt:
+    node = ast.Expr(ast.Subscript(ast.Name(LOOK_UPS, ast.Load()), ast.Constant(key), ast.Load()))
+    return ast.fix_missing_locations(ast.copy_location(node, at))
