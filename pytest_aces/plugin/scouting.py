@@ -36,16 +36,20 @@ _RUN_NO_PROJECT_CODE = ("ctypes.util", "platform", "uuid", git.__name__)
 
 def start(config: pytest.Config, since: str) -> None:
     """Begin to scout, before any conftest is loaded, if this change allows it."""
-    # It compiles from bytecode, and would fail the user's tests for a look-up.
-    if importlib.util.find_spec("numba"):
-        return
     with contextlib.suppress(AcesError):  # The session reports that.
         change = Change.since(config.rootpath, git.Ref.base(config.rootpath, since))
         code = ChangedCode(change, change.likely_code)
-        if code.is_within_functions:
+        if code.is_within_functions and not _uses_numba(config.rootpath):
             sources = list(filter(None, map(change.now.source, change.likely_code)))
             scout = Scout(config.rootpath, sources, code.functions, change.other_files)
             config.pluginmanager.register(scout, "aces-scout")
+
+
+def _uses_numba(root: Path) -> bool:
+    """Tell whether it may compile a function from bytecode, and so fail a test for a look-up."""
+    if not importlib.util.find_spec("numba"):
+        return False
+    return git.run(root, "grep", "--quiet", "--untracked", "numba", "--", "*.py").returncode != 1
 
 
 class Scout:

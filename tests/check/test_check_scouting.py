@@ -53,9 +53,7 @@ PROJECTS = {
 def checked(project, files, *flags, change=None):
     runs = project.root.with_name("runs")
     runs.touch()
-    # A project that has numba is not scouted.
-    project.write({"../site/sitecustomize.py": "import sys\nsys.modules['numba'] = None"})
-    project.env.update(RUNS=str(runs), PYTHONPATH=str(runs.with_name("site")))
+    project.env["RUNS"] = str(runs)
     project.settings(f'allow-write = "{runs}"')
     project.commit("main", {"m.py": OLD, "test_m.py": WEAK, "test_others.py": BYSTANDERS, **files})
     run = project.commit("work", {"m.py": NEW, **(change or {})}).check(*flags)
