@@ -47,6 +47,8 @@ class Invocation:
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.
     plain: dict[str, Cell] = field(default_factory=dict)
+    #: Whether look-ups were compiled into the changed functions in that run, and what they showed.
+    has_look_ups: bool = False
     scouted: Scouted | None = None
     #: Whether its command line chose only some of the tests.
     is_partial: bool = False

@@ -69,6 +69,23 @@ def survey_some(
     return report
 
 
+def upset_by_look_ups(engine: Engine) -> dict[str, Cell]:
+    """Return the cells of the user's failing tests that pass if nothing is compiled into code."""
+    tests = [t for t, cell in engine.plain.items() if cell.outcome.is_failure and "::" in t]
+    cells: dict[str, Cell] = {}
+    # One that passes with the look-ups too is flaky, or needs other tests before it.
+    for trace in (False, True):
+        if tests:
+            files = sorted({NodeId.parse(test).path for test in tests})
+            job = Job(Suite(files), only=tests, exact=False, trace=trace)
+            found = engine.run(job, real=True).cells
+            cells = cells or found
+            tests = [
+                t for t in tests if t in found and (found[t].outcome is Outcome.PASSED) != trace
+            ]
+    return {test: cells[test] for test in tests}
+
+
 def expected_outcomes(
     engine: Engine, suite: Report, or_else: Outcome | None = None
 ) -> dict[str, Outcome]:

@@ -17,9 +17,11 @@ from pytest_aces.core.result import CheckedChange, Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.source.git import Ref
 from pytest_aces.core.source.versions import Version
+from pytest_aces.core.wording import some
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.report import Report
+from pytest_aces.execution.survey import upset_by_look_ups
 from pytest_aces.pool import Pool, hooks
 from pytest_aces.pool.steps import Scoring, judge, report_on_audit
 from pytest_aces.scoring import Method
@@ -45,6 +47,12 @@ def judge_project(
         return result
 
     with Engine(invocation, settings, progress, [pool.target.path for pool in pools]) as engine:
+        if invocation.has_look_ups and (upset := upset_by_look_ups(engine)):
+            invocation.plain.update(upset)
+            result.notes.append(
+                "What failed above only because we were watching the changed functions is not "
+                f"counted: {some(list(upset))}. It passes unwatched."
+            )
         if has_check:
             audit = check(engine, settings, change, result)
         else:

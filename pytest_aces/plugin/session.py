@@ -113,7 +113,11 @@ class AcesSession:
         plain = {
             test: read_cell(fold.fields(self._seconds[test])) for test, fold in self._folds.items()
         }
-        invocation = dataclasses.replace(self._invocation, plain=plain, scouted=self._scouted)
+        failed = sum(cell.outcome.is_failure for cell in plain.values())
+        has_scout = config.pluginmanager.has_plugin("aces-scout")
+        invocation = dataclasses.replace(
+            self._invocation, plain=plain, has_look_ups=has_scout, scouted=self._scouted
+        )
         has_failed = False
         try:
             result = self._run_workflow(invocation)
@@ -125,6 +129,9 @@ class AcesSession:
             result, has_failed = Result(problems=[str(error)]), True
         result.problems[:0] = self._problems
         result.failing = {test: c.detail for test, c in plain.items() if c.outcome.is_failure}
+        # Every failure was the scout's doing, and none cut the run short.
+        if 0 < failed == session.testsfailed and not (result.failing or session.shouldfail):
+            session.exitstatus = pytest.ExitCode.OK
         if result.failing or result.texts:
             self._mask(result)
         self._result = result

@@ -92,3 +92,18 @@ def test_a_first_check_does_not_say_that_it_used_the_cache(project):
     change = {"test_z.py": "import m\ndef test_two(): assert m.fee(2) == 40"}
     assert checked(project, {}, "-v", change=change)[0].says("executed, 0 from the cache")
     assert project.check("-v").says("Cells: 0 executed")
+
+
+@pytest.mark.parametrize(
+    ("check", "flags", "status", "is_excused"),
+    [
+        ("not m.fee.__code__.co_names", (), 0, True),
+        ("not m.fee.__code__.co_names", ("-x",), 1, True),
+        ("m.fee(2) == 2", (), 1, False),
+    ],
+    ids=["ours", "ours, and the run was cut short", "the project's"],
+)
+def test_a_failure_is_confirmed_without_the_look_ups(project, check, flags, status, is_excused):
+    run, _ = checked(project, {"test_z.py": f"import m\ndef test_z(): assert {check}"}, *flags)
+    assert (run.status, not run.report["failing"]) == (status, is_excused)
+    assert run.says("is not counted") == is_excused
