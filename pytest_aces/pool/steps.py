@@ -35,6 +35,8 @@ class Scoring:
     result: Result
 
     def conclude(self, pool: Pool, candidates: list[Candidate], matrix: Matrix) -> TargetResult:
+        if self.settings.html:
+            self.result.matrices[matrix.target] = matrix
         return conclude(pool, candidates, matrix, self.settings.method, self.method)
 
     def save(self, judged: TargetResult) -> TargetResult:
