@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import re
@@ -14,12 +15,16 @@ from typing import Any
 from pytest_aces.core.errors import AcesError, did_you_mean
 from pytest_aces.core.findings import MEANINGS
 from pytest_aces.core.records import load
+from pytest_aces.core.target import FOLDER
 
 if sys.version_info >= (3, 11):
     import tomllib as tomllib
 else:
     import tomli as tomllib
 
+#: Seconds for one test.
+DEFAULT_TIMEOUT = 10.0
+_ONLY_FLAGS = ("patch", "trust_change")
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 
 
@@ -45,6 +50,8 @@ class Settings:
     scheduler: str | None = None
     #: Only ever a flag. As a setting, it would turn every run into a comparison.
     patch: list[str] = field(default_factory=list)
+    #: Only ever a flag too, or a change could set it.
+    trust_change: bool = False
     generated: list[str] = field(default_factory=list)
     since: str | None = None
     mutate: list[str] = field(default_factory=list)
@@ -122,7 +129,11 @@ def read_settings(root: Path) -> Settings:
     except (OSError, ValueError, RecursionError) as error:
         raise AcesError(f"{path} cannot be read: {error}.") from None
     try:
-        kinds = {name: k for name, k in typing.get_type_hints(Settings).items() if name != "patch"}
+        kinds = {
+            name: k
+            for name, k in typing.get_type_hints(Settings).items()
+            if name not in _ONLY_FLAGS
+        }
         return Settings(**read_table(table, kinds))
     except AcesError as error:
         raise AcesError(f"[tool.aces] in {path}: {error}") from None
@@ -146,12 +157,34 @@ def read_table(table: dict[str, Any], kinds: dict[str, Any]) -> dict[str, Any]:
 
 
 def find_root(start: Path) -> Path:
-    """Return the rootdir, for commands that run without pytest: the nearest folder that looks like
-    one.
+    """Return pytest's rootdir, for commands that run without it.
+
+    A nearer folder with our own files in it wins, as the user may have passed ``--rootdir``.
     """
-    return next(filter(is_root, (start, *start.parents)), start)
+    marked = list(filter(is_root, (start, *start.parents)))
+    if len(marked) < 2:
+        return next(iter(marked), start)
+    from _pytest.config import findpaths
+    from _pytest.config.exceptions import UsageError
+    from _pytest.outcomes import Failed
+
+    found = None
+    with contextlib.suppress(
+        UsageError, Failed, OSError, ValueError
+    ):  # pytest will say what is wrong.
+        found = findpaths.locate_config(start, [start])[0]
+    return next((f for f in marked if f == found or (f / FOLDER).exists()), marked[0])
 
 
 def is_root(folder: Path) -> bool:
-    configs = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
-    return any((folder / name).exists() for name in (".aces", *configs, "setup.py"))
+    """Tell whether it has a file by which pytest or we may know the top of a project."""
+    configs = (
+        "pytest.toml",
+        ".pytest.toml",
+        "pytest.ini",
+        ".pytest.ini",
+        "pyproject.toml",
+        "tox.ini",
+        "setup.cfg",
+    )
+    return any((folder / name).exists() for name in (FOLDER, *configs, "setup.py"))

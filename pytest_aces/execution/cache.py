@@ -22,7 +22,7 @@ from pytest_aces.execution.report import Report
 #: Past this size, what earlier runs used is dropped, the oldest first.
 MAX_BYTES = 200_000_000
 #: A file of another version is thrown away. Those before 2 may hold secrets.
-_VERSION = 2
+_VERSION = 3
 _TABLE = "CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value BLOB, used INTEGER)"
 
 

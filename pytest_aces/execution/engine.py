@@ -26,13 +26,15 @@ from pytest_aces.execution.pace import Pace
 from pytest_aces.execution.placement import Placement
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Conditions, Report
-from pytest_aces.execution.selection import Replay, Selection
+from pytest_aces.execution.selection import Replay, Selection, Turn
 from pytest_aces.execution.supervisor.local import LocalWorkers, Workers, processor_count
 from pytest_aces.execution.values.describe import ValueData
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+#: After this many processes in a row have finished no turn, the other turns are left.
+_MOST_FALSE_STARTS = 3
 #: Appended to the target's file. A process without the monitor has no recorder.
 _RECORDING_LINE = (
     b'\nif hasattr(__import__("sys"), "aces_monitor"): '
@@ -51,7 +53,7 @@ class Engine:
         landmarks: Sequence[str] = (),
     ) -> None:
         """``landmarks`` are files by which a cluster's worker can tell the project."""
-        self.root, self.plain = invocation.root, invocation.plain
+        self.root, self.plain, self.retried = invocation.root, invocation.plain, invocation.retried
         self.is_partial, self.scouted = invocation.is_partial, invocation.scouted
         self.pace = Pace(settings.timeout, invocation.plain)
         #: Why every job takes the reference path, once that has been decided.
@@ -98,7 +100,7 @@ class Engine:
     def on(self, overlay: Overlay) -> Engine:
         """Return the same workers and cache, for a project that has this overlay applied."""
         other = copy.copy(self)
-        other._ground, other.plain = overlay, {}
+        other._ground, other.plain, other.retried = overlay, {}, ()
         return other
 
     def cells(
@@ -123,11 +125,16 @@ class Engine:
         return self.run(Job.of(chosen, only=[], identify=True, fresh=fresh), real=real)
 
     def reach(
-        self, chosen: Selection, *, real: bool = False, statements_of: Sequence[str] = ()
+        self,
+        chosen: Selection,
+        *,
+        real: bool = False,
+        statements_of: Sequence[str] = (),
+        variant: str = "",
     ) -> Report:
         """Run the tests, and note the functions that each runs, and the statements of these."""
         job = Job.of(chosen, trace=True, identify=True, statements_of=statements_of)
-        return self.run(job, real=real)
+        return self.run(dataclasses.replace(job, variant=variant), real=real)
 
     def on_wrong_code(
         self,
@@ -142,6 +149,21 @@ class Engine:
         seconds = seconds or {test: self.pace.seconds.get(test, 0.0) for test in chosen.only or ()}
         job = Job.of(chosen, variant=variant, seed=seed, stop_at_failure=stop_at_failure)
         return self.run(dataclasses.replace(job, exact=False, limits=self.pace.hurried(seconds)))
+
+    def in_turns(
+        self, chosen: Selection, turns: Sequence[Turn], *, real: bool = False
+    ) -> list[Report]:
+        """Return a report for each turn, which is empty if it hung, crashed or spoilt a test."""
+        seconds = {test: self.pace.seconds.get(test, 0.0) for test in chosen.only or ()}
+        limits = None if real else self.pace.hurried(seconds)
+        reports: list[Report] = []
+        false_starts = 0
+        while (rest := turns[len(reports) :]) and false_starts < _MOST_FALSE_STARTS:
+            job = Job.of(chosen, turns=rest, exact=False, limits=limits)
+            finished = self.run(job, real=real).turns
+            reports += [*finished, Report()][: len(rest)]
+            false_starts = 0 if finished else false_starts + 1
+        return reports + [Report() for _ in turns[len(reports) :]]
 
     def failures(self, chosen: Selection) -> Report:
         """Run the tests, and keep pytest's whole account of each failure."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +47,8 @@ class Invocation:
     environ: dict[str, str]
     #: What the user's tests did in that run, where they ran.
     plain: dict[str, Cell] = field(default_factory=dict)
+    #: Those that failed there at first, and were run again by a plugin.
+    retried: Collection[str] = ()
     #: Whether look-ups were compiled into the changed functions in that run, and what they showed.
     has_look_ups: bool = False
     scouted: Scouted | None = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_aces.core.target import Target
-from pytest_aces.execution.selection import Selection
+from pytest_aces.execution.selection import Selection, Turn
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ class Job(Selection):
     variant: str = ""
     #: Tells apart runs that are meant to be repeats, and seeds them.
     seed: int = 0
+    #: Run these, and not each test once.
+    turns: Sequence[Turn] = ()
 
     #: Use the reference path: a fresh interpreter, and no fork.
     fresh: bool = False

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from pytest_aces.core.matrix import Cell, Outcome
+from pytest_aces.core.settings import DEFAULT_TIMEOUT
 from pytest_aces.execution.job import Limits
 from pytest_aces.execution.report import Report
 
-DEFAULT_TIMEOUT = 10.0
 #: A test gets this many times what it took before, since other workers slow it.
 _MARGIN = 10
 #: For a test of which nothing is known yet, unless the user has set a limit.

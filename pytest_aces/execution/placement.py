@@ -95,7 +95,8 @@ def opened(job: Job) -> Job:
 
 def narrowed(job: Job, report: Report, subjects: Collection[str]) -> Job | None:
     """Return a job of only these tests, or None if all of it has to run again."""
-    if job.exact or job.stop_at_failure or not report.cells.keys() >= set(subjects):
+    is_one_piece = job.exact or job.stop_at_failure or job.turns
+    if is_one_piece or not report.cells.keys() >= set(subjects):
         return None
     files = sorted({report.tests[test].path for test in subjects})
     tests = Suite(files) if isinstance(job.tests, Suite) else job.tests

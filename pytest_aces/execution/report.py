@@ -20,6 +20,10 @@ T = TypeVar("T")
 
 #: The subject for what concerns every test: pytest's start, conftests, and the project's imports.
 EVERYTHING = ""
+#: The mark of a test that failed, and was then tried again or reported as passed.
+OVERRULED = "overruled"
+#: The mark of a test that failed for lack of a package, a file, a server or a variable.
+UNEQUIPPED = "unequipped"
 _BUSY_FROM = 10
 
 
@@ -88,6 +92,8 @@ class Observations:
     #: Whether it had to run again in a copy, and there with ``Job.by_lines``.
     was_moved: bool = False
     needs_lines: bool = False
+    #: Those of the functions that ran in a process that it started, or in a shared fixture.
+    elsewhere: set[str] = field(default_factory=set)
     #: Whether the project on disk may have been used where the overlay should have been.
     escaped: bool = False
     calls: list[Record] = field(default_factory=list)
@@ -110,6 +116,7 @@ class Observations:
         self.wants |= other.wants
         self.was_moved |= other.was_moved
         self.needs_lines |= other.needs_lines
+        self.elsewhere |= other.elsewhere
         self.escaped |= other.escaped
 
 
@@ -159,6 +166,8 @@ class Report:
     recorded_module: tuple[str, list[str]] | None = None
     #: For a replay, one for each input.
     values: list[ValueData | None] = field(default_factory=list)
+    #: For each turn that was finished: its cells, marks and refusals.
+    turns: list[Report] = field(default_factory=list)
 
     #: What libraries were refused in tests that passed all the same, such as a cache of theirs.
     tolerated: set[str] = field(default_factory=set)

@@ -52,6 +52,38 @@ class Replay:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """Another body for a function, which is put in after its module has been imported."""
+
+    path: str
+    #: The name of its class, if it has one.
+    owner: str
+    name: str
+    #: The whole definition as it would stand in the file, and the line on which that starts.
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One of several runs in the same process, which share the imports and the session's fixtures.
+
+    A turn may meet what earlier ones left behind. So it can show that a test notices something,
+    but that a test notices nothing has to be confirmed in a process of its own.
+    """
+
+    #: In the order in which they run.
+    tests: Sequence[str]
+    #: As in ``Job``.
+    variant: str = ""
+    seed: int = 0
+    #: With this it ends at its first failure, and counts only if that test then passes without it.
+    swap: Swap | None = None
+    #: Whether to leave out the tests that have failed in an earlier turn.
+    spares_failed: bool = False
+
+
+@dataclass(frozen=True)
 class Selection:
     """Some tests on one version of the project. They run in one process if all goes well."""
 

@@ -45,7 +45,7 @@ class Tracer:
             def __missing__(self, key: str) -> None:
                 self[key] = None
                 if os.getpid() != tracer.flushed_in:
-                    journal.send("ran", [key])
+                    journal.send("ran in a child", [key])
 
         self._ran = vars(builtins)[LOOK_UPS] = Ran()
         #: For each file that the trace function follows, the keys that each line stands for.

@@ -85,7 +85,7 @@ class Slot:
             else:
                 report.extend(transcript.report)
             subject = transcript.subject
-            if ending is None or isinstance(job.tests, Replay):
+            if ending is None or job.turns or isinstance(job.tests, Replay):
                 return report
             if not transcript.is_testing:
                 if not transcript.has_collected:

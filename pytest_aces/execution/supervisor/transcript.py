@@ -50,6 +50,8 @@ class Transcript:
         self._doubtful: Refused | None = None
         #: The last SQLite database that was opened and may not be written.
         self._database: Refused | None = None
+        #: The turn that is running, and the last that has ended.
+        self._turn, self._ended = Report(), Report()
 
     def freeze(self) -> None:
         """Read no further: a test that ends as it is stopped must not get the next one blamed."""
@@ -118,17 +120,20 @@ class Transcript:
             case "cell" | "uncollected" as kind, subject, fields, fixtures:
                 cell = read_cell(fields)
                 (report.cells if kind == "cell" else report.uncollected)[subject] = cell
+                self._turn.cells.update({subject: cell} if kind == "cell" else {})
                 self._finish(subject, fixtures, has_passed=cell.outcome is Outcome.PASSED)
             case "input", name, is_shared:
                 self._take_input(name, is_shared=is_shared)
-            case "ran" | "ran unseen" as kind, keys:
+            case "ran" | "ran unseen" | "ran in a child" as kind, keys:
                 keys = set(map(sys.intern, keys))
                 statements = {key for key in keys if key.rpartition(":")[2].isdigit()}
-                for seen in self._seen("" if kind == "ran" else "*"):
+                for seen in self._seen("*" if kind == "ran unseen" else ""):
+                    seen.elsewhere |= keys - statements if self.fixtures or kind != "ran" else set()
                     seen.functions |= keys - statements
                     seen.statements |= statements
             case "mark", word:
-                for seen in self._seen():
+                in_turn = self._turn.observations.setdefault(self.subject, Observations())
+                for seen in (*self._seen(), in_turn):
                     seen.marks += [] if word in seen.marks else [word]
             case "collecting", name:
                 self._step(name, is_testing=False)
@@ -200,6 +205,14 @@ class Transcript:
                 report.recorded_module = module, path
             case "values", values:
                 report.values = values
+            case ("turn ends",):
+                self._turn, self._ended = Report(), self._turn
+                for test in self._ended.cells:
+                    seen = self._ended.observations.setdefault(test, Observations())
+                    seen.refused = report.seen(test).refused
+            case ("turn counts",):
+                report.turns.append(self._ended)
+                self._turn = Report()
             case "stopped", words:
                 self.last_words = words
             case ("done",):

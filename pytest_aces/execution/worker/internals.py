@@ -76,6 +76,12 @@ def skip_diffs(config: pytest.Config, width: int) -> None:
     rewriting._get_maxsize_for_saferepr = lambda config: width
 
 
+def tear_down(session: pytest.Session, *, up_to: Any) -> None:
+    """End the fixtures that are left, apart from those of this node."""
+    with contextlib.suppress(Exception):
+        session._setupstate.teardown_exact(up_to)
+
+
 def forget_output(item: pytest.Item) -> None:
     item._report_sections.clear()
 

@@ -20,6 +20,8 @@ SQLITE_REFUSAL = re.compile("readonly database|unable to open database")
 _REFUSAL = re.compile(f"Permission denied|{SQLITE_REFUSAL.pattern}")
 #: Raised in the test's own code, these mean that the test cannot work with any candidate.
 _OWN_FAULTS = (NameError, ImportError, SyntaxError)
+#: The file of ``os.environ``, as a traceback has it.
+_OF_OS = ("<frozen os>", "/os.py", "\\os.py")
 #: Where reports disagree, the later outcome here wins.
 _PRECEDENCE = ["passed", "skipped", "error", "failed", "crashed"]
 
@@ -34,6 +36,8 @@ class Fold:
         self.own_fault = self.xfailed = False
         #: Whether the exception looks like the kernel refusing something.
         self.was_refused = False
+        #: Whether it came from the system, and so may say more of this machine than of the code.
+        self.is_unequipped = False
         self.explanation = ""
 
     def raised(self, error: BaseException | None) -> None:
@@ -71,6 +75,10 @@ class Fold:
         if error:
             self.was_refused = any(map(_is_refusal, _chain(error)))
             places = list(_places(error))
+            self.is_unequipped = not isinstance(error, AssertionError) and (
+                any(isinstance(one, OSError | ModuleNotFoundError) for one in _chain(error))
+                or (type(error) is KeyError and any(p.endswith(_OF_OS) for p, _ in places[-2:]))
+            )
             self.line = next((line for path, line in reversed(places) if path == self._path), 0)
             self.own_fault = isinstance(error, _OWN_FAULTS) and self._is_at_fault(places)
         return True

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import random
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ from pytest_aces.core.node_id import NodeId, match_ids
 from pytest_aces.execution.job import Job
 from pytest_aces.execution.monitor.monitor import TRIPPED, Monitor, Tripwire
 from pytest_aces.execution.monitor.unpatched import os, time
+from pytest_aces.execution.report import OVERRULED, UNEQUIPPED
 from pytest_aces.execution.selection import Doctest, Outside, Replay, Suite
 from pytest_aces.execution.values.record import Recorder
 from pytest_aces.execution.worker import internals, options, overhead, recording
@@ -21,6 +24,7 @@ from pytest_aces.execution.worker.identity import identity
 from pytest_aces.execution.worker.outcomes import MAX_DETAIL, Fold, describe
 from pytest_aces.execution.worker.outside_tests import OutsideTests
 from pytest_aces.execution.worker.surveying import Surveying
+from pytest_aces.execution.worker.swapping import live_functions, swapped
 
 
 class WorkerSession(OutsideTests):
@@ -176,15 +180,53 @@ class WorkerSession(OutsideTests):
         self._send("tests", places, time.perf_counter() - self._started)
         wanted = set(ids if job.only is None else job.only) - set(job.skip)
         chosen = [pair for pair in zip(ids, items, strict=True) if pair[0] in wanted]
-        if (isinstance(job.tests, Outside) or job.variant) and not job.explain:
+        if (isinstance(job.tests, Outside) or job.variant or job.turns) and not job.explain:
             internals.skip_diffs(session.config, width=MAX_DETAIL // 2 - 10)
         overhead.remember_hooks(session)
-        following = [item for _, item in chosen[1:]]
-        for (test, item), after in zip(chosen, [*following, None], strict=False):
-            if self._run(test, item, after) not in ("passed", "skipped") and job.stop_at_failure:
-                break
+        if job.turns:
+            self._take_turns(dict(chosen), session)
+        else:
+            self._run_in_order(chosen, None, stops=job.stop_at_failure)
 
-    def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> str:
+    def _take_turns(self, items: dict[str, pytest.Item], session: pytest.Session) -> None:
+        plan, failed = self._monitor.plan, set[str]()
+        for turn in self._job.turns:
+            tests = [
+                t for t in turn.tests if t in items and not (turn.spares_failed and t in failed)
+            ]
+            if turn.swap and tests and not live_functions(turn.swap, plan.root):
+                # An application may import its modules only as a test sets it up.
+                self._run(tests[0], items[tests[0]], session)
+                self._send("turn ends")
+            plan.variant = turn.variant
+            random.seed(turn.seed)
+            with swapped(turn.swap, plan.root) if turn.swap else contextlib.nullcontext(True) as ok:
+                chosen = [(test, items[test]) for test in tests if ok]
+                failing = self._run_in_order(chosen, session, stops=bool(turn.swap))
+            failed.update(failing)
+            self._send("turn ends")
+            if turn.swap and failing:
+                internals.tear_down(session, up_to=session)
+                if self._run(failing[0], items[failing[0]], session) != "passed":
+                    break
+            self._send("turn counts")
+        internals.tear_down(session, up_to=None)
+
+    def _run_in_order(
+        self, chosen: list[tuple[str, pytest.Item]], kept: pytest.Session | None, *, stops: bool
+    ) -> list[str]:
+        """Return the tests that fail. The fixtures of ``kept`` outlast the last of them."""
+        failing, following = [], [item for _, item in chosen[1:]]
+        for (test, item), after in zip(chosen, [*following, kept], strict=False):
+            if self._run(test, item, after) not in ("passed", "skipped"):
+                failing.append(test)
+                if stops:
+                    break
+        return failing
+
+    def _run(
+        self, test: str, item: pytest.Item, following: pytest.Item | pytest.Session | None
+    ) -> str:
         self._send("start", test)
         fold = self._fold = self._new_fold(item.path)
         started = time.perf_counter()
@@ -197,6 +239,9 @@ class WorkerSession(OutsideTests):
             os._exit(1)
         self._leave_if_forked()
         internals.forget_output(item)
+        has_failed = any(report.when == "call" for report, _ in self._errors)
+        if has_failed and fold.outcome == "passed":
+            self._monitor.mark(OVERRULED)
         self._errors.clear()
         if self._recorder:
             self._send("calls", self._recorder.take())
@@ -246,6 +291,8 @@ class WorkerSession(OutsideTests):
     ) -> None:
         if fold.explanation:
             self._send("explanation", fold.explanation)
+        if fold.is_unequipped:
+            self._monitor.mark(UNEQUIPPED)
         if fold.was_refused and not self._monitor.plan.is_open:
             self._send("refused", ("", fold.detail), None)
         fixtures = list(getattr(item, "fixturenames", ()))
