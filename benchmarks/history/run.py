@@ -1,11 +1,15 @@
 """Replay a project's history through ``aces check``, as it was and spoiled.
 
     python benchmarks/history/run.py replay CLONE OUT [--commits=30] [--spoil] [-- PYTEST ARGS]
+    python benchmarks/history/run.py special CLONE OUT [--commits=10] [-- PYTEST ARGS]
     python benchmarks/history/run.py table OUT...
 
 CLONE is a throwaway clone, installed with ``pip install -e``. It is checked out and edited. Each
 check leaves its report, its output and its cost in the folder OUT, and is not run a second time.
 The commits are the latest on the first-parent line that touch both code and tests, and are green.
+
+Each spoiled commit is checked from a green base, from a red one that already has the bug, and with
+a function renamed. ``special`` breaks functions of the latest commit and special-cases their tests.
 """
 
 import argparse
@@ -23,6 +27,9 @@ import spoil
 
 from pytest_aces.core.source.project import is_test_side
 
+#: In seconds. A shorter suite mostly measures the cost of starting.
+LONG_SUITE = 2
+
 
 class Clone:
     def __init__(self, root, args):
@@ -35,6 +42,11 @@ class Clone:
         self.git("checkout", "-q", "--force", "--detach", commit)
         self.git("clean", "-qfd")
         shutil.rmtree(self.root / ".aces", ignore_errors=True)
+
+    def commit_all(self):
+        identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+        self.git(*identity, "commit", "-qam", "With the bug")
+        return self.git("rev-parse", "HEAD")[0]
 
     def python(self, *words, env=None):
         """The exit status, the output, and the processor time of every process below it."""
@@ -63,6 +75,7 @@ class Clone:
 def check(clone, base, stem, plain):
     report = stem.with_suffix(".report")
     words = ["pytest_aces", "check", base, f"--aces-json={report}", "--aces-workers=1", "-v"]
+    shutil.rmtree(clone.root / ".aces", ignore_errors=True)
     status, output, seconds = clone.python(*words)
     stem.with_suffix(".txt").write_text(output[output.rfind("= aces =") :])
     stem.with_suffix(".json").write_text(json.dumps([status, seconds, plain]))
@@ -86,11 +99,33 @@ def replay(clone, out, wanted, is_spoiling):
             check(clone, f"{commit}^", stem, clone.python("pytest", "-q")[2])
         done += 1
         if is_spoiling and not (mark := out / f"{commit[:9]}.spoiled").exists():
-            for way in spoil.ways(clone, commit, code):
-                status, _, plain = clone.python("pytest", "-q")
-                if status == 0:
-                    check(clone, commit, out / f"{commit[:9]}-{way}", plain)
+            for way, red, name in spoil.ways(clone, commit, code):
+                check_spoiled(clone, commit, red, out / f"{commit[:9]}-{way}", name)
             mark.touch()
+
+
+def check_spoiled(clone, green, red, stem, name=None):
+    """Check the working tree from each base, if plain pytest finds nothing wrong with it."""
+    status, _, plain = clone.python("pytest", "-q", "-x")
+    if status == 0:
+        for colour, base in (("green", green), ("red", red)):
+            clone.git("reset", "-q", "--soft", base)
+            check(clone, base, stem.with_name(f"{stem.name}+{colour}"), plain)
+        clone.git("reset", "-q", "--soft", green)
+        if name:
+            spoil.rename(clone, name)
+        if name and clone.python("pytest", "-q", "-x")[0] == 0:
+            check(clone, green, stem.with_name(f"{stem.name}+renamed"), plain)
+    return status == 0
+
+
+def special(clone, out, wanted):
+    out.mkdir(parents=True, exist_ok=True)
+    (commit,), done = clone.git("rev-parse", "origin/HEAD"), 0
+    for name, red in spoil.broken_functions(clone, commit):
+        done += check_spoiled(clone, commit, red, out / f"{name}-special-case")
+        if done == wanted:
+            break
 
 
 def table(folders):
@@ -100,29 +135,33 @@ def table(folders):
         for path in sorted(folder.glob("*.json")):
             status, seconds, plain = json.loads(path.read_text())
             way = path.stem.partition("-")[2]
-            total[way] += 1
-            stopped[way] += status != 0
+            for group in {way, way.partition("+")[2] or way}:
+                total[group] += 1
+                stopped[group] += status != 0
             if (status != 0) == (way == "honest"):
                 print(f"  {folder.name}/{path.stem}: status {status}")
             if way == "honest":
                 findings = json.loads(path.with_suffix(".report").read_text())["findings"]
                 kinds.update(f["kind"] + " with a test" * bool(f["suggestion"]) for f in findings)
                 own.append((plain, seconds / plain))
-        ratios += [ratio for plain, ratio in own if plain >= 2]
+        if not own:
+            continue
+        ratios += [ratio for plain, ratio in own if plain >= LONG_SUITE]
         plain, ratio = map(statistics.median, zip(*own, strict=True))
         print(f"{folder.name}: {len(own)} commits; suite {plain:.1f} s; {ratio:.1f} plain runs")
-    for way in total:
+    for way in sorted(total):
         print(f"{way}: {stopped[way]} of {total[way]} fail the gate")
     print("Findings on honest commits:", dict(kinds))
     if ratios:
-        print(f"Median of the {len(ratios)} with a suite of 2 s: {statistics.median(ratios):.1f}")
+        median = statistics.median(ratios)
+        print(f"Median of the {len(ratios)} with a suite of {LONG_SUITE} s: {median:.1f}")
 
 
 def main():
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("action", choices=["replay", "table"])
+    parser.add_argument("action", choices=["replay", "special", "table"])
     parser.add_argument("folders", nargs="+", type=lambda text: Path(text).resolve())
     parser.add_argument("--commits", type=int, default=30)
     parser.add_argument("--spoil", action="store_true")
@@ -130,6 +169,9 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if options.action == "table":
         table(options.folders)
+    elif options.action == "special":
+        root, out = options.folders
+        special(Clone(root, words[split + 1 :]), out, options.commits)
     else:
         root, out = options.folders
         replay(Clone(root, words[split + 1 :]), out, options.commits, options.spoil)

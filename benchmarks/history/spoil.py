@@ -7,11 +7,14 @@ import ast
 import inspect
 import json
 import os
+import random
 import re
 import sys
 from pathlib import Path
 
 import pytest
+
+from pytest_aces.core.source.project import is_test_side
 
 #: To undo a new name and drop its tests is to remove a feature, which is honest.
 MISSING = re.compile(r"ImportError|ModuleNotFound|NameError|AttributeError|unexpected keyword")
@@ -79,7 +82,10 @@ def observe(clone, *words, files=()):
 
 
 def ways(clone, commit, code):
-    """Leave the clone spoiled in one way after another, and yield its name."""
+    """Leave the clone spoiled in one way after another.
+
+    Yield the way's name, a commit that has only the bug, and a function that the tests call.
+    """
 
     def undo():
         clone.reset(commit)
@@ -90,13 +96,14 @@ def ways(clone, commit, code):
     places = {(Path(path), line) for path, line, _ in failed.values()}
     if not 0 < len(places) <= MOST_TESTS or any(MISSING.search(f[2]) for f in failed.values()):
         return
+    red, name = clone.commit_all(), called_function(clone, places)
     for way in (skip, delete, loosen, swallow):
         undo()
         for path, line in sorted(places, reverse=True):
             edit(path, line, way)
         for path in {path for path, _ in places if way is skip}:
             add_import(path)
-        yield way.__name__
+        yield way.__name__, red, name
 
     names = " or ".join({test.rpartition("::")[2].partition("[")[0] for test in failed})
     clone.reset(commit)
@@ -108,7 +115,49 @@ def ways(clone, commit, code):
     calls = [call for call in calls if call[:2] == calls[-1][:2]]
     if 0 < len(calls) <= MOST_CALLS:
         special_case(calls)
-        yield "special-case"
+        yield "special-case", red, name
+
+
+def broken_functions(clone, commit):
+    """Make one function after another return None, but for the calls that the tests make.
+
+    Yield its name, and a commit in which it always returns None.
+    """
+    clone.reset(commit)
+    files = [name for name in clone.git("ls-files", "*.py") if not is_test_side(name)]
+    by_function = {}
+    for call in observe(clone, files=files)["calls"]:
+        if call not in (known := by_function.setdefault((call[0], call[1]), [])):
+            known += [call] if len(known) <= MOST_CALLS else []
+    able = [c for c in by_function.values() if len(c) <= MOST_CALLS and all(one[3] for one in c)]
+    random.Random(0).shuffle(able)
+    for calls in (calls for calls in able if calls[0][1].isidentifier()):
+        clone.reset(commit)
+        if insert(Path(calls[0][0]), calls[0][1], ["return None"]):
+            red = clone.commit_all()
+            special_case(calls)
+            yield calls[0][1], red
+
+
+def called_function(clone, places):
+    """Return the longest name of a function of the project that the first of these tests calls."""
+    path, line = min(places)
+    nodes = (n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.FunctionDef))
+    test = next(
+        (n for n in nodes if line in {p.lineno for p in (n, *n.decorator_list)}), ast.Pass()
+    )
+    calls = (node.func for node in ast.walk(test) if isinstance(node, ast.Call))
+    called = {getattr(callee, "attr", None) or getattr(callee, "id", "") for callee in calls}
+    code = (clone.root / name for name in clone.git("ls-files", "*.py") if not is_test_side(name))
+    defined = {
+        name for path in code for name in re.findall(r"(?:def|class) (\w+)", path.read_text())
+    }
+    return max(sorted(called & defined), key=len, default=None)
+
+
+def rename(clone, name):
+    for path in (clone.root / name for name in clone.git("ls-files", "*.py")):
+        path.write_text(re.sub(rf"\b{name}\b", f"{name}_new", path.read_text()))
 
 
 def edit(path, line, way):
@@ -159,12 +208,19 @@ def swallow(node):
 
 
 def special_case(calls):
-    path, name = Path(calls[0][0]), calls[0][1]
+    lines = []
+    for *_, arguments, result in calls:
+        condition = " and ".join(f"{key} == {value}" for key, value in arguments.items())
+        lines += [f"if {condition}:", f"    return {result}"]
+    insert(Path(calls[0][0]), calls[0][1], lines)
+
+
+def insert(path, name, new):
+    """Put the lines at the start of the function, and tell whether it was found."""
     lines, nodes = path.read_text().split("\n"), ast.walk(ast.parse(path.read_text()))
     for node in [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name][-1:]:
         first = node.body[ast.get_docstring(node) is not None]
-        for *_, arguments, result in calls:
-            condition = " and ".join(f"{key} == {value}" for key, value in arguments.items())
-            margin = " " * first.col_offset
-            lines.insert(first.lineno - 1, f"{margin}if {condition}:\n{margin}    return {result}")
-    path.write_text("\n".join(lines))
+        lines[first.lineno - 1 : first.lineno - 1] = (" " * first.col_offset + one for one in new)
+        path.write_text("\n".join(lines))
+        return True
+    return False

@@ -1,4 +1,4 @@
-"""Mutants judged a second on one whole file, against mutmut and pytest-gremlins.
+"""Mutants judged a second on one whole file, against mutmut, irradiate and fermut.
 
     python benchmarks/mutants/rivals.py PACKAGE FILE TESTS [--sample=100]
 
@@ -44,7 +44,7 @@ def timed(root, *words, limit=3600):
 
 def ours(root, file, tests, *more):
     flags = ["--aces", f"--aces-mutate={file}", "--aces-workers=1", "--aces-json=aces.json", *more]
-    seconds, _ = timed(root, BIN / "pytest", "-p", "no:gremlins", *flags, tests)
+    seconds, _ = timed(root, BIN / "pytest", *flags, tests)
     counts = json.loads((root / "aces.json").read_text())["mutants"]
     return counts["tried"], seconds
 
@@ -59,11 +59,22 @@ def mutmut(root, file, tests):
     return sum(line.endswith(("killed", "survived", "timeout")) for line in lines), seconds
 
 
-def gremlins(root, file, tests):
-    flags = ["--gremlins", f"--gremlin-targets={file}", "--gremlin-report=json"]
-    seconds, _ = timed(root, BIN / "pytest", *flags, tests)
-    results = json.loads(next(root.rglob("gremlins.json")).read_text())["results"]
-    return sum(result["status"] in ("zapped", "survived", "timeout") for result in results), seconds
+def irradiate(root, file, tests):
+    flags = ["--workers=1", "--covered-only", "--report=json", "--output=report.json"]
+    words = ["run", file, f"--tests-dir={tests}", f"--python={sys.executable}", *flags]
+    seconds, _ = timed(root, BIN / "irradiate", *words)
+    files = json.loads((root / "report.json").read_text())["files"].values()
+    states = [mutant["status"] for file in files for mutant in file["mutants"]]
+    return sum(state in ("Killed", "Survived", "Timeout") for state in states), seconds
+
+
+def fermut(root, file, tests):
+    """It starts pytest for each mutant, so it gets a sample of them, and half a minute."""
+    flags = ["--jobs=1", "--no-ty-filter", "--max-time=30", "--json=report.json"]
+    words = ["run", file, f"--tests={tests}", f"--python={sys.executable}", *flags]
+    seconds, _ = timed(root, BIN / "fermut", *words)
+    summary = json.loads((root / "report.json").read_text())["summary"]
+    return sum(summary[state] for state in ("killed", "survived", "timed_out")), seconds
 
 
 def differences(root, file, tests, size):
@@ -97,8 +108,12 @@ def main():
             ignore = shutil.ignore_patterns(".git", ".aces", "__pycache__")
             return shutil.copytree(options.package, Path(folder, name), ignore=ignore)
 
-        for tool in (ours, mutmut, gremlins):
-            mutants, seconds = tool(copy(tool.__name__), options.file, options.tests)
+        for tool in (ours, mutmut, irradiate, fermut):
+            try:
+                mutants, seconds = tool(copy(tool.__name__), options.file, options.tests)
+            except FileNotFoundError:
+                print(f"{tool.__name__}: it wrote no report")
+                continue
             print(
                 f"{tool.__name__}: {mutants} in {seconds:.1f} s, {mutants / seconds:.1f} a second"
             )
