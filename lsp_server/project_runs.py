@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import shlex
-import tempfile
 from pathlib import Path
 
 from lsp_server.patches import standing
-from lsp_server.runs import PLAIN_OUTPUT, begin, failure, run_python, warn
+from lsp_server.runs import begin, failure, run_python, run_reported, warn
 from lsp_server.server import Server
 from pytest_aces.core.errors import AcesError, Refusal
-from pytest_aces.core.records import load
 from pytest_aces.core.result import Result
-from pytest_aces.core.storage.documents import reading
 from pytest_aces.core.wording import count, some
 from pytest_aces.reports.change import summary
+from pytest_aces.reports.wording import failing_tests
 
 
 def check(server: Server, path: Path) -> None:
@@ -60,16 +58,9 @@ def apply_patch(server: Server, path: Path, name: str, *, with_tests: bool) -> N
 
 
 async def _judge(server: Server, root: Path, title: str, words: list[str]) -> Result:
-    with tempfile.TemporaryDirectory(prefix="aces-") as folder:
-        report = Path(folder, "report.json")
-        words = ["pytest_aces", *words, *PLAIN_OUTPUT, f"--aces-json={report}"]
-        status, output = await run_python(server, root, title, words)
-        if not report.exists():
-            raise AcesError(failure(output, status))
-        with reading(report, 1) as content:
-            result = load(Result, content)
+    result = await run_reported(server, root, title, ["pytest_aces", *words])
     unfit = (c.problem for target in result.targets for c in target.candidates if c.problem)
-    warn(server, output, [*result.problems, *unfit, *result.notes])
+    warn(server, [*result.problems, *unfit, *result.notes, *failing_tests(result)])
     return result
 
 

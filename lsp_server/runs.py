@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import re
+import tempfile
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -18,10 +19,14 @@ from lsp_server.settings import SECTION, EditorSettings
 from lsp_server.text import label, summary
 from pytest_aces.core.errors import AcesError, Refusal
 from pytest_aces.core.installation import installing_us
+from pytest_aces.core.records import load
+from pytest_aces.core.result import Result
 from pytest_aces.core.source.python_file import check_syntax
+from pytest_aces.core.storage.documents import reading
 from pytest_aces.core.target import Target
 from pytest_aces.core.wording import printable, shortened
 from pytest_aces.operations import child
+from pytest_aces.reports.wording import failing_tests
 
 _ACTIVITIES = {
     commands.JUDGE: "Judging",
@@ -34,7 +39,7 @@ _STEPS = {
     commands.EVOLVE: re.compile(r"generation (\d+)/(\d+)"),
 }
 _MOST_WARNINGS = 3
-PLAIN_OUTPUT = ("--aces-quiet", "--color=no")
+_PLAIN_OUTPUT = ("--aces-quiet", "--color=no")
 _MODEL_HINT = " In the editor, these are the settings aces.model and aces.baseUrl."
 
 
@@ -71,10 +76,8 @@ def check_free(server: Server, root: Path) -> None:
         raise Refusal(f"A command is still running on {run.subject}. Wait for it, or stop it.")
 
 
-def warn(server: Server, output: list[str], warnings: list[str]) -> None:
-    """Show the warnings, and the user's failing tests, which pytest names in its ``output``."""
-    failed = [line for line in output if line.startswith(("FAILED ", "ERROR "))]
-    if found := list(dict.fromkeys([*warnings, *(shortened(line, 200) for line in failed)])):
+def warn(server: Server, warnings: list[str]) -> None:
+    if found := list(dict.fromkeys(warnings)):
         more = f" The server's log has {len(found) - _MOST_WARNINGS} more."
         message = " ".join(found[:_MOST_WARNINGS]) + (more if len(found) > _MOST_WARNINGS else "")
         server.say(message, types.MessageType.Warning)
@@ -113,20 +116,35 @@ async def run_python(
     return status, list(output)
 
 
+async def run_reported(server: Server, root: Path, title: str, words: list[str]) -> Result:
+    """Run a command that takes pytest's flags, and return its report."""
+    with tempfile.TemporaryDirectory(prefix="aces-") as folder:
+        report = Path(folder, "report.json")
+        words = [*words, *_PLAIN_OUTPUT, f"--aces-json={report}"]
+        status, output = await run_python(server, root, title, words)
+        if not report.exists():
+            raise AcesError(failure(output, status))
+        with reading(report, 1) as content:
+            return load(Result, content)
+
+
 async def _run(server: Server, name: str, root: Path, target: Target) -> None:
+    server.reload()
+    before = server.files.results.find(root / target.path, target.qualname)
+    title, status, failing = f"{_ACTIVITIES[name]} {target.qualname}", 0, []
     if name == commands.JUDGE:
-        words = ["pytest", "-q", *PLAIN_OUTPUT, "--aces", f"--aces-target={target}"]
+        words = ["pytest", "-q", "--aces", f"--aces-target={target}"]
+        result = await run_reported(server, root, title, words)
+        failing, why_not = failing_tests(result), " ".join([*result.problems, *result.notes])
     else:
         flags = (await settings_of(server, root)).model_flags()
         words = ["pytest_aces", name.removeprefix("aces."), *flags, f"./{target.id}"]
-    server.reload()
-    before = server.files.results.find(root / target.path, target.qualname)
-    title = f"{_ACTIVITIES[name]} {target.qualname}"
-    status, output = await run_python(server, root, title, words, _STEPS.get(name))
+        status, output = await run_python(server, root, title, words, _STEPS.get(name))
+        why_not = failure(output, status)
 
     judged = server.files.results.find(root / target.path, target.qualname)
     if not judged or judged is before:
-        raise AcesError(failure(output, status))
+        raise AcesError(why_not or "Nothing was judged. The server's log has the output.")
     message = f"{target.qualname}: {summary(judged)}."
     if name == commands.EVOLVE and status:
         message += " No fix was found that passes every anchor."
@@ -135,7 +153,7 @@ async def _run(server: Server, name: str, root: Path, target: Target) -> None:
     if why := staleness.reason(server.files, judged):
         message += f" It is stale: {why}."
     server.say(message)
-    warn(server, output, judged.warnings)
+    warn(server, [*judged.warnings, *failing])
 
 
 async def settings_of(server: Server, root: Path) -> EditorSettings:
