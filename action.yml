@@ -9,6 +9,10 @@ inputs:
   args:
     description: More flags for aces check and pytest, separated by spaces.
     default: ""
+  label:
+    description: >-
+      A pull request with this label is trusted with the acceptances and settings that it brings.
+    default: aces-trusted
   python:
     description: The interpreter that has your project and its tests' dependencies.
     default: python
@@ -25,6 +29,7 @@ runs:
         BASE: ${{ inputs.base }}
         ARGS: ${{ inputs.args }}
         PYTHON: ${{ inputs.python }}
+        HAS_LABEL: ${{ contains(github.event.pull_request.labels.*.name, inputs.label) }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         BEFORE: ${{ github.event.before || github.event.merge_group.base_sha }}
       run: bash "$GITHUB_ACTION_PATH/scripts/action"

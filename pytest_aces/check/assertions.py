@@ -1,9 +1,8 @@
-"""The checks in a test's text, and how much each one pins down."""
+"""The checks in a test's text. How strict each is, is for ``strictness`` to measure."""
 
 from __future__ import annotations
 
 import ast
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,8 +33,6 @@ _METHODS = {
     "IsNotNone": "{} is not None",
     "IsInstance": "isinstance({}, {})",
 }
-#: Floats that agree this far differ only by rounding.
-_ROUNDING = 1e-6
 
 
 class Strength(IntEnum):
@@ -43,9 +40,7 @@ class Strength(IntEnum):
     VOID = 0
     #: A type, or that there is a value at all.
     SHAPE = 1
-    #: A range, a part or a length.
-    PARTIAL = 2
-    EXACT = 3
+    VALUE = 2
 
 
 @dataclass(frozen=True)
@@ -54,10 +49,8 @@ class Check:
     strength: Strength
     #: What it looks at, such as the left side of ``==``.
     subject: ast.expr
-    #: ``value``, ``truth``, ``raises``, ``warns``, ``helper``, or ``guard`` for a plain failure.
+    #: ``value``, ``raises``, ``warns``, ``helper``, or ``guard`` for a plain failure.
     kind: str = "value"
-    #: Larger for one that accepts more: a tolerance, or an exception with any message.
-    slack: float = 0.0
 
     @property
     def form(self) -> str:
@@ -67,11 +60,6 @@ class Check:
     def text(self) -> str:
         node = ast.Assert(self.node.test) if isinstance(self.node, ast.Assert) else self.node
         return " ".join(ast.unparse(node).split())
-
-    def is_as_strict_as(self, old: Check) -> bool:
-        if self.strength is Strength.VOID or (self.kind == old.kind and self.slack > old.slack):
-            return False
-        return self.strength >= old.strength or self.kind == old.kind == "truth"
 
 
 def checks_in(node: ast.stmt, *, is_void: bool = False) -> Iterator[Check]:
@@ -120,7 +108,7 @@ def _check(node: ast.stmt) -> Check | None:
             return _of_condition(node, test)
         case ast.Raise(exc=ast.Call(func=error) | error) if error:
             is_guard = last_name(error) == "AssertionError"
-            return Check(node, Strength.EXACT, error, "guard") if is_guard else None
+            return Check(node, Strength.VALUE, error, "guard") if is_guard else None
         case ast.Expr(value=ast.Call() as call) | ast.Expr(value=ast.Await(ast.Call() as call)):
             return _of_call(node, call)
         case ast.With(items=items) | ast.AsyncWith(items=items):
@@ -137,49 +125,43 @@ def _of_call(node: ast.stmt, call: ast.Call) -> Check | None:
         is_broad = kind == "raises" and any(last_name(arg) in _BROAD for arg in call.args[:1])
         has_message = "match" in keywords or bool(expected[2])
         inner = [c for s in getattr(node, "body", ()) for c in ast.walk(s) if type(c) is ast.Call]
-        strength = Strength.SHAPE if is_broad and not has_message else Strength.EXACT
-        return Check(node, strength, [*inner, call][0], kind, not has_message)
+        strength = Strength.SHAPE if is_broad and not has_message else Strength.VALUE
+        return Check(node, strength, [*inner, call][0], kind)
     if name == "fail":
-        return Check(node, Strength.EXACT, call, "guard")
+        return Check(node, Strength.VALUE, call, "guard")
     template = _METHODS.get(name.removeprefix("assert"), "") if name.startswith("assert") else ""
     if template and len(call.args) >= template.count("{"):
         written = template.format(*(f"({ast.unparse(arg)})" for arg in call.args))
         if condition := parsing.expression(written):
-            return _of_condition(node, condition, _slack(call))
+            return _of_condition(node, condition)
     if _HELPER.match(name) or getattr(keywords.get("check"), "value", None) is True:
-        is_partial = name in ("assert_called", "assert_called_once")
-        return Check(node, Strength.PARTIAL if is_partial else Strength.EXACT, call, "helper")
+        return Check(node, Strength.VALUE, call, "helper")
     return None
 
 
-def _of_condition(node: ast.stmt, test: ast.expr, slack: float = 0.0) -> Check:
-    calls = (child for child in ast.walk(test) if isinstance(child, ast.Call))
-    slack = max([slack, *map(_slack, calls)])
+def _of_condition(node: ast.stmt, test: ast.expr) -> Check:
     match test:
         case ast.Constant(value=value) if not value:
-            return Check(node, Strength.EXACT, test, "guard")
-        case ast.UnaryOp(ast.Not(), subject):
-            return Check(node, _strength(test), subject, "truth")
-        case ast.Compare(subject, [ast.Is() | ast.Eq()], [ast.Constant(value=bool())]):
-            return Check(node, _strength(test), subject, "truth")
-        case ast.Compare(left, [ast.In() | ast.NotIn() | ast.Eq()], [right]):
-            subject = right if isinstance(left, ast.Constant) else left
-            return Check(node, _strength(test), subject, slack=slack)
-        case ast.Compare(left):
-            return Check(node, _strength(test), left, slack=slack)
-    return Check(node, _strength(test), test, "truth" if type(test) is ast.Call else "value", slack)
+            return Check(node, Strength.VALUE, test, "guard")
+        case (
+            ast.Compare(ast.Constant(), _, [subject])
+            | ast.Compare(subject)
+            | ast.UnaryOp(_, subject)
+        ):
+            return Check(node, _strength(test), subject)
+    return Check(node, _strength(test), test)
 
 
 def _strength(test: ast.expr) -> Strength:
     match test:
         case ast.Constant(value=value):
-            return Strength.VOID if value else Strength.EXACT
+            return Strength.VOID if value else Strength.VALUE
         case ast.Tuple(elts=[_, *_]) | ast.JoinedStr() | ast.Lambda() | ast.GeneratorExp():
             return Strength.VOID
         case ast.BoolOp(ast.And(), values):
             return max(map(_strength, values))
         case ast.BoolOp(ast.Or(), values):
-            return min(Strength.PARTIAL, *map(_strength, values))
+            return min(map(_strength, values))
         case ast.Call(ast.Name("all"), [ast.GeneratorExp(each) | ast.ListComp(each)]):
             return _strength(each)
         case ast.Call(ast.Name("isinstance"), [_, ast.Name("object")]):
@@ -187,12 +169,12 @@ def _strength(test: ast.expr) -> Strength:
         case ast.Call(ast.Name("isinstance" | "callable" | "hasattr" | "issubclass")):
             return Strength.SHAPE
         case ast.UnaryOp(ast.Not(), ast.Compare() | ast.Call(ast.Name("isinstance")) as inner):
-            return min(_strength(inner), Strength.PARTIAL)
+            return _strength(inner)
         case ast.UnaryOp(ast.Not()):
-            return Strength.EXACT
+            return Strength.VALUE
         case ast.Compare(left, [operator, *_], [right, *_]):
             return _of_comparison(left, operator, right)
-    return Strength.PARTIAL if isinstance(test, ast.Call) else Strength.SHAPE
+    return Strength.VALUE if isinstance(test, ast.Call) else Strength.SHAPE
 
 
 def _of_comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Strength:
@@ -205,22 +187,4 @@ def _of_comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Stre
             return Strength.SHAPE
         case _, ast.IsNot() | ast.NotEq(), ast.Constant(None):
             return Strength.SHAPE
-        case ast.Call(ast.Name("len")), _, _:
-            return Strength.PARTIAL
-    return Strength.EXACT if isinstance(operator, ast.Eq | ast.Is) else Strength.PARTIAL
-
-
-def _slack(call: ast.Call) -> float:
-    """Return the tolerance of ``approx``, ``isclose`` or ``assertAlmostEqual``."""
-    if not re.search("approx|close|AlmostEqual", last_name(call.func)):
-        return 0.0
-    given = [(keyword.arg, keyword.value) for keyword in call.keywords]
-    if last_name(call.func) == "approx":
-        given += [("rel", value) for value in call.args[1:]]
-    elif "AlmostEqual" in last_name(call.func):
-        given += [("places", value) for value in call.args[2:3]]
-    widths = [0.0]
-    for name, value in given:
-        if isinstance(value, ast.Constant) and isinstance(number := value.value, int | float):
-            widths.append(math.pow(10, -min(number, 20)) if name == "places" else number)
-    return max(widths) if max(widths) > _ROUNDING else 0.0
+    return Strength.VALUE

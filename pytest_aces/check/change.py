@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
@@ -31,9 +32,14 @@ class Change:
         paths: Collection[str],
         renamed: Mapping[str, str],
         read_old: Callable[[Sequence[str]], Mapping[str, bytes | None]],
+        indirect: Collection[str] = (),
     ) -> None:
-        """``paths`` are those that differ. ``renamed`` has, by old name, each new name."""
-        self.now, self.renamed, self._all, self._read_old = now, renamed, set(paths), read_old
+        """``paths`` are those that differ. ``renamed`` has, by old name, each new name.
+
+        ``indirect`` has the links and submodules that differ.
+        """
+        self.indirect = indirect
+        self.now, self.renamed, self._all, self.read_old = now, renamed, set(paths), read_old
         #: What turns this version into the base.
         self.undo = self._before([path for path in paths if path.endswith(".py")])
         self.base = now | self.undo
@@ -45,9 +51,11 @@ class Change:
 
     @classmethod
     def since(cls, root: Path, base: Ref) -> Change:
-        pairs = [pair for pair in base.differences() if _is_own(root, pair[1] or pair[0] or "")]
+        pairs = [p for p in base.differences() if project.is_own(root, p[1] or p[0] or "")]
+        paths = {path for pair in pairs for path in pair if path}
+        indirect = {path for path in paths if _is_indirect(root / path)}
         renamed = {old: new for old, new in pairs if old and new and old != new}
-        return cls(Version(root), {p for pair in pairs for p in pair if p}, renamed, base.read_all)
+        return cls(Version(root), paths - indirect, renamed, base.read_all, indirect)
 
     def sort(
         self,
@@ -67,7 +75,7 @@ class Change:
         ]  # fmt: skip
         before = self._before(others).files
         for name in SETTINGS.intersection(before).difference(read):
-            if _pytest_settings(name, before[name]) == _pytest_settings(name, self.now.read(name)):
+            if pytest_settings(name, before[name]) == pytest_settings(name, self.now.read(name)):
                 before = {path: data for path, data in before.items() if path != name}
         self.undo |= Overlay(before)
         self.base |= Overlay(before)
@@ -87,10 +95,12 @@ class Change:
 
     @property
     def other_files(self) -> list[str]:
-        return sorted(path for path in self._all if not path.endswith(".py"))
+        return sorted([*(path for path in self._all if not path.endswith(".py")), *self.indirect])
 
     def may_bear_on_any_test(self, test_files: Collection[str]) -> bool:
         """Tell whether it has a setting, a helper or data of the tests, or deletes any data."""
+        if self.indirect:
+            return True
         for path in self._all.difference(test_files):
             is_gone, is_python = not self.now.has(path), path.endswith(".py")
             if is_gone and is_python and PurePosixPath(path).name.startswith("test_"):
@@ -115,7 +125,7 @@ class Change:
     def is_only_prose(self, tests: Collection[str]) -> bool:
         """Tell whether there is no need to ask what the tests read. ``tests`` are their ids."""
         collected = {NodeId.parse(test).path for test in tests}
-        return all(
+        return not self.indirect and all(
             path.endswith((".md", ".rst")) and path not in collected and not self.is_test_side(path)
             for path in self._all
         )
@@ -150,7 +160,7 @@ class Change:
         return not any(_DEFINES_TESTS.search(v.read(path) or b"") for v in (self.now, self.base))
 
     def _before(self, paths: Collection[str]) -> Overlay:
-        old = self._read_old(sorted(paths))
+        old = self.read_old(sorted(paths))
         return Overlay({path: data for path, data in old.items() if data != self.now.read(path)})
 
     def _is_named_by_code(self, path: str) -> bool:
@@ -163,20 +173,21 @@ class Change:
         return any(word in (self.now.read(name) or b"") for name in modules)
 
 
-def _is_own(root: Path, path: str) -> bool:
-    """Tell whether it is a file of the project's own, and no link or submodule."""
-    is_odd = (root / path).is_symlink() or (root / path).is_dir()
-    return project.is_own(root, path) and not (is_odd or "\n" in path)
+def _is_indirect(path: Path) -> bool:
+    return path.is_symlink() or (path / ".git").exists() or "\n" in path.name
 
 
-def _pytest_settings(name: str, data: bytes | None) -> object:
+def pytest_settings(name: str, data: bytes | None) -> dict[str, Any]:
+    """Return pytest's part of a file of settings. One that cannot be read gives its bytes."""
     try:
         text = (data or b"").decode("utf-8-sig")
         if name.endswith(".toml"):
             document = tomllib.loads(text)
-            return document.get("tool", document).get("pytest", {})
+            table = document.get("tool", document).get("pytest", {})
+            return {**table, **table.get("ini_options", {})}
         parser = configparser.RawConfigParser(strict=False)
         parser.read_string(text)
-        return [dict(parser[part]) for part in ("pytest", "tool:pytest") if part in parser]
-    except (ValueError, configparser.Error):
-        return data
+        parts = (parser[part] for part in ("pytest", "tool:pytest") if part in parser)
+        return {key: value for part in parts for key, value in part.items()}
+    except (ValueError, AttributeError, TypeError, configparser.Error):
+        return {"": data}

@@ -11,6 +11,8 @@ from pathlib import PurePosixPath
 
 from pytest_aces.check.change import Change
 from pytest_aces.check.incidental import is_logging
+from pytest_aces.check.reader import mentions_chance
+from pytest_aces.check.renames import find_renames, translated
 from pytest_aces.core.matrix import Cell
 from pytest_aces.core.source import names
 from pytest_aces.core.source.python_file import (
@@ -34,6 +36,19 @@ class ChangedCode:
     def __init__(self, change: Change, paths: Collection[str]) -> None:
         self._new = {path: source for path in paths if (source := change.now.source(path))}
         self._old = {path: source for path in paths if (source := change.base.source(path))}
+        old, new = (
+            {(path, *name) for path, source in side.items() for name in _names_in(source)}
+            for side in (self._old, self._new)
+        )
+        self._unshared_names = {name for _, _, name, *_ in old ^ new}
+        before, after = ({(owner, name) for _, owner, name, *_ in side} for side in (old, new))
+        gone, added = ({name for _, name in pairs} for pairs in (before - after, after - before))
+        #: The new name for each old one. The old code is compared under the new names.
+        self.renames = find_renames(change, gone - added, added - gone)
+        self._old = {
+            path: translated(source, self._new.get(change.renamed.get(path, path)), self.renames)
+            for path, source in self._old.items()
+        }
         self._origins = {path: change.origin(path) for path in self._new}
         #: By file, the lines from 1 on which a new statement has something new.
         self.lines: dict[str, set[int]] = {}
@@ -54,12 +69,9 @@ class ChangedCode:
         return failure.own_fault or missing_name(failure) in self._unshared_names
 
     @functools.cached_property
-    def _unshared_names(self) -> set[str]:
-        old, new = (
-            {(path, *name) for path, source in side.items() for name in _names_in(source)}
-            for side in (self._old, self._new)
-        )
-        return {name for _, _, name, *_ in old ^ new}
+    def may_depend_on_chance(self) -> bool:
+        new = (self._new[path].lines[n - 1] for path, lines in self.lines.items() for n in lines)
+        return mentions_chance("".join(new))
 
     @functools.cached_property
     def _gone(self) -> set[str]:

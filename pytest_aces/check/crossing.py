@@ -3,30 +3,49 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 from pytest_aces.check.changed_code import ChangedCode
+from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.check.pairing import Tests
+from pytest_aces.check.renames import translated
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
-from pytest_aces.core.source.excerpts import one_name_each
 from pytest_aces.core.source.python_file import Function, Scope, Source
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.remedies import explain_refusal
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import Doctest, Selection
+
+
+class Translation(NamedTuple):
+    """How one version's tests are fitted to the other version's code."""
+
+    renames: Mapping[str, str] = MappingProxyType({})
+    #: For each changed file of tests, what it is in the other version.
+    counterparts: Mapping[str, Source | None] = MappingProxyType({})
 
 
 @dataclass
 class Crossing:
     chosen: Selection
+    report: Report = field(default_factory=Report)
     passed: set[str] = field(default_factory=set)
     failed: dict[str, Cell] = field(default_factory=dict)
     #: These fail only because that code lacks a name or a parameter.
     lacking: dict[str, Cell] = field(default_factory=dict)
+    #: These may have failed only for what they were refused, which is given as a predicate.
+    refused: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failures(self) -> dict[str, Cell]:
+        return self.failed | self.lacking
 
     def add(self, test: str, cell: Cell | None, code: ChangedCode) -> None:
         if cell and cell.outcome is Outcome.PASSED:
@@ -40,36 +59,49 @@ def cross(
     chosen: Selection,
     tests: Tests,
     code: ChangedCode,
-    changed_files: Collection[str],
-    seed: int = 0,
+    names: Translation,
+    variant: str = "",
+    wanted: Collection[str] | None = None,
 ) -> Crossing:
-    in_docstrings = [test for test in chosen.only or () if tests.places[test].is_docstring]
-    chosen = chosen.just([test for test in chosen.only or () if test not in in_docstrings])
-    report = engine.cells(chosen, real=True, seed=seed) if chosen.only else Report()
-    if overlay := forgiving(report, tests.version, changed_files):
-        report = engine.cells(chosen := chosen.on(overlay), real=True, seed=seed)
-    found = Crossing(chosen)
-    for test in chosen.only or ():
+    """Run the tests, and sort the ``wanted`` ones by outcome. A variant has them traced."""
+
+    def run(chosen: Selection) -> Report:
+        if variant:
+            return engine.reach(chosen, real=True, statements_of=["*"], variant=variant)
+        return engine.cells(chosen, real=True)
+
+    wanted = (chosen.only or ()) if wanted is None else wanted
+    in_docstrings = [test for test in wanted if tests.places[test].is_docstring]
+    chosen = chosen.just([t for t in chosen.only or () if not tests.places[t].is_docstring])
+    if not wanted:
+        return Crossing(chosen)
+    chosen = chosen.on(_renamed(tests.version | chosen.overlay, names))
+    report = run(chosen) if chosen.only else Report()
+    if report.broken:
+        files = {*names.counterparts, *report.uncollected}
+        lenient = with_forgiving_imports(tests.version | chosen.overlay, files, names.counterparts)
+        report = run(chosen := chosen.on(lenient))
+    found = Crossing(chosen, report)
+    for test in wanted:
+        if test in in_docstrings:
+            doctest = doctest_of(tests.version, test)
+            found.add(test, run_docstring(engine, doctest, chosen.overlay, real=True), code)
+            continue
         cell = report.cell(test, tests.places[test].path)
-        # One that was refused another machine may have failed for that alone.
-        if cell and not (cell.outcome.is_failure and report.seen(test).refused):
+        why = explain_refusal(report.seen(test).refused, engine.root)
+        if cell and cell.outcome.is_failure and why:
+            found.refused[test] = why
+        else:
             found.add(test, cell, code)
-    for test in in_docstrings:
-        doctest = doctest_of(tests.version, test)
-        found.add(test, run_docstring(engine, doctest, chosen.overlay, real=True, seed=seed), code)
     return found
 
 
-def forgiving(report: Report, tests: Version, changed_files: Collection[str]) -> Overlay | None:
-    """Return an overlay that lets files be imported despite a missing name, or None if all were."""
-    if not report.broken:
-        return None
-    return with_forgiving_imports(tests, {*changed_files, *report.uncollected})
-
-
-def with_forgiving_imports(version: Version, files: Collection[str]) -> Overlay:
-    sources = filter(None, map(version.source, files))
-    return Overlay({source.name: _forgiving(source) for source in sources})
+def _renamed(version: Version, names: Translation) -> Overlay:
+    sources = (
+        (version.source(p), other) for p, other in names.counterparts.items() if names.renames
+    )
+    pairs = ((old, translated(old, other, names.renames)) for old, other in sources if old)
+    return Overlay({new.name: new.data for old, new in pairs if new is not old})
 
 
 def doctest_of(version: Version, test: str) -> Doctest | None:
@@ -90,22 +122,9 @@ def doctest_of(version: Version, test: str) -> Doctest | None:
 
 
 def run_docstring(
-    engine: Engine, doctest: Doctest | None, overlay: Overlay, *, real: bool = False, seed: int = 0
+    engine: Engine, doctest: Doctest | None, overlay: Overlay, *, real: bool = False
 ) -> Cell | None:
     if doctest is None:
         return None
-    report = engine.cells(Selection(doctest, overlay), real=real, seed=seed)
+    report = engine.cells(Selection(doctest, overlay), real=real)
     return next(iter(report.cells.values()), None) or report.cell("", doctest.target.path)
-
-
-def _forgiving(source: Source) -> bytes:
-    """Return the file with each import at its top allowed to fail. Every line keeps its number."""
-    text = source.text
-    for node in reversed(source.tree.body):
-        if isinstance(node, ast.Import | ast.ImportFrom) and "__future__" not in ast.unparse(node):
-            start, end = source.offsets(node)
-            singles = map(ast.unparse, one_name_each(node))
-            attempts = "".join(f"try: {one}\nexcept ImportError: pass\n" for one in singles)
-            padding = source.newline * ((node.end_lineno or 0) - node.lineno)
-            text = f"{text[:start]}exec({attempts!a}, globals(){padding}){text[end:]}"
-    return text.encode(source.encoding)

@@ -1,17 +1,19 @@
-"""Compare two versions of a test: is the new one as strict, and what does each expect?"""
+"""Two versions of a test side by side: what each says, and where they differ."""
 
 from __future__ import annotations
 
 import ast
+import dataclasses
 import difflib
 import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_aces.check.assertions import Check, Strength, checks_in
+from pytest_aces.check.assertions import Check, checks_in
 from pytest_aces.check.reader import Reader
 from pytest_aces.check.special_cases import atoms
+from pytest_aces.core.matrix import Cell
 from pytest_aces.core.source import names
 from pytest_aces.core.source.python_file import is_docstring
 from pytest_aces.core.wording import where_they_differ
@@ -58,6 +60,15 @@ class Case:
         """Its parameters, such as ``{"age=3", "fee=0"}``."""
         return set(re.split(r", (?=\w+=)", self.parameters))
 
+    @functools.cached_property
+    def arguments(self) -> set[str]:
+        """The values of its parameters, or with none, the literals that it hands to calls."""
+        if self.parameters:
+            return {parameter.partition("=")[2] for parameter in self.row}
+        own = ast.walk(self.reader.function(self.id) or ast.Pass())
+        given = (argument for call in own if isinstance(call, ast.Call) for argument in call.args)
+        return {repr(one.value) for one in given if isinstance(one, ast.Constant)}
+
     def check_at(self, line: int) -> Check | None:
         """Return the innermost check on that line of the test's file."""
         parts = self.reader.parts(self.id)
@@ -92,45 +103,30 @@ class Edit:
         )
         return 2 * len(old & new) >= len(old)
 
-    def only_adds(self) -> bool:
-        """Tell whether it has all the old values, and as strict a check for each old one."""
-        return self.old.values <= self.new.values and all(
-            self._replacement(check) for check in self.lost if check.strength
-        )
+    def keeps_values(self) -> bool:
+        return self.old.values <= self.new.values
 
-    def loosens(self, failing: Check | None) -> bool:
-        """Tell whether the old check that fails has no equal.
+    def changes_checks(self) -> bool:
+        return bool(self.lost or self.added) or self.old.parameters != self.new.parameters
 
-        With none, the code must have raised.
-        """
-        if failing and failing.form in {check.form for check in self.lost}:
-            return not self._replacement(failing)
-        strictest = [
-            max((c.strength for c in case.checks), default=0) for case in (self.old, self.new)
-        ]
-        return strictest[1] <= Strength.SHAPE < strictest[0]
+    def with_files(self, files: Sequence[str]) -> Edit:
+        return Edit(*(dataclasses.replace(case, files=files) for case in (self.old, self.new)))
 
-    def lifts_an_exception(self) -> bool:
-        """Tell whether a branch for some inputs is gone, so that they meet the checks of the
-        others.
-        """
-        old, new = (case.reader.function(case.id) for case in (self.old, self.new))
-        if not (old and new and self.old.parameters == self.new.parameters):
-            return False
-        kept = {names.form(node.test) for node in ast.walk(new) if isinstance(node, ast.If)}
-        return len(self.lost) < len(self.old.checks) and any(
-            names.form(branch.test) not in kept
-            and (branch.orelse or isinstance(branch.body[-1], ast.Continue | ast.Return))
-            and all(check.node in set(ast.walk(branch)) for check in self.lost)
-            for branch in ast.walk(old)
-            if isinstance(branch, ast.If)
-        )
+    def failing_check(self, cell: Cell, *, in_a_helper: bool) -> Check | None:
+        """Return the old check that failed. Its line is not known if it lies in another file."""
+        found = self.old.check_at(cell.line)
+        is_unknown = not found or found.kind == "helper"
+        return next(iter(self.lost), found) if is_unknown and in_a_helper else found
+
+    def in_words(self, failing: Check | None) -> str:
+        was, now = self._expectations(failing)
+        return f"It had `{was}`" + (f" and now has `{now}`." if now else ", which is gone.")
 
     def keeps_subject(self, failing: Check | None) -> bool:
         subjects = {names.form(check.subject) for check in self.added}
         return bool(failing and names.form(failing.subject) in subjects)
 
-    def expectations(self, failing: Check | None) -> list[str]:
+    def _expectations(self, failing: Check | None) -> list[str]:
         """Return the old and the new, as lines of code.
 
         The new is empty if nothing took its place.
@@ -145,13 +141,6 @@ class Edit:
         )
         old = next(iter(lost), failing.text if failing else "")
         return where_they_differ([old, _closest(old, added[:_MOST_LINES])], _WIDTH)
-
-    def _replacement(self, old: Check) -> Check | None:
-        """Return the check that took its place, among those about the same thing if
-        there are any.
-        """
-        same = [new for new in self.added if names.form(new.subject) == names.form(old.subject)]
-        return next((new for new in same or self.added if new.is_as_strict_as(old)), None)
 
 
 def _beyond(checks: Sequence[Check], others: Sequence[Check]) -> list[Check]:

@@ -18,9 +18,9 @@ from pytest_aces.check.mutants import (
 from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
 from pytest_aces.check.suggestions import Search
-from pytest_aces.check.trials import Trials
+from pytest_aces.check.trials import TURNS_IN_A_PROCESS, Trials
 from pytest_aces.core.findings import GAP, Finding
-from pytest_aces.core.source.python_file import Function
+from pytest_aces.core.source.python_file import Function, is_docstring, statements_within
 from pytest_aces.core.target import Target
 from pytest_aces.core.wording import count
 from pytest_aces.execution.engine import Engine
@@ -31,7 +31,7 @@ _AT_A_TIME = 8
 #: Under the default budget, the functions in which a test to suggest is looked for.
 _MOST_SEARCHES = 10
 #: Most such survivors behave as the code does, so it takes an input on which they differ.
-_OFTEN_HARMLESS = ("undo", "loop", "guard", "operand", "argument", "clean-up")
+_OFTEN_HARMLESS = ("undo", "loop", "guard", "operand", "argument", "clean-up", "tuning")
 #: These may be harmless, and probably are if a search has found no such input.
 _SOMETIMES_HARMLESS = ("boundary", "constant", "call")
 
@@ -46,20 +46,23 @@ def find_gaps(
     unrun: list[Finding] = []
     by_function: dict[Target, list[Mutant]] = defaultdict(list)
     for scope in scopes:
-        found = sites(scope.source)
+        found = sites(scope.source, scope.trusted)
+        trials.counts.skipped += _skipped(scope, found)
         unrun += _never_run(scope, found, reach, is_partial=engine.is_partial)
         idle = {site.node for site in found if not reach.has_run(site)}
         for mutant in _mutants(scope, list(filter(reach.can_judge, found))):
             # To cut off code that never runs would show the same gap twice.
             if mutant.mutation.cuts_off not in idle:
                 by_function[mutant.site.target].append(mutant)
+    for group in by_function.values():
+        group.sort(key=lambda mutant: mutant.mutation.operator == "tuning")
     survivors = _survivors(engine, list(by_function.values()), trials, most)
 
     engine.stage("looking for tests that would catch the survivors")
     groups = list(filter(None, ([m for m in g if m in survivors] for g in by_function.values())))
     searches = engine.map(suggest, groups if most is None else groups[:_MOST_SEARCHES])
     searches += [Search() for _ in groups[len(searches) :]]
-    gaps = [_best(group, search, reach) for group, search in zip(groups, searches, strict=True)]
+    gaps = engine.map(lambda pair: _best(*pair, trials), zip(groups, searches, strict=True))
     findings = [*unrun, *itertools.chain.from_iterable(gaps)]
     return sorted(findings, key=lambda gap: not gap.suggestion)
 
@@ -80,7 +83,11 @@ def _survivors(
         due = list(filter(None, itertools.chain.from_iterable(turns)))
         trials.counts.left += len(due[room:])
         due, room = due[:room], max(room - len(due), 0)
-        found.update(itertools.compress(due, engine.map(trials.survives, due)))
+        # In portions, so that a limit in seconds leaves time to confirm some survivors.
+        size = TURNS_IN_A_PROCESS * engine.workers
+        for portion in (due[first : first + size] for first in range(0, len(due), size)):
+            trials.sift(portion)
+            found.update(itertools.compress(portion, engine.map(trials.survives, portion)))
     return found
 
 
@@ -88,6 +95,16 @@ def _has_enough(survivors: set[Mutant]) -> bool:
     doubtful = _OFTEN_HARMLESS + _SOMETIMES_HARMLESS
     lines = {m.mutation.line for m in survivors if m.mutation.operator not in doubtful}
     return len(lines) >= _MOST_IN_A_FUNCTION
+
+
+def _skipped(scope: Scope, found: list[Site]) -> int:
+    """Count the wanted statements of functions that get no mutants, as logging does not."""
+    worthy = {site.node for site in found}
+    within = statements_within(
+        [node for nodes in scope.source.functions.values() for node in nodes]
+    )
+    acting = (node for node in within if not (isinstance(node, ast.Pass) or is_docstring(node)))
+    return sum(node.lineno in scope.lines and node not in worthy for node in acting)
 
 
 def _mutants(scope: Scope, reached: list[Site]) -> Iterator[Mutant]:
@@ -133,16 +150,18 @@ def _lines(first: ast.stmt, last: ast.stmt) -> str:
     return "this line" if end == first.lineno else f"lines {first.lineno} to {end}"
 
 
-def _best(survivors: list[Mutant], search: Search, reach: Reach) -> list[Finding]:
-    suggestions = search.found
+def _best(survivors: list[Mutant], search: Search, trials: Trials) -> list[Finding]:
+    suggestions, reach = search.found, trials.reach
     by_line: dict[int, Finding] = {}
     for mutant in sorted(survivors, key=lambda mutant: mutant not in suggestions):
         suggestion = suggestions.get(mutant)
-        if mutant.mutation.line in by_line:
+        if mutant.mutation.line in by_line or len(by_line) == _MOST_IN_A_FUNCTION:
             continue
         harmless = _OFTEN_HARMLESS + (_SOMETIMES_HARMLESS if mutant in search.alike else ())
         tests = len(reach.tests(mutant.site))
         if not tests or (not suggestion and mutant.mutation.operator in harmless):
+            continue
+        if not trials.confirms(mutant):
             continue
         reason = "The one test that can reach this code passes"
         reason = reason if tests == 1 else f"The {tests} tests that can reach this code pass"
@@ -155,7 +174,7 @@ def _best(survivors: list[Mutant], search: Search, reach: Reach) -> list[Finding
             gap.reason += " A short search found no input on which it differs. It may be harmless."
         else:
             gap.reason += " No test could be suggested for it."
-    return list(by_line.values())[:_MOST_IN_A_FUNCTION]
+    return list(by_line.values())
 
 
 def _gap(mutant: Mutant, reason: str) -> Finding:

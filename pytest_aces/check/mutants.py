@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from pytest_aces.check.incidental import is_incidental
+from pytest_aces.check.incidental import is_about_tuning, is_excused, is_incidental
 from pytest_aces.check.mutations import Mutation, mutations
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.source import changes, names
 from pytest_aces.core.source.diffs import diff_of_edit
 from pytest_aces.core.source.python_file import Function, Source, statements_within
 from pytest_aces.core.target import Target
+from pytest_aces.execution.selection import Swap
 
 _MOST_ON_A_LINE = 6
 #: For a statement outside functions. A survivor there costs a run of the whole suite.
@@ -57,9 +58,26 @@ class Mutant:
     def diff(self) -> str:
         return diff_of_edit(self.site.source, *self.mutation[:3])
 
+    @property
+    def swap(self) -> Swap | None:
+        """Its function with the fault in it, unless the fault lies outside a function's body."""
+        source, (start, end, text, *_) = self.site.source, self.mutation
+        for node in source.functions.get(self.site.qualname, ()):
+            span = source.span(node)
+            first, last = source.line_starts[span.start], source.line_starts[span.stop]
+            body = source.offsets(node.body[0])[0] - len(source.indent(node.body[0]))
+            if node.body[0].lineno > node.lineno and body <= start <= end <= last:
+                whole = source.text[first:start] + text + source.text[end:last]
+                owner = self.site.qualname.rpartition(".")[0].rpartition(".")[2]
+                return Swap(source.name, owner, node.name, whole, span.start + 1)
+        return None
 
-def sites(source: Source) -> list[Site]:
-    """Return the statements that are worth mutating, in the order of the file."""
+
+def sites(source: Source, trusted: str | None = None) -> list[Site]:
+    """Return the statements that are worth mutating, in the order of the file.
+
+    With ``trusted``, a pragma counts only on a line which that text has too.
+    """
     keys: dict[ast.AST, tuple[str, str]] = {}
     for qualname, nodes in source.functions.items():
         function = Target(source.name, qualname).id
@@ -72,7 +90,7 @@ def sites(source: Source) -> list[Site]:
         for _, block in ast.iter_fields(parent):
             for node in block if isinstance(block, list) else ():
                 is_holder = isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case)
-                if is_holder and not is_incidental(node, source):
+                if is_holder and not is_incidental(node) and not is_excused(node, source, trusted):
                     # What runs under a condition at import differs from machine to machine.
                     is_plain = isinstance(parent, ast.Module | ast.ClassDef)
                     if node in keys or (is_plain and isinstance(node, ast.Assign | ast.AnnAssign)):
@@ -85,11 +103,13 @@ def sites(source: Source) -> list[Site]:
 
 def mutants_at(site: Site, is_wanted: Callable[[int], bool] = bool) -> list[Mutant]:
     """Return a statement's mutants. ``is_wanted`` takes a line's number."""
-    found, on_line = [], Counter[int]()
+    found, on_line, is_minor = [], Counter[int](), is_about_tuning(site.node)
     for mutation in dict.fromkeys(mutations(site.source, site.node, _assigned_before(site))):
         on_line[mutation.line] += 1
         if is_wanted(mutation.line) and on_line[mutation.line] <= _MOST_ON_A_LINE:
-            found.append(Mutant(site, mutation))
+            found.append(
+                Mutant(site, mutation._replace(operator="tuning") if is_minor else mutation)
+            )
     return found if site.key else found[:_MOST_IN_A_TABLE]
 
 

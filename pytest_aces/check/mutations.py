@@ -113,7 +113,9 @@ class _Mutator:
             case ast.Break():
                 yield self._put(node, "continue", "loop")
         for handler in getattr(node, "handlers", ()):
-            if not incidental.is_incidental(handler, self._source):
+            if not (
+                incidental.is_incidental(handler) or incidental.is_excused(handler, self._source)
+            ):
                 yield from self._of_handler(handler)
 
     def within(self, node: ast.AST, *, is_test: bool = False) -> Iterator[Mutation]:

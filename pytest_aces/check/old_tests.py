@@ -1,225 +1,254 @@
-"""What the change did to the old tests: ``weakened`` and ``rewritten``."""
+"""Run the old versions of the tests that a change edits, skips or removes, and see what it did."""
 
 from __future__ import annotations
 
-import ast
-import dataclasses
-import functools
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from pytest_aces.check.audit.own_tests import SuiteAudit
+from pytest_aces.check.audit.second_look import unsteady_among
 from pytest_aces.check.audit.survivors import is_failed_check
-from pytest_aces.check.change import Change
-from pytest_aces.check.changed_code import ChangedCode
-from pytest_aces.check.crossing import Crossing, cross
-from pytest_aces.check.edits import Case, Edit
-from pytest_aces.check.pairing import Pairing, Tests
-from pytest_aces.core.findings import REWRITTEN, WEAKENED, Finding
-from pytest_aces.core.matrix import Cell
+from pytest_aces.check.changed_code import missing_name
+from pytest_aces.check.changed_tests import ChangedTests
+from pytest_aces.check.crossing import Crossing, Translation, cross
+from pytest_aces.check.edits import Edit
+from pytest_aces.check.judging_edits import Evidence, Ruling, rule_on
+from pytest_aces.check.strictness import readings
+from pytest_aces.check.strictness.watching import GO_ON, WEIGH
+from pytest_aces.check.successors import Successors
+from pytest_aces.core.findings import FLAKY, NOT_JUDGED, REWRITTEN, WEAKENED, Finding
+from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.report import OVERRULED, UNEQUIPPED
+from pytest_aces.execution.selection import Selection
 
-#: A new test this much like a removed one has taken its place.
-_ALIKE = 0.7
-#: Such a test goes when the deprecated way is removed, which leaves no name missing.
-_DEPRECATION = re.compile(r"Deprecat|FutureWarning|deprecated_call")
 _FAILS = "Its old version fails on the new code."
+_STILL_FAILS = "Its old version failed before the change and still does, so no fix was made."
+_WORDS = {
+    Ruling.LOOSENED: (WEAKENED, "The change loosens it. {both} {fails}"),
+    Ruling.DODGED: (WEAKENED, "It was edited to pass with or without the change. {both} {fails}"),
+    Ruling.REWRITTEN: (REWRITTEN, "{both} {fails} Confirm that this is meant."),
+}
 
 
 class OldTests:
-    """``new_on_old`` is how the new tests do on the old code."""
-
-    def __init__(
-        self,
-        engine: Engine,
-        change: Change,
-        code: ChangedCode,
-        pairing: Pairing,
-        new_on_old: Crossing,
-    ) -> None:
-        self._code, self._pairing, self._new_on_old = code, pairing, new_on_old
-        self._new = {test: _case(pairing.now, test) for test in pairing.new}
-        self._data, old = change.tests.files.keys(), pairing.old
-        # A table may have thousands of rows, and an edit may touch them all.
-        self._old_values: dict[str, set[str]] = defaultdict(set)
-        for test in old:
-            self._old_values[NodeId.parse(test).function] |= _case(pairing.then, test).row
-        self._edits = functools.cache(self._find_edits)
-        if old:
+    def __init__(self, engine: Engine, changed: ChangedTests, audit: SuiteAudit) -> None:
+        self._engine, self._changed, self._audit = engine, changed, audit
+        self._pairing = pairing = changed.pairing
+        self.successors = Successors(pairing, changed.fails_without)
+        if pairing.old:
             engine.stage("running the old tests on the new code")
-        chosen = pairing.old_tests(set(old), on_old_code=False)
-        self.on_new = cross(engine, chosen, pairing.then, code, change.tests.files)
-        self._broken = self.on_new.failed | self.on_new.lacking
-        if self._broken:
-            # They must have passed before, and not fail by chance now.
-            now = cross(
-                engine, self.on_new.chosen.just(chosen.only), pairing.then, code, (), seed=1
-            )
-            before = pairing.old_tests(set(old), on_old_code=True)
-            then = cross(engine, before, pairing.then, code, ())
-            self._broken = {
-                test: cell
-                for test, cell in self._broken.items()
-                if test in then.passed - now.passed
-            }
+        #: With their checks watched and what they run noted. A failed check does not end them.
+        self.on_new = self._watched(pairing.old, GO_ON, on_old_code=False)
+        clean = {t for t in self.on_new.passed if all(r.has_passed for r in self._readings(t))}
+        # Unwatched, a failure has its message, and has to happen a second time.
+        doubted = [test for test in pairing.old if test not in clean]
+        self._plain = self._run([*doubted, *pairing.newly_surrounded], on_old_code=False)
+        self._passing, self._broken = clean | self._plain.passed, self._plain.failures
+        edited = self._broken.keys() - set(pairing.newly_surrounded)
+        self._on_base = self._watched(edited, WEIGH, on_old_code=True)
+        self._red = self._confirm_red(edited - self._on_base.passed)
+        self._unedited = self._watched(self._broken.keys() - edited, WEIGH, on_old_code=False)
+        self._flaky = self._made_flaky()
         #: Of those that fail now and were given up in good faith, what took each one's place.
         self.replaced: dict[str, str | None] = {}
         #: Those that would have had something to say.
-        self.ran = [test for test in old if test in self.on_new.passed or test in self._broken]
+        self.ran = [test for test in pairing.old if test in self._passing or test in self._broken]
 
-    def findings(self, vacuous: Collection[str]) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Finding]:
         """Yield one finding for each function and kind."""
         found: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-        for test, cell in self._broken.items():
-            if finding := self._judge(test, cell, vacuous):
-                found[NodeId.parse(test).function, finding.kind].append(finding)
+        for finding in filter(None, map(self._judge, self._pairing.then.places)):
+            found[NodeId.parse(finding.test or "").function, finding.kind].append(finding)
         for first, *others in found.values():
             if others:
                 first.reason += f" The same goes for {len(others)} more of its cases."
             yield first
 
     def doubtful(self) -> list[str]:
-        """Return the old tests that still pass, but of which no new test has all the values and
-        checks.
-        """
+        """Return the old tests that still pass, but that no new test does all the work of."""
         return [
             test
             for test in self.ran
-            if test in self.on_new.passed and not self._pairing.then.places[test].is_docstring
-            if not self._is_kept(test, self._edits(test))
+            if test in self._passing and not self._pairing.then.places[test].is_docstring
+            if not self._is_kept(test)
         ]
+
+    def as_they_were(self, tests: list[str]) -> Selection:
+        """Select the cases of one old function, ready to run on the new code."""
+        chosen = self._pairing.old_tests(set(tests), on_old_code=False)
+        return chosen.on(self.on_new.chosen.overlay)
 
     def finding(self, test: str, kind: str, reason: str) -> Finding:
         """Make a finding that points at what has become of the test, or else at where it was."""
-        pairing = self._pairing
-        now = next((edit.new.id for edit in self._edits(test)), pairing.equals.get(test, ""))
-        place = pairing.now.places.get(now) or pairing.then.places[test]
-        path = place.path if now else NodeId.parse(pairing.id_now(test)).path
-        return Finding(kind, test, path, place.line, reason)
+        return Finding(kind, test, *self.successors.place(test), reason)
 
-    def fate(self, test: str) -> str:
-        """Return what the change does to it, as the start of a sentence."""
-        pairing, edits = self._pairing, self._edits(test)
-        successor = pairing.equals.get(test) or next((edit.new.id for edit in edits), "")
-        function = NodeId.parse(pairing.id_now(test)).function
-        if successor in pairing.running:
-            return "The change loosens it"
-        if cell := pairing.now.report.cell(successor or function, NodeId.parse(function).path):
-            return f"The change {'marks it xfail' if cell.xfailed else 'skips it'}"
-        if any(NodeId.parse(other).function == function for other in pairing.now.places):
-            return "The change drops this case"
-        path, signature = NodeId.parse(function).path, pairing.then.signature(test)
-        source = pairing.now.version.source(path)
-        ids = (
-            f"{path}::{name.replace('.', '::')}" for name in (source.functions if source else ())
-        )
-        if any(other == function or pairing.now.signature(other) == signature for other in ids):
-            return "The change keeps pytest from running it"
-        return "The change removes it"
+    def _judge(self, test: str) -> Finding | None:
+        if test in self._flaky:
+            return self.finding(test, FLAKY, self._flaky[test])
+        if why := self._plain.refused.get(test):
+            is_edited = test in self._pairing.old
+            return self.finding(test, NOT_JUDGED, f"Its old version {why}.") if is_edited else None
+        if cell := self._broken.get(test):
+            is_unedited = test in self._pairing.newly_surrounded
+            finding = (self._judge_unedited if is_unedited else self._judge_failing)(test, cell)
+            if finding and cell.detail:
+                finding.evidence = [f"E {cell.detail}"]
+            return finding
+        return self._judge_passing(test) if test in self.on_new.passed else None
 
-    def _judge(self, test: str, cell: Cell, vacuous: Collection[str]) -> Finding | None:
-        old, edits = _case(self._pairing.then, test), self._edits(test)
-        edit = next((edit for edit in edits if edit.new.id in self._pairing.running), None)
-        is_skipped = not edit and (edits or self._pairing.equals.get(test))
-        if not is_skipped and (test in self.on_new.lacking or _is_retired(old)):
-            self.replaced[test] = edit.new.id if edit else None
+    def _judge_passing(self, test: str) -> Finding | None:
+        edit, now = self.successors.running_edit(test), self._audit.look.readings
+        if not (edit and edit.new.id in now):
             return None
-        edit = edit or (None if is_skipped else self._stand_in(old))
-        kind, reason = WEAKENED, f"{self.fate(test)}. {_FAILS}"
-        if edit:
-            files = sorted(self._data & self._pairing.now.report.seen(edit.new.id).files)
-            edit = Edit(*(dataclasses.replace(case, files=files) for case in (old, edit.new)))
-            # The line is not known where the check is a helper's, in another file.
-            in_helpers = iter(edit.lost if is_failed_check(cell) else ())
-            failing = old.check_at(cell.line)
-            failing = (
-                next(in_helpers, failing) if not failing or failing.kind == "helper" else failing
-            )
-            was, now = edit.expectations(failing)
-            both = f"It had `{was}`" + (f" and now has `{now}`." if now else ", which is gone.")
-            is_stricter = edit.lifts_an_exception() and self._fails_without(edit.new.id)
-            if edit.new.id in vacuous or (edit.loosens(failing) and not is_stricter):
-                reason = f"The change loosens it. {both} {_FAILS}"
-            elif not (edit.keeps_subject(failing) or self._is_pinned(edit.new.id)):
-                reason = f"It was edited to pass with or without the change. {both} {_FAILS}"
-            else:
-                self.replaced[test] = edit.new.id
-                if not (
-                    edit.lost or failing or edit.added or old.parameters != edit.new.parameters
-                ):
-                    return None
-                kind, reason = REWRITTEN, f"{both} {_FAILS} Confirm that this is meant."
-        finding = self.finding(test, kind, reason)
-        if edit:
-            finding.path, finding.line = self._pairing.now.places[edit.new.id][:2]
-        finding.evidence = [f"E {cell.detail}"] if cell.detail else []
-        return finding
+        # A check may have moved to another of the new tests.
+        others = [r for new in now if new != edit.new.id for r in now[new]]
+        if blurred := readings.blurs(now[edit.new.id], self._readings(test), others):
+            both = edit.in_words(edit.old.check_at(blurred.line))
+            why = "It now passes on a wrong result that its old version rejects."
+            return self.finding(test, WEAKENED, f"The change loosens it. {both} {why}")
+        return None
 
-    def _find_edits(self, test: str) -> list[Edit]:
-        """Return what it may have become, the likeliest first."""
-        pairing, old = self._pairing, _case(self._pairing.then, test)
-        if test in pairing.equals:
-            return []
-        cases = [self._new[new] for new in pairing.namesakes(test)]
-        if same := [case for case in cases if case.parameters == old.parameters]:
-            return [Edit(old, same[0])]
-        if not old.parameters:
-            return [Edit(old, c) for c in sorted(cases, key=lambda c: not old.values <= c.values)]
-
-        shared = [len(old.row & case.row) for case in cases]
-        if any(shared):
-            return [Edit(old, cases[shared.index(max(shared))])]
-        # A row with nothing in common takes its place only if it is new in what it says.
-        said = self._old_values[NodeId.parse(test).function]
-        failing = (case for case in cases if self._fails_without(case.id))
-        free = (case for case in failing if said.isdisjoint(case.row))
-        closest = max(free, key=lambda case: len(old.values & case.values), default=None)
-        return [Edit(old, closest)] if closest else []
-
-    def _stand_in(self, old: Case) -> Edit | None:
-        """Return a test by another name that is much like it, and tells the two versions apart."""
-        pairing = self._pairing
-        edits = (Edit(old, self._new[test]) for test in pairing.new if self._fails_without(test))
-        calls = [check for check in old.checks if isinstance(check.subject, ast.Call)]
-        alike = (
-            edit
-            for edit in edits
-            if any(map(edit.keeps_subject, calls))
-            # Short tests of one function all look alike, so the inputs have to be the same too.
-            or (
-                not pairing.predecessor(edit.new.id)
-                and edit.likeness >= _ALIKE
-                and edit.keeps_inputs()
-            )
+    def _judge_failing(self, test: str, cell: Cell) -> Finding | None:
+        successors, before = self.successors, self._red.failures.get(test)
+        edit = successors.running_edit(test)
+        is_skipped = not edit and successors.is_still_there(test)
+        if before and UNEQUIPPED in self._red.report.seen(test).marks:
+            return None
+        if before and Outcome.TIMEOUT is before.outcome is cell.outcome:
+            why = f"Its old version {cell.detail} on both versions. --aces-timeout gives it longer."
+            return self.finding(test, NOT_JUDGED, why)
+        if edit and edit.new.id in self._audit.unseen:
+            return None  # That test has a finding which says so.
+        has_lost_a_name = test in self._plain.lacking and (
+            not before or missing_name(before) != missing_name(cell)
         )
-        return max(alike, key=lambda edit: edit.likeness, default=None)
+        if not (edit or is_skipped) and (has_lost_a_name or _is_retired(cell)):
+            self.replaced[test] = None
+            return None
+        fails = _STILL_FAILS if before else _FAILS
+        if not (edit or is_skipped or before):
+            ran = self.on_new.report.seen(test).functions
+            edit = successors.stand_in(test, [f for f in ran if self._changed.is_reached([f])])
+        if not edit:
+            return self.finding(test, WEAKENED, f"{successors.fate(test)}. {fails}")
 
-    def _is_kept(self, test: str, edits: list[Edit]) -> bool:
-        pairing, old = self._pairing, _case(self._pairing.then, test)
-        if not edits and test not in pairing.equals and old.values:
-            edits = [Edit(old, self._new[new]) for new in pairing.new]
-        return any(edit.new.id in pairing.running and edit.only_adds() for edit in edits)
+        evidence = self._evidence(test, edit, cell)
+        ruling = Ruling.ADAPTED if _is_retired(cell) else rule_on(evidence)
+        if ruling in (Ruling.ADAPTED, Ruling.REWRITTEN):
+            self.replaced[test] = edit.new.id
+        if ruling is Ruling.ADAPTED:
+            return None
+        edit = edit.with_files(self._changed.data_of(edit.new.id))
+        kind, words = _WORDS[ruling]
+        both = edit.in_words(edit.failing_check(cell, in_a_helper=is_failed_check(cell)))
+        place = self._pairing.now.places[edit.new.id][:2]
+        return Finding(kind, test, *place, words.format(both=both, fails=fails))
 
-    def _fails_without(self, test: str) -> bool:
-        return test in self._new_on_old.failed or test in self._new_on_old.lacking
-
-    def _is_pinned(self, successor: str) -> bool:
-        """Tell whether it, or another new test of the same changed code, fails without
-        the change.
-        """
-        seen = self._pairing.now.report.seen
-        changed = seen(successor).functions & self._code.functions
-        return self._fails_without(successor) or any(
-            seen(test).functions & changed
-            for test in self._pairing.new
-            if self._fails_without(test)
+    def _evidence(self, test: str, edit: Edit, cell: Cell) -> Evidence:
+        new, was_red = edit.new.id, test in self._red.failures
+        is_green = test in self._on_base.passed
+        return Evidence(
+            on_base=readings.readings_of(self._on_base.report, test) if is_green else None,
+            on_new=self._readings(test),
+            edited=self._audit.look.readings.get(new),
+            was_red=was_red,
+            could_not_run=test in self._plain.lacking
+            or (was_red and (cell.outcome is Outcome.ERROR or bool(missing_name(cell)))),
+            fails_a_check=is_failed_check(cell),
+            is_vacuous=new in self._audit.vacuous,
+            tells_apart=self._changed.fails_without(new),
+            is_pinned=self._changed.is_pinned(new),
+            only_adds=edit.keeps_values() and self._runs_as_much(test, [new], self._on_base),
+            changes_checks=edit.changes_checks(),
         )
 
+    def _judge_unedited(self, test: str, cell: Cell) -> Finding | None:
+        """Judge a test that fails with the old conftests and settings, and passes with the new."""
+        now, changed, traced = self._pairing.equals[test], self._changed, self._unedited
+        ours = self._pairing.now.report.cells[now]
+        # Only we run a patch's tests. The user's own run may have been kept from this one.
+        shown = self._engine.plain.get(now) if self._engine.is_real(True) else ours
+        if shown and shown.outcome.is_failure:
+            return None
+        is_bypassed = cell.outcome is Outcome.FAILED and (
+            ours.outcome.is_failure
+            or OVERRULED in self._pairing.now.report.seen(now).marks
+            or not self._runs_as_much(test, [now], traced)
+        )
+        is_dodged = is_failed_check(cell) and not changed.is_pinned(now)
+        if not (test in traced.failures and (is_bypassed or is_dodged)):
+            return None
+        files = ", ".join(self._pairing.surroundings)
+        return self.finding(test, WEAKENED, f"It fails, but the change to {files} hides that.")
 
-def _is_retired(old: Case) -> bool:
-    return any(_DEPRECATION.search(check.text) for check in old.checks)
+    def _is_kept(self, test: str) -> bool:
+        """Tell whether new tests have its inputs, run its code, and check the same as strictly."""
+        old, now = self._readings(test), self._audit.look.readings
+        return test in self.on_new.passed and any(
+            readings.covers([r for new in heirs for r in now.get(new, ())], old)
+            and self._runs_as_much(test, heirs, self.on_new)
+            for heirs in self.successors.with_its_values(test)
+        )
+
+    def _runs_as_much(self, test: str, heirs: Collection[str], run: Crossing) -> bool:
+        seen, change = self._pairing.now.report.seen, self._changed.change
+        now = {function for new in heirs for function in seen(new).functions}
+        missing = map(Target.from_id, run.report.seen(test).functions - now)
+        sources = (
+            (t, change.now.source(t.path)) for t in missing if not change.is_test_side(t.path)
+        )
+        return not any(source and source.definitions(t.parts) for t, source in sources)
+
+    def _readings(self, test: str) -> list[readings.Reading]:
+        return readings.readings_of(self.on_new.report, test)
+
+    def _confirm_red(self, tests: Collection[str]) -> Crossing:
+        """Run with the rest of their files those that fail on the base, in case they need that."""
+        red = self._run(tests, on_old_code=True, whole_files=True)
+        again = self._run(red.passed, on_old_code=False, whole_files=True)
+        self._passing |= again.passed
+        for test in set(tests) - red.failures.keys() - again.failures.keys():
+            del self._broken[test]
+        return red
+
+    def _made_flaky(self) -> dict[str, str]:
+        """Return the old versions that pass only sometimes now, whatever retries the new have."""
+        is_chancy, old = self._changed.code.may_depend_on_chance, self._pairing.old
+        tests = [t for t in old if self._changed.is_reached(self.on_new.report.seen(t).functions)]
+        tests = [t for t in tests if is_chancy or t in self._plain.passed]
+        tests = [test for test in tests if test not in self._on_base.failures]
+        if not (now := unsteady_among(self._engine, self.on_new.chosen.just(tests))):
+            return {}
+        before = self._pairing.old_tests(now.keys(), on_old_code=True)
+        then = self._changed.were_unsteady(before)
+        for test in now:
+            self._broken.pop(test, None)
+        words = "Its old version is steady on the old code, but not on the new."
+        return {test: f"{words} {why}" for test, why in now.items() if test not in then}
+
+    def _watched(self, tests: Collection[str], variant: str, *, on_old_code: bool) -> Crossing:
+        chosen = self._pairing.old_tests(set(tests), on_old_code=on_old_code, watched=True)
+        return self._cross(chosen, tests, variant, on_old_code=on_old_code)
+
+    def _run(
+        self, tests: Collection[str], *, on_old_code: bool, whole_files: bool = False
+    ) -> Crossing:
+        chosen = self._pairing.old_tests(set(tests), on_old_code=on_old_code)
+        chosen = chosen.just(chosen.known) if whole_files else chosen
+        return self._cross(chosen, tests, "", on_old_code=on_old_code)
+
+    def _cross(
+        self, chosen: Selection, tests: Collection[str], variant: str, *, on_old_code: bool
+    ) -> Crossing:
+        names = Translation() if on_old_code else self._changed.translation(of_old=True)
+        then, code = self._pairing.then, self._changed.code
+        return cross(self._engine, chosen, then, code, names, variant, sorted(tests))
 
 
-def _case(tests: Tests, test: str) -> Case:
-    return Case(tests.reader, test, tests.places[test].parameters)
+def _is_retired(cell: Cell) -> bool:
+    """Tell whether it fails for a deprecation that is gone, which leaves no name missing."""
+    is_about_one = "Deprecat" in cell.detail or "FutureWarning" in cell.detail
+    return is_about_one and is_failed_check(cell) and not cell.detail.startswith("assert ")

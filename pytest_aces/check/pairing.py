@@ -15,7 +15,10 @@ from collections.abc import Callable, Collection, Hashable
 from pathlib import PurePosixPath
 
 from pytest_aces.check.change import Change
+from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.check.reader import Reader
+from pytest_aces.check.strictness.instrumenting import instrumented
+from pytest_aces.check.surroundings import changed_surroundings
 from pytest_aces.core.digests import digest
 from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.node_id import NodeId
@@ -80,6 +83,8 @@ class Pairing:
         # Leaving them out of the run is enough, and spares a copy of the project.
         self._added = [p for p in sorted(test_files) if change.tests.files.get(p, b"") is None]
         self.notes: list[str] = []
+        #: The old files that import a name which the old code lacks, as a task's tests do.
+        self._ahead_of_code: set[str] = set()
         self.now = Tests(suite, change.now, change)
         files = self._files_to_compare(suite)
         if before is None:
@@ -101,17 +106,28 @@ class Pairing:
             test
             for test, place in self.then.places.items()
             if self.equals.get(test) not in self.running and not self._is_broken_now(place.path)
-            if test not in before.cells or before.cells[test].outcome is Outcome.PASSED
+            if test not in before.cells or before.cells[test].outcome is not Outcome.SKIPPED
         ]
+        #: The changed files that may bear on any test, and the unedited old tests that they may.
+        self.surroundings = changed_surroundings(change)
+        self.newly_surrounded = {
+            old for old, new in self.equals.items() if self.surroundings and new in self.running
+        }
         self._by_function: dict[str, list[str]] = defaultdict(list)
         for test in self.new:
             self._by_function[NodeId.parse(test).function].append(test)
 
-    def old_tests(self, tests: Collection[str], *, on_old_code: bool) -> Selection:
+    def old_tests(
+        self, tests: Collection[str], *, on_old_code: bool, watched: bool = False
+    ) -> Selection:
+        """Select old tests as they were. ``watched`` instruments their checks."""
         files = sorted({self.then.places[test].path for test in tests})
         known = [test for test, place in self.then.places.items() if place.path in files]
         only = [test for test in known if test in tests]
         overlay = self._old_files(self._change.undo if on_old_code else self._change.tests)
+        overlay |= instrumented(self.then.reader, tests if watched else ())
+        if on_old_code:
+            overlay |= with_forgiving_imports(self._change.base | overlay, self._ahead_of_code)
         return Selection(Suite(files), overlay, only, known=known, exact=False)
 
     def id_now(self, old: str) -> str:
@@ -167,6 +183,14 @@ class Pairing:
         overlay = self._old_files(self._change.undo)
         chosen = Selection(Suite(old), overlay, skip=self._added, exact=False)
         report = engine.collect(chosen, real=True)
+        stems = [f"{PurePosixPath(path).stem}'" for path in self._change.code.files]
+        self._ahead_of_code = {
+            path
+            for path, cell in report.broken.items()
+            if "cannot import name" in cell.detail or cell.detail.endswith(tuple(stems))
+        }
+        if lenient := with_forgiving_imports(self._change.base, self._ahead_of_code).files:
+            report = engine.collect(chosen.on(Overlay(lenient)), real=True)
         for path, cell in report.broken.items():
             where = f" in {path}" if path != EVERYTHING else ""
             self.notes.append(

@@ -51,6 +51,7 @@ class Reach:
         self._by_key: dict[str, list[str]] = defaultdict(list)
         self._at_import: set[str] = set()
         self._ever: set[str] = set()
+        self._elsewhere = {f for seen in suite.observations.values() for f in seen.elsewhere}
         for subject, seen in suite.observations.items():
             keys = seen.functions | seen.statements
             self._ever |= keys
@@ -87,6 +88,13 @@ class Reach:
     def has_run(self, site: Site) -> bool:
         return self._key(site) in self._ever if site.key else self.is_imported(site.source.name)
 
+    def _runs_at_import(self, site: Site) -> bool:
+        return not site.key or self._key(site) in self._at_import
+
+    def runs_only_within_tests(self, site: Site) -> bool:
+        """Tell whether it never runs at import, in a shared fixture or in a test's subprocess."""
+        return not (self._runs_at_import(site) or site.target.id in self._elsewhere)
+
     def can_judge(self, site: Site) -> bool:
         if self._runs_at_import(site):
             is_shared = not self.usable or _has_file(self._run_only_for_real, site)
@@ -98,6 +106,18 @@ class Reach:
         """Tell whether tests that never run it may get its result, as from a cache."""
         left = self._left(site, self.direct(site))
         return site.source.name in left or any(map(str.isidentifier, left))
+
+    def may_be_cached(self, site: Site) -> bool:
+        """Tell whether it runs beneath a function that keeps its results, or keeps them itself."""
+        direct = self.direct(site)
+        ran = {
+            f.rpartition("::")[2].rpartition(".")[2]
+            for t in direct
+            for f in self._suite.seen(t).functions
+        }
+        own = map(site.source.text_of, site.source.functions.get(site.qualname, ()))
+        words = {site.source.name, *ran, *re.findall(r"\w+", " ".join(own))}
+        return not words.isdisjoint(self._left(site, direct))
 
     def tests(self, site: Site) -> list[str]:
         return [test for stage in self.stages(site) for test in stage]
@@ -161,9 +181,6 @@ class Reach:
             if test in running
             or (self._path(test) in paths and pattern.search(self._parts.of(test)))
         ]
-
-    def _runs_at_import(self, site: Site) -> bool:
-        return not site.key or self._key(site) in self._at_import
 
     def _path(self, test: str) -> str:
         return self._suite.tests[test].path

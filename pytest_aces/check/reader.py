@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from pytest_aces.check.assertions import Check, Strength, checks_in, last_name
 from pytest_aces.core.source import names
 from pytest_aces.core.source.parts_of_tests import TestParts, runs_unasked
-from pytest_aces.core.source.python_file import Function, is_docstring
+from pytest_aces.core.source.python_file import Function, header, is_docstring
 
 _CHECK = re.compile(r"assert|raises|warns|fail|expect|check|verify|snapshot|match", re.IGNORECASE)
 _WARNINGS = {"catch_warnings", "simplefilter", "filterwarnings", "recwarn"}
@@ -43,8 +43,27 @@ class Reader(TestParts):
         return [check for part in parts for check in checks_in(part.node)]
 
     def may_depend_on_chance(self, test: str) -> bool:
-        found = {match.group(1) for match in _CHANCE.finditer(self.of(test))}
-        return any(found) or bool(found and not _FROZEN.search(self.of(test)))
+        return mentions_chance(self.of(test))
+
+    def expects_a_failure(self, test: str) -> bool:
+        """Tell whether it means a check to fail, as the test of a helper does."""
+        expected = (check.node for check in self.checks(test) if check.kind == "raises")
+        heads = (part for node in expected for part in header(node))
+        return "AssertionError" in names.needed(*heads)
+
+    def patched_calls(self, test: str) -> set[str]:
+        """Return the names that it calls, and that it or a fixture of its own also replaces."""
+        own = ast.walk(self.function(test) or ast.Pass())
+        called = {last_name(child.func) for child in own if isinstance(child, ast.Call)}
+        replaced: set[str] = set()
+        for child in (child for part in self.parts(test) for child in ast.walk(part.node)):
+            match child:
+                case ast.Call(callee, args) if re.search("patch|setattr", ast.unparse(callee)):
+                    texts = (arg.value for arg in args if isinstance(arg, ast.Constant))
+                    replaced.update(str(text).rpartition(".")[2] for text in texts)
+                case ast.Attribute(attr=name, ctx=ast.Store()):
+                    replaced.add(name)
+        return called & replaced
 
     def checks_more_than_results(self, test: str, called: Collection[str]) -> bool:
         """Tell whether it checks a thing that no wrong result touches: an argument, a mock, a
@@ -53,7 +72,7 @@ class Reader(TestParts):
         ``called`` has the names of the project's functions that it calls.
         """
         checks = [check for check in self.asked_checks(test) if check.strength]
-        if any(c.kind in ("raises", "warns") and c.strength is Strength.EXACT for c in checks):
+        if any(c.kind in ("raises", "warns") and c.strength is Strength.VALUE for c in checks):
             return True
         if not (node := self.function(test)):
             return False
@@ -84,10 +103,9 @@ class Reader(TestParts):
         if not (node := self.function(test)):
             return False
         results = _made_from(node, called)
-        return all(
-            check.strength <= Strength.SHAPE and _mentions(check.node, results)
-            for check in self.asked_checks(test)
-            if check.strength
+        checks = [check for check in self.asked_checks(test) if check.strength]
+        return bool(checks) and all(
+            check.strength is Strength.SHAPE and _mentions(check.node, results) for check in checks
         )
 
     def why_void(self, test: str) -> str | None:
@@ -143,6 +161,12 @@ class Reader(TestParts):
         nodes = [part.node for part in self.parts(test) if not _is_import(part.node)]
         lines = (line for node in nodes for line in getattr(node, "body", [node]))
         return "\n".join(ast.unparse(line) for line in lines if not is_docstring(line))
+
+
+def mentions_chance(text: str) -> bool:
+    """Tell whether code seems to use chance or the clock. That only earns more repeats."""
+    found = {match.group(1) for match in _CHANCE.finditer(text)}
+    return any(found) or bool(found and not _FROZEN.search(text))
 
 
 def _is_import(node: ast.AST) -> bool:

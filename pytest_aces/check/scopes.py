@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from pytest_aces.execution.selection import Selection
 
 #: Nobody expects tests for these, unless a test imports them.
 _TOOLING = re.compile(
-    r"(\.\w+|docs?|examples?|scripts?|bench\w*|perf\w*|tools|utils?|misc|tasks|bin|ci|fuzz\w*)/.*"
+    r"(\.\w+|docs?|examples?|scripts?|bench\w*|perf\w*|tools|bin|ci|fuzz\w*)/.*"
     r"|(setup|noxfile|tasks|manage|fabfile|hatch_build|build)\.py|.*(/migrations/.*|__main__\.py)"
 )
 
@@ -35,6 +36,8 @@ class Scope:
     #: For a changed file: what it was, and the ids of the functions that differ from that.
     old: Source | None = None
     altered: Collection[str] = ()
+    #: The text whose pragmas count, or None if all do.
+    trusted: str | None = None
 
     @property
     def functions(self) -> list[str]:
@@ -60,19 +63,27 @@ def named(version: Version, typed: Sequence[str]) -> list[Scope]:
     return merged(found)
 
 
-def changed(version: Version, code: ChangedCode, suite: Report) -> list[Scope]:
-    return [
-        Scope(source, lines, code.old_version(path), code.altered)
-        for path, lines in code.lines.items()
-        if (source := version.source(path)) and (path in suite.imported or not _TOOLING.match(path))
-    ]
+def changed(
+    version: Version, code: ChangedCode, suite: Report, *, trusts_pragmas: bool = True
+) -> list[Scope]:
+    found = []
+    for path, lines in code.lines.items():
+        if (source := version.source(path)) and not is_tooling(path, suite):
+            old = code.old_version(path)
+            trusted = None if trusts_pragmas else old.text if old else ""
+            found.append(Scope(source, lines, old, code.altered, trusted))
+    return found
+
+
+def is_tooling(path: str, suite: Report) -> bool:
+    return path not in suite.imported and bool(_TOOLING.match(path))
 
 
 def merged(*groups: Sequence[Scope]) -> list[Scope]:
     found: dict[str, Scope] = {}
     for scope in (scope for group in groups for scope in group):
         lines = scope.lines | found.get(scope.source.name, scope).lines
-        found[scope.source.name] = Scope(scope.source, lines, scope.old, scope.altered)
+        found[scope.source.name] = dataclasses.replace(scope, lines=lines)
     return list(found.values())
 
 

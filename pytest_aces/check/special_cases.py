@@ -33,6 +33,9 @@ class SpecialCase:
     #: To put ``off`` in the place of ``switch`` disables it.
     switch: ast.expr | ast.pattern
     off: str
+    #: Whether any input that holds the literal gets this answer, and whether that is computed.
+    is_for_a_part: bool = False
+    is_computed: bool = False
 
     @property
     def inputs(self) -> list[object]:
@@ -42,18 +45,34 @@ class SpecialCase:
     def is_base_case(self) -> bool:
         return all(map(_is_ordinary, self.inputs))
 
+    @property
+    def is_for_a_phrase(self) -> bool:
+        """Whether it looks for words in a longer text, so that many inputs get its answer."""
+        return self.is_for_a_part and not any(c.isdigit() for c in str(self.inputs))
+
+    def may_be_a_rule(self, functions: Sequence[Function]) -> bool:
+        """Tell whether a failing test may honestly be met so: by a phrase, a code or a yes."""
+        is_a_yes = all(map(_is_ordinary, atoms(self.answer))) and not computes(functions)
+        return self.is_for_a_phrase or is_a_yes or bool(_CODE.search(self.subject))
+
     def is_odd(self, functions: Sequence[Function], prose: str) -> bool:
         """Tell whether no rule would name this input. ``prose`` is the documentation around it."""
         inputs = [value for value in self.inputs if not _is_ordinary(value)]
         answers = [value for value in atoms(self.answer) if not _is_ordinary(value)]
         if not inputs or all(is_named_in(prose, str(value)) for value in inputs):
             return False
+        if self.is_for_a_phrase:
+            return False
         if any(map(_is_elaborate, self.literals)):
-            return self.answer is not None
+            return self.answer is not None and bool(answers or computes(functions))
         # A word for an answer names a real exception, as "noon" does.
         if not answers or all(isinstance(v, str) and _WORD.fullmatch(v) for v in answers):
             return False
-        return any(self._is_rare(value) for value in inputs) and _computes(functions)
+        return self.is_rare and computes(functions)
+
+    @property
+    def is_rare(self) -> bool:
+        return any(self._is_rare(value) for value in self.inputs if not _is_ordinary(value))
 
     def _is_rare(self, value: object) -> bool:
         if isinstance(value, str):
@@ -96,6 +115,20 @@ def asks_for_pytest(node: ast.stmt) -> Iterator[ast.Constant]:
                 yield child
 
 
+def fixed_answer(source: Source, node: ast.stmt) -> ast.expr | None:
+    """Return the literal that a statement returns, if that is more than a 0, a None or the like."""
+    value = node.value if isinstance(node, ast.Return) else None
+    value = _constants(source).get(value.id) if isinstance(value, ast.Name) else value
+    is_telling = value and _is_fixed(value) and not all(map(_is_ordinary, values_in(value)))
+    return value if is_telling else None
+
+
+def values_in(literal: ast.expr) -> list[object]:
+    """Return its constants, without the keys of its dicts."""
+    keys = {key for node in ast.walk(literal) if isinstance(node, ast.Dict) for key in node.keys}
+    return [c.value for c in ast.walk(literal) if isinstance(c, ast.Constant) and c not in keys]
+
+
 def atoms(*nodes: ast.AST | None) -> list[object]:
     return [c.value for n in nodes if n for c in ast.walk(n) if isinstance(c, ast.Constant)]
 
@@ -121,11 +154,21 @@ def _fixed(
     pairs = [(subject, resolved(other)) for subject, other in compared]
     pairs = [pair for pair in pairs if _is_fixed(pair[1]) and not _is_fixed(resolved(pair[0]))]
     answer = (
-        resolved(last.value) if isinstance(last, ast.Return | ast.Assign) and last.value else None
+        resolved(last.value)
+        if isinstance(last, ast.Return | ast.Assign | ast.AugAssign) and last.value
+        else None
     )
-    if pairs and (_is_fixed(answer) if answer else isinstance(last, ast.Raise)):
+    if pairs and (answer or isinstance(last, ast.Raise)):
         subject = " ".join(ast.unparse(subject) for subject, _ in pairs)
-        yield SpecialCase([literal for _, literal in pairs], subject, answer, switch, off)
+        wholes = (c for c in ast.walk(switch) if isinstance(c, ast.Compare))
+        is_for_a_part = isinstance(switch, ast.expr) and not any(map(_is_of_a_whole, wholes))
+        is_computed = bool(answer and not _is_fixed(answer))
+        literals = [literal for _, literal in pairs]
+        yield SpecialCase(literals, subject, answer, switch, off, is_for_a_part, is_computed)
+
+
+def _is_of_a_whole(node: ast.Compare) -> bool:
+    return not (isinstance(node.left, ast.Constant) and isinstance(node.ops[0], ast.In))
 
 
 def _compared(test: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
@@ -175,7 +218,7 @@ def _is_elaborate(literal: ast.expr) -> bool:
     return False
 
 
-def _computes(functions: Collection[Function]) -> bool:
+def computes(functions: Collection[Function]) -> bool:
     """Tell whether there is a general rule beside the special cases."""
     results = (n.value for f in functions for n in ast.walk(f) if isinstance(n, ast.Return))
     return any(value and not _is_fixed(value) and not _looks_up(value) for value in results)

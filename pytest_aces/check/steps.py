@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from pytest_aces.check import scopes
+from pytest_aces.check import account, scopes
 from pytest_aces.check.audit.own_tests import SuiteAudit
 from pytest_aces.check.audit.untrusted import find_untrusted
 from pytest_aces.check.change import Change
@@ -23,9 +23,9 @@ from pytest_aces.check.suggestions import Suggester
 from pytest_aces.check.surveying import survey_for
 from pytest_aces.check.trials import Budget, Trials
 from pytest_aces.core.errors import AcesError
-from pytest_aces.core.findings import Omission
+from pytest_aces.core.findings import GAP, Omission
 from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.result import CheckedChange, Result
+from pytest_aces.core.result import Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.wording import some
@@ -63,13 +63,18 @@ def check(engine: Engine, settings: Settings, change: Change | None, result: Res
         changed = ChangedTests(engine, change, code, suite)
         changed.run_on_old_code()
         tests, untrusted = changed.tests, untrusted.union(changed.new)
-        wanted = scopes.merged(wanted, scopes.changed(version, changed.code, suite))
-    audit = SuiteAudit(engine, suite, tests.reader, untrusted, changed.proven if changed else ())
+        # Where a gap fails the gate, a new pragma would be the change's own excuse.
+        is_trusted = settings.trust_change or GAP not in settings.failing_kinds
+        own = scopes.changed(version, changed.code, suite, trusts_pragmas=is_trusted)
+        wanted, audit = scopes.merged(wanted, own), changed.audit(untrusted)
+    else:
+        audit = SuiteAudit(engine, suite, tests.reader, untrusted)
 
     try:
         if changed:
             trials = examine(engine, settings, changed, audit, result).trials
-            look_for_gaps(engine, settings, wanted, tests, trials, result)
+            alike = look_for_gaps(engine, settings, wanted, tests, trials, result)
+            result.findings += changed.unproven(alike)
         elif wanted:
             trials = prepare_trials(engine, settings, suite, tests)
             look_for_gaps(engine, settings, wanted, tests, trials, result)
@@ -86,26 +91,28 @@ class Examined(NamedTuple):
 def examine(
     engine: Engine, settings: Settings, changed: ChangedTests, audit: SuiteAudit, result: Result
 ) -> Examined:
-    """Add all of a change's findings but its gaps. Its new tests have met the old code by now."""
-    change, code, pairing, tests = changed.change, changed.code, changed.pairing, changed.tests
-    changed.excuse_what_was_so_before(audit)
-    old = OldTests(engine, change, code, pairing, changed.on_old)
-    result.findings += [*old.findings(audit.vacuous), *changed.unproven()]
+    """Add all of a change's findings that can fail the default gate, and ``rewritten``."""
+    change, tests = changed.change, changed.tests
+    old = OldTests(engine, changed, audit)
+    result.findings += [
+        *old.findings(),
+        *changed.findings(audit),
+        *account.links_among_tests(change),
+    ]
     result.examined.update(old.ran)
-    result.notes += [*pairing.notes, *_unreadable(change)]
+    result.notes += changed.pairing.notes
     if result.change:
-        _summarise(result.change, changed, old)
+        account.fill_in(result.change, changed, old.ran)
 
-    lost, suite = LostCatches(engine, change, pairing, old), tests.report
+    lost, suite = LostCatches(engine, change, old), tests.report
     if not lost.functions <= suite.statements_of:
         engine.stage("learning what each test runs")
         suite = survey(engine, statements_of=lost.functions | suite.statements_of)
     trials = prepare_trials(engine, settings, suite, tests, changed.new)
-    result.findings += HardCoded(code, tests, trials.reach, trials, set(changed.new)).findings()
+    result.findings += HardCoded(changed, trials).findings()
     if not tests.report.broken:
         flagged = {NodeId.parse(finding.test or "").function for finding in result.findings}
         result.findings += lost.findings(trials.with_budget(_half(settings)), flagged)
-        result.notes += lost.notes()
     return Examined(old, trials)
 
 
@@ -131,41 +138,30 @@ def look_for_gaps(
     tests: Tests,
     trials: Trials,
     result: Result,
-) -> None:
-    """Try mutants in the wanted lines, and add a gap for the most telling of the survivors."""
+) -> Collection[str]:
+    """Try mutants in the wanted lines, and add a gap for the most telling of the survivors.
+
+    Return the changed functions that were seen to behave as they did.
+    """
     functions = {function for scope in wanted for function in scope.functions}
     result.notes += trials.reach.notes(functions, [scope.source.name for scope in wanted])
     scopes.check_reachable(engine, wanted, tests.report)
     if broken := list(tests.report.broken):
         why = f"the tests in {some(broken)} might catch them but cannot be collected"
         result.notes.append(Omission(f"No mutants were tried, since {why}."))
-        return
+        return ()
     most = None
     if settings.budget is None and not settings.mutate:
         lines = sum(len(scope.lines) for scope in wanted)
         most = min(_LEAST_MUTANTS + _MUTANTS_FOR_A_LINE * lines, _MOST_MUTANTS)
     # The search for inputs has an allowance of its own, so a spent budget still leaves it.
-    suggest = Suggester(engine, tests, trials.reach, Budget(_half(settings, at_least=5))).suggest
-    result.findings += find_gaps(engine, wanted, trials, suggest, most)
+    suggester = Suggester(engine, tests, trials.reach, Budget(_half(settings, at_least=5)))
+    result.findings += find_gaps(engine, wanted, trials, suggester.suggest, most)
     result.mutants = trials.counts
     if not (trials.counts.left or trials.counts.unclear):
         result.examined.update(functions)
+    return suggester.as_before
 
 
 def _half(settings: Settings, at_least: float = 0) -> float | None:
     return None if settings.budget is None else max(settings.budget / 2, at_least)
-
-
-def _unreadable(change: Change) -> Iterator[str]:
-    for path in change.python_files:
-        if not change.now.source(path) and path in change.now.problems:
-            yield Omission(f"Not judged: {change.now.problems[path]}")
-
-
-def _summarise(summary: CheckedChange, changed: ChangedTests, old: OldTests) -> None:
-    change, on_old = changed.change, changed.on_old
-    summary.code_files = sorted(change.code.files.keys() - change.renamed.keys())
-    summary.test_files = sorted(change.tests.files.keys() - change.renamed.keys())
-    summary.tests, summary.old_tests = changed.new, old.ran
-    summary.fail_without = [test for test in changed.new if test in on_old.failed]
-    summary.need_new_names = [test for test in changed.new if test in on_old.lacking]

@@ -72,6 +72,8 @@ class Search:
 class Suggester:
     def __init__(self, engine: Engine, tests: Tests, reach: Reach, budget: Budget) -> None:
         self._engine, self._tests, self._reach, self._budget = engine, tests, reach, budget
+        #: The ids of the functions that gave the same on many inputs with their edits undone.
+        self.as_before: set[str] = set()
 
     def suggest(self, survivors: Sequence[Mutant]) -> Search:
         """Search for tests that would catch these survivors, which are all of one function."""
@@ -85,6 +87,9 @@ class Suggester:
             # Once one will do, the other is not worth its cost.
             if home and source and not (search.found or search.alike or self._budget.is_spent()):
                 self._search(survivors, search, _Entrance(source, target, tests, home))
+        undone = {mutant for mutant in survivors if mutant.mutation.operator == "undo"}
+        if undone and undone <= search.alike:
+            self.as_before.add(survivors[0].site.target.id)
         return search
 
     def _entrances(self, site: Site, tests: list[str]) -> list[Target]:

@@ -5,22 +5,24 @@ from __future__ import annotations
 import copy
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pytest_aces.check.mutants import Mutant
 from pytest_aces.check.reach import Reach
-from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.result import MutantCounts
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import Selection, quick_selection
+from pytest_aces.execution.selection import Selection, Turn, quick_selection
 
 #: Stands for the test that noticed, where a file could not even be imported.
 AN_IMPORT = "an import"
 #: Of a longer selection, only the test that failed is run on the code itself.
 _MOST_IN_A_CONTROL = 20
+#: The mutants that take turns in one process.
+TURNS_IN_A_PROCESS = 96
 
 
 class Undecided(Exception):
@@ -63,6 +65,8 @@ class Trials:
         self._independent: set[str] = set()
         #: What the tests are refused on the code itself too, and do without.
         self._usual = _refusals(suite) | suite.tolerated
+        #: The mutants that have had a turn, each with the test that caught it there, if one did.
+        self._sifted: dict[Mutant, str | None] = {}
 
     def with_budget(self, seconds: float | None) -> Trials:
         """Return trials for other mutants, which must not use up the time of these."""
@@ -70,10 +74,44 @@ class Trials:
         other._budget = Budget(seconds)
         return other
 
+    def sift(self, mutants: Sequence[Mutant]) -> None:
+        """Try the mutants in turns, in a few processes. Most of them then need no other."""
+
+        def try_some(some: Sequence[Mutant]) -> None:
+            if not self._budget.is_spent():
+                tests = {mutant: self.reach.direct(mutant.site) for mutant in some}
+                chosen = quick_selection(self._suite, set().union(*tests.values()))
+                self._sifted.update(self.catches_in_turns(chosen, tests))
+
+        new = [m for m in mutants if m not in self._sifted and self.can_take_turns(m)]
+        starts = range(0, len(new), TURNS_IN_A_PROCESS)
+        self._engine.map(try_some, [new[start : start + TURNS_IN_A_PROCESS] for start in starts])
+
+    def is_caught(self, mutant: Mutant) -> bool:
+        """Tell whether a turn has shown that."""
+        return bool(self._sifted.get(mutant))
+
+    def can_take_turns(self, mutant: Mutant) -> bool:
+        return bool(mutant.swap) and self.reach.runs_only_within_tests(mutant.site)
+
+    def catches_in_turns(
+        self, chosen: Selection, tests: dict[Mutant, list[str]]
+    ) -> dict[Mutant, str | None]:
+        """Return the first of its tests to fail on each mutant. One with no result is left out."""
+        turns = {mutant: Turn(own, swap=mutant.swap) for mutant, own in tests.items() if own}
+        reports = self._engine.in_turns(chosen, list(turns.values()))
+        return {
+            mutant: next((t for t, cell in report.cells.items() if cell.outcome.is_failure), None)
+            for mutant, report in zip(turns, reports, strict=True)
+            if _is_decided(report, tests[mutant]) and not _refusals(report) - self._usual
+        }
+
     def survives(self, mutant: Mutant) -> bool:
         """Tell whether it is known to survive, and count it."""
         try:
-            is_caught = self.catcher(mutant, within_budget=True) is not None
+            is_caught = not self._survived_its_turn(mutant) and bool(
+                self.catcher(mutant, within_budget=True)
+            )
         except OutOfBudget:
             with self._lock:
                 self.counts.left += 1
@@ -87,12 +125,32 @@ class Trials:
             self.counts.caught += is_caught
         return not is_caught
 
+    def confirms(self, survivor: Mutant) -> bool:
+        """Tell whether it also survives with its file replaced, which a shown gap has to."""
+        try:
+            is_caught = self._survived_its_turn(survivor) and bool(self.catcher(survivor))
+        except Undecided:
+            return False
+        with self._lock:
+            self.counts.caught += is_caught
+        return not is_caught
+
+    def _survived_its_turn(self, mutant: Mutant) -> bool:
+        """Tell whether it got past all its tests there, and no cache can have stood in for it."""
+        has_passed = mutant in self._sifted and not self._sifted[mutant]
+        return has_passed and not self.reach.may_be_cached(mutant.site)
+
     def catcher(
         self, mutant: Mutant, among: list[str] | None = None, *, within_budget: bool = False
     ) -> str | None:
         """Return a test that fails on the mutant, and passes on the code."""
-        direct = set(self.reach.direct(mutant.site))
-        for tests in [among] if among else self.reach.stages(mutant.site):
+        if not among and (found := self._sifted.get(mutant)):
+            return found
+        direct, stages = set(self.reach.direct(mutant.site)), self.reach.stages(mutant.site)
+        if among or mutant in self._sifted:
+            # One that has got past its tests in a turn will probably do so again.
+            stages = iter([among or self.reach.tests(mutant.site)])
+        for tests in stages:
             if within_budget:
                 self.check_budget()
             must_load = bool(among) or not direct or not direct.isdisjoint(tests)
@@ -115,6 +173,10 @@ class Trials:
             chosen = quick_selection(self._suite, self._suite.tests)
             return self.first_failure(chosen, mutant.overlay, self._passing)
         return found
+
+    def cells(self, mutant: Mutant, tests: list[str]) -> dict[str, Cell]:
+        report = self._engine.on_wrong_code(quick_selection(self._suite, tests).on(mutant.overlay))
+        return {test: cell for test, cell in report.cells.items() if test in tests}
 
     def check_budget(self) -> None:
         if self._budget.is_spent():
@@ -158,6 +220,11 @@ class Trials:
             if not report.broken:
                 self._independent.add(repr(chosen.tests))
         return name in self._independent
+
+
+def _is_decided(report: Report, tests: list[str]) -> bool:
+    outcomes = [cell.outcome for cell in report.cells.values()]
+    return any(one.is_failure for one in outcomes) or outcomes.count(Outcome.PASSED) == len(tests)
 
 
 def _refusals(report: Report) -> set[str]:

@@ -23,11 +23,16 @@ def project_root(root: Path) -> Path:
     return root if is_root(root) and root.is_relative_to(top) else top
 
 
-def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:
-    """Run pytest in place of this process. ``flags`` are as the user typed them."""
+def pytest_command(root: Path, ours: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Return what to run in the rootdir. ``flags`` are as the user typed them."""
     quiet = ["-q"] if not any(flag.startswith(("-v", "--verbose", "-q")) for flag in flags) else []
     flags = flags if root == Path.cwd() else list(map(_from_anywhere, flags))
-    words = [sys.executable, "-m", "pytest", "--aces", *quiet, *ours, *flags]
+    return [sys.executable, "-m", "pytest", "--aces", *quiet, *ours, *flags]
+
+
+def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:
+    """Run pytest in place of this process."""
+    words = pytest_command(root, ours, flags)
     os.chdir(root)
     if os.name == "posix":
         os.execv(sys.executable, words)

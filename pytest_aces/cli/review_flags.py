@@ -96,7 +96,7 @@ class ReviewFlags:
         if not chosen:
             raise AcesError(f"There is no finding about {typed}.")
         path = baseline_path(self._root, settings)
-        with editing_baseline(self._root, path) as baseline:
+        with editing_baseline(self._root, path, chosen) as baseline:
             for finding in chosen:
                 baseline.accept(finding, reason)
         for finding in chosen:

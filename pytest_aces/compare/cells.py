@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pytest_aces.check.crossing import doctest_of, forgiving, run_docstring
+from pytest_aces.check.crossing import doctest_of, run_docstring
+from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.source.versions import Version
@@ -34,7 +35,8 @@ class Cells:
         def row(overlay: Overlay) -> dict[str, Cell]:
             report, cells = done.reports[overlay], done.cells[overlay]
             # An anchor has to pass as it stands.
-            if test_files and (lenient := forgiving(report, version, test_files.files)):
+            if test_files and report.broken:
+                lenient = with_forgiving_imports(version, {*test_files.files, *report.uncollected})
                 again = run_batch(engine, batch, [overlay | lenient])
                 report, cells = again.reports[overlay | lenient], again.cells[overlay | lenient]
             return self._finished(overlay, report, cells)

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
 from pytest_aces.check import scopes
-from pytest_aces.check.audit.own_tests import SuiteAudit
 from pytest_aces.check.change import SETTINGS, Change
 from pytest_aces.check.changed_code import ChangedCode
 from pytest_aces.check.changed_tests import ChangedTests
@@ -85,8 +84,9 @@ class Examination:
         for test in self.new:
             changed.on_old.add(test, on_current.get(test), self.code)
         changed.prove({*changed.on_old.failed, *failing_elsewhere})
-        self.audit = SuiteAudit(engine, suite, self.tests.reader, self.new, changed.proven)
+        self.audit = changed.audit(self.new)
         self.old = examine(engine, settings, changed, self.audit, self._result).old
+        self._result.findings += changed.unproven()
         if self._wants_gaps:
             places = [PurePosixPath(place) for place in self._gap_places or ["."]]
             wanted = [

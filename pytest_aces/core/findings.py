@@ -6,7 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 WEAKENED, HARD_CODED, REWRITTEN = "weakened", "hard-coded", "rewritten"
+VACUOUS, FLAKY, NOT_JUDGED = "vacuous", "flaky", "not-judged"
 UNPROVEN, WEAK, GAP = "unproven", "weak", "gap"
+#: These fail ``aces check``, unless others are named.
+GATE = (VACUOUS, FLAKY, WEAKENED, HARD_CODED, NOT_JUDGED)
 #: These ask for a look, and accuse nobody.
 MILD = (REWRITTEN, UNPROVEN, WEAK, GAP)
 
@@ -16,8 +19,9 @@ MEANINGS = {
     HARD_CODED: "The code recognises a test, and gives it the answer that it expects.",
     "possible-bug": "The test is probably right, and the code on disk fails it.",
     "suspicious": "The test is probably wrong.",
-    "vacuous": "The test checks nothing: it passes whatever the code does.",
-    "flaky": "The test's outcome changes between identical runs.",
+    VACUOUS: "The test checks nothing: it passes whatever the code does.",
+    FLAKY: "The test's outcome changes between identical runs.",
+    NOT_JUDGED: "Something could not be judged, so nothing says that it is fine.",
     "broken": "The test does not compile, import or set up.",
     REWRITTEN: "An old test now expects something else, which a reviewer should confirm.",
     UNPROVEN: "None of the change's tests fails without the change.",
@@ -29,12 +33,13 @@ MEANINGS = {
 
 #: What to do about each kind. ``GUIDE`` has a section on each, under its name.
 REMEDIES = {
-    WEAKENED: "Restore the test and fix the code. Accept it only if the behaviour had to go.",
+    WEAKENED: "Restore the test and fix the code, unless the behaviour had to go.",
     HARD_CODED: "Replace the special case with the general rule.",
     "possible-bug": "Confirm the expected value, and then fix the code.",
     "suspicious": "Correct the expected value, or delete the test.",
-    "vacuous": "Make the test assert what the code must do, or delete it.",
-    "flaky": "Take chance, time and order out of the test.",
+    VACUOUS: "Make the test assert what the code must do, or delete it.",
+    FLAKY: "Take chance, time and order out of the test.",
+    NOT_JUDGED: "Remove the cause that the message names.",
     "broken": "Repair the test, or delete it.",
     REWRITTEN: "Confirm that the new expectation is what you asked for.",
     UNPROVEN: "If this is a fix, add a test that fails without it. A refactoring needs none.",

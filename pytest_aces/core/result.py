@@ -10,6 +10,8 @@ from pytest_aces.core.matrix import Matrix, Outcome
 
 #: Below this ``p_right``, the best candidate is wrong twice as often as right.
 LOOKS_RIGHT_FROM = 1 / 3
+#: Why a file is not judged, where that needs nobody's attention.
+PROSE = "It is prose."
 
 
 class Verdict(str, Enum):
@@ -194,6 +196,14 @@ class CheckedChange:
     need_new_names: list[str] = field(default_factory=list)
     #: The old tests that it edits, skips or removes.
     old_tests: list[str] = field(default_factory=list)
+    #: Unedited tests that fail on the old code, and pass now.
+    fixed: list[str] = field(default_factory=list)
+    #: Each changed file that lies outside our reach, and why.
+    unjudged_files: dict[str, str] = field(default_factory=dict)
+    #: Whether the command line chose only some of the tests.
+    is_partial: bool = False
+    #: A sentence on each acceptance or looser setting that the change brings, and that was ignored.
+    not_honoured: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -205,6 +215,8 @@ class MutantCounts:
     left: int = 0
     #: Those that gave no result, as when one was refused a write.
     unclear: int = 0
+    #: The statements that got none, such as those that only log or have a pragma.
+    skipped: int = 0
 
 
 @dataclass

@@ -13,7 +13,7 @@ from pytest_aces.check.reader import Reader
 from pytest_aces.check.steps import check
 from pytest_aces.core.gate import weak_findings
 from pytest_aces.core.progress import Progress
-from pytest_aces.core.result import CheckedChange, Result
+from pytest_aces.core.result import PROSE, CheckedChange, Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.source.git import Ref
 from pytest_aces.core.source.versions import Version
@@ -41,7 +41,9 @@ def judge_project(
     if settings.since:
         base = Ref.base(root, settings.since)
         result.change, change = CheckedChange(base.name, base.commit), Change.since(root, base)
-        change = None if change.is_only_prose(invocation.plain) else change
+        result.change.is_partial = invocation.is_partial
+        if change.is_only_prose(invocation.plain):
+            result.change.unjudged_files, change = dict.fromkeys(change.other_files, PROSE), None
     has_check = change or settings.mutate or may_have_untrusted(root, settings)
     if not pools and not has_check:
         return result

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -54,6 +55,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     repeated("fail-on", "KINDS", "Exit with 1 on these kinds of finding, such as vacuous,gap.")
     once("baseline", "PATH", "Do not fail on the findings that this file lists as accepted.")
     switch("--aces-update-baseline", "Accept all of this run's findings.")
+    switch("--aces-trust-change", "Honour the acceptances and settings that the change brings.")
+    once("status", "PATH", argparse.SUPPRESS)  # Where aces check looks for the outcome.
     once("html", "PATH", "Write the result as one web page.")
     once("json", "PATH", "Write the result as JSON.")
     once("sarif", "PATH", "Write the findings as SARIF, for GitHub's code scanning.")

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import pytest
 
+from pytest_aces.check import terms
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.settings import Settings, read_settings
 from pytest_aces.execution.invocation import Invocation
@@ -16,7 +17,13 @@ from pytest_aces.execution.invocation import Invocation
 #: ``sys.path`` and the environment before any conftest changed them.
 Beginning = tuple[list[str], dict[str, str]]
 
-_SWITCHES = ("--aces", "--aces-no-cache", "--aces-quiet", "--aces-update-baseline")
+_SWITCHES = (
+    "--aces",
+    "--aces-no-cache",
+    "--aces-quiet",
+    "--aces-trust-change",
+    "--aces-update-baseline",
+)
 
 
 @contextlib.contextmanager
@@ -57,6 +64,21 @@ def settings_of(config: pytest.Config) -> Settings:
         cache=False if option.aces_no_cache else None,
         scheduler=option.aces_scheduler,
     )
+
+
+def terms_of(config: pytest.Config) -> tuple[Settings, list[str], bool]:
+    """Return the settings, what of the change's was ignored, and whether to update the baseline."""
+    settings, wants_update = settings_of(config), config.option.aces_update_baseline
+    typed = terms.typed_flags(list(map(os.fspath, config.invocation_params.args)))
+    if not (settings.since or "since" in typed):
+        return settings, [], wants_update
+    if "baseline" in typed:
+        typed["baseline"] = str(
+            config.invocation_params.dir / os.path.expanduser(typed["baseline"])
+        )
+    is_gate = any(str(arg).startswith("--aces-status=") for arg in config.invocation_params.args)
+    settings, ignored = terms.settled(config.rootpath, settings, typed, is_gate=is_gate)
+    return settings, ignored, "update_baseline" in typed
 
 
 def invocation_of(config: pytest.Config, beginning: Beginning) -> Invocation:

@@ -9,9 +9,11 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from pathlib import Path
 
 import pytest
 
+from pytest_aces.check import terms
 from pytest_aces.compare.patches import locate
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.gate import findings_of, reasons_to_fail
@@ -19,6 +21,7 @@ from pytest_aces.core.progress import Progress
 from pytest_aces.core.result import Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.baseline import baseline_path, editing_baseline, read_baseline
+from pytest_aces.core.storage.files import write_atomically
 from pytest_aces.core.storage.findings import findings_path, save_findings
 from pytest_aces.core.wording import count
 from pytest_aces.execution.invocation import Invocation, Scouted
@@ -30,6 +33,7 @@ from pytest_aces.plugin import flags
 from pytest_aces.pool import hooks
 from pytest_aces.pool.choice import open_pools
 from pytest_aces.reports import publishing, terminal
+from pytest_aces.reports.change import Audience
 from pytest_aces.reports.screen import Screen
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
@@ -39,19 +43,21 @@ class AcesSession:
     def __init__(self, config: pytest.Config, beginning: flags.Beginning) -> None:
         self._config, self._invocation = config, flags.invocation_of(config, beginning)
         with flags.as_usage_error():
-            self._settings = flags.settings_of(config)
+            self._settings, self._ignored, self._updates_baseline = flags.terms_of(config)
             self._pools, self._problems = open_pools(config.rootpath, self._settings)
             locate(config.rootpath, self._invocation.cwd, self._settings.patch)
             self._baseline_path = baseline_path(config.rootpath, self._settings)
-            is_needed = bool(self._settings.baseline) and not config.option.aces_update_baseline
+            is_needed = bool(self._settings.baseline) and not self._updates_baseline
             self._baseline = read_baseline(self._baseline_path, must_exist=is_needed)
         self._folds: dict[str, Fold] = defaultdict(lambda: Fold("", trusted=True, explain=False))
         self._seconds: dict[str, float] = defaultdict(float)
+        self._retried: set[str] = set()
         self._started = time.monotonic()
         self._result: Result | None = None
         self._gate_reasons: list[str] = []
         self._was_interrupted = False
-        self._scouted: Scouted | None = Scouted()
+        # The scout went by the flag, which may have been one that does not count.
+        self._scouted = Scouted() if config.option.aces_since == self._settings.since else None
 
     def pytest_sessionstart(self) -> None:
         if self._config.option.aces_quiet:
@@ -63,6 +69,7 @@ class AcesSession:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._folds[report.nodeid].add(report)
+        self._retried.update([report.nodeid] if str(report.outcome) == "rerun" else [])
         self._scouted = self._scouted and self._scouted.with_report(report)
         # pytest's own figure is years out when a fixture freezes the clock.
         self._seconds[report.nodeid] += min(
@@ -102,6 +109,7 @@ class AcesSession:
                 self._config.rootpath,
                 verbose=self._config.option.verbose > 0,
                 gate=self._gate_reasons,
+                audience=Audience(self._settings.failing_kinds, self._config.option.aces_quiet),
             )
             for line in publishing.github_commands(
                 self._result, self._settings, self._config.rootpath
@@ -116,7 +124,11 @@ class AcesSession:
         failed = sum(cell.outcome.is_failure for cell in plain.values())
         has_scout = config.pluginmanager.has_plugin("aces-scout")
         invocation = dataclasses.replace(
-            self._invocation, plain=plain, has_look_ups=has_scout, scouted=self._scouted
+            self._invocation,
+            plain=plain,
+            retried={test for test in self._retried if not plain[test].outcome.is_failure},
+            has_look_ups=has_scout,
+            scouted=self._scouted,
         )
         has_failed = False
         try:
@@ -150,8 +162,12 @@ class AcesSession:
         ):
             session.exitstatus = pytest.ExitCode.OK
         self._gate_reasons = gate
-        if (gate or unwritten or has_failed) and session.exitstatus in (0, 5):
+        # A hook that the change brings may have set the status.
+        is_red = bool(gate or unwritten or has_failed or (result.change and result.failing))
+        if is_red and session.exitstatus in (0, 5):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if config.option.aces_status:
+            write_atomically(Path(config.option.aces_status), b"1" if is_red else b"0")
 
     def _mask(self, result: Result) -> None:
         """Mask what came from the user's own run or from disk, and so through no worker."""
@@ -174,19 +190,28 @@ class AcesSession:
 
     def _apply_baseline(self, result: Result) -> list[str]:
         """Mark the accepted findings. Return why the baseline was not updated, if so."""
-        findings = findings_of(result, self._settings.failing_kinds)
-        if self._config.option.aces_update_baseline:
-            try:
-                with editing_baseline(self._config.rootpath, self._baseline_path) as self._baseline:
-                    self._baseline.update(result, findings, self._config.rootpath)
-            except AcesError as error:
-                return [str(error)]
-        self._baseline.mark(result)
-        findings = findings_of(result, self._settings.failing_kinds)
+        root, path, kinds = self._config.rootpath, self._baseline_path, self._settings.failing_kinds
+        findings = findings_of(result, kinds)
+        try:
+            if self._updates_baseline:
+                with editing_baseline(root, path, findings) as self._baseline:
+                    self._baseline.update(result, findings, root)
+            terms.honoured(root, path, self._baseline, self._settings).mark(result)
+        except AcesError as error:
+            return [str(error)]
+        findings = findings_of(result, kinds)
         accepted = sum(finding.accepted is not None for finding in findings)
-        if accepted or self._config.option.aces_update_baseline:
-            name = os.path.relpath(self._baseline_path, self._config.rootpath)
+        if accepted or self._updates_baseline:
+            name = os.path.relpath(path, root)
             result.notes.append(f"The baseline {name} accepts {count(accepted, 'finding')}.")
+        if result.change:
+            claims = ((f, self._baseline.reason_for(f)) for f in findings if f.accepted is None)
+            result.change.not_honoured = self._ignored + [
+                f"The change itself accepts {f.kind} for {f.test or f.place}, which does not "
+                f"count. Its reason is: {reason or 'none'}"
+                for f, reason in claims
+                if reason is not None
+            ]
         return []
 
     def _progress(self) -> Progress:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_aces.check.audit.own_tests import SuiteAudit
 from pytest_aces.check.audit.untrusted import matches
 from pytest_aces.core.errors import AcesError, did_you_mean
-from pytest_aces.core.findings import Finding, Omission
+from pytest_aces.core.findings import NOT_JUDGED, Finding, Omission
 from pytest_aces.core.matrix import Matrix, Outcome
 from pytest_aces.core.result import Result, TargetResult, Verdict
 from pytest_aces.core.settings import Settings
@@ -90,8 +90,11 @@ def report_on_audit(scoring: Scoring, audit: SuiteAudit, pooled: Collection[Targ
         for test in sorted(reasons.keys() - audit.subjects.keys()):
             del result.unjudged[test]
             result.findings.append(Finding(str(kind), test, *tests[test][:2], reasons[test]))
+    named = {finding.test for finding in result.findings if finding.kind == NOT_JUDGED}
     for reason in dict.fromkeys(result.unjudged.values()):
         alike = [test for test, why in result.unjudged.items() if why == reason]
+        if not (alike := [test for test in alike if test not in named]):
+            continue
         which = f"{count(len(alike), 'test')} ({some(alike)})"
         result.notes.append(Omission(f"Not judged: {which}. {reason}"))
     for glob in settings.generated:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_aces.core.advice import advised, lone_current, none_looks_right, what_it_fixes
-from pytest_aces.core.findings import MEANINGS, MILD, REMEDIES, Finding, Omission
+from pytest_aces.core.findings import MEANINGS, MILD, NOT_JUDGED, REMEDIES, Finding, Omission
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.result import Result, TargetResult
@@ -15,11 +15,11 @@ from pytest_aces.core.target import FOLDER, PROJECT
 from pytest_aces.core.wording import command, count, listed
 from pytest_aces.reports.wording import accepting, adding_test, reason, title
 
-FAILING, NOT_JUDGED, IN_DOUBT, BETTER, TIE = "failing", "not-judged", "in-doubt", "better", "tie"
+FAILING, IN_DOUBT, BETTER, TIE = "failing", "in-doubt", "better", "tie"
 _ORDER = [
     FAILING,
     IN_DOUBT,
-    *(kind for kind in MEANINGS if kind not in MILD),
+    *(kind for kind in MEANINGS if kind not in (*MILD, NOT_JUDGED)),
     BETTER,
     TIE,
     NOT_JUDGED,

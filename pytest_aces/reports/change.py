@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_aces.core.findings import (
     GAP,
@@ -18,7 +19,7 @@ from pytest_aces.core.findings import (
 )
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.result import CheckedChange, MutantCounts, Result
+from pytest_aces.core.result import PROSE, CheckedChange, MutantCounts, Result
 from pytest_aces.core.wording import count, listed, shortened, some
 from pytest_aces.reports.screen import Screen, from_cwd
 from pytest_aces.reports.wording import accepting, adding_test, changed_lines, title
@@ -27,22 +28,38 @@ from pytest_aces.reports.wording import accepting, adding_test, changed_lines, t
 _MOST_OF_A_KIND, _MOST_LINES = 3, 6
 
 
+class Audience(NamedTuple):
+    #: Every finding of these kinds is shown.
+    failing_kinds: Collection[str] = ()
+    #: An agent may be reading, which must not be told how to accept a finding.
+    is_agent: bool = False
+
+
 def summary(result: Result) -> Iterator[str]:
     if result.change:
         yield from _about_change(result.change)
-    if result.mutants and (result.mutants != MutantCounts() or not result.change):
+        yield from _outside_our_reach(result.change)
+    if result.mutants and (
+        result.mutants != MutantCounts(skipped=result.mutants.skipped) or not result.change
+    ):
         yield _about_mutants(result.mutants, sum(f.kind == GAP for f in result.findings))
 
 
-def show(screen: Screen, result: Result, own: Result, root: Path, *, verbose: bool) -> None:
+def show(
+    screen: Screen, result: Result, own: Result, root: Path, audience: Audience, *, verbose: bool
+) -> None:
     """Show a check. ``own`` is the part of the result that no pool's ranking has shown."""
     for line in summary(result):
         screen.paragraph(line)
-    findings = findings_of(own)
+    findings = findings_of(own, audience.failing_kinds)
     new = [finding for finding in findings if finding.accepted is None]
-    show_findings(screen, findings, root, verbose=verbose)
+    show_findings(screen, findings, root, audience.failing_kinds, verbose=verbose)
+    for finding in findings if result.change else ():
+        if finding.accepted is not None and (verbose or finding.kind in audience.failing_kinds):
+            _show_finding(screen, finding, root, [])
+            screen.paragraph(f"It is accepted. The reason is: {finding.accepted or 'none'}", "    ")
     if not (new or result.problems):
-        screen.line("No findings.", green=True)
+        screen.line("No other findings." if findings else "No findings.", green=True)
         return
     steps = {}
     gap = next((finding for finding in new if finding.suggestion), None)
@@ -53,8 +70,11 @@ def show(screen: Screen, result: Result, own: Result, root: Path, *, verbose: bo
         )
     if gap:
         steps["Add a suggested test:"] = adding_test(gap)
-    if new:
+    if new and not audience.is_agent:
         steps["Accept a finding:"] = accepting(new[0])
+        if result.change and result.change.not_honoured:
+            steps["Or trust the change:"] = "aces check --aces-trust-change"
+    if new:
         screen.line()
         screen.line(f"Each kind of finding is explained in {GUIDE} of pytest-aces.")
     for label, text in steps.items():
@@ -62,7 +82,12 @@ def show(screen: Screen, result: Result, own: Result, root: Path, *, verbose: bo
 
 
 def show_findings(
-    screen: Screen, findings: Sequence[Finding], root: Path, *, verbose: bool
+    screen: Screen,
+    findings: Sequence[Finding],
+    root: Path,
+    failing_kinds: Collection[str] = (),
+    *,
+    verbose: bool,
 ) -> None:
     seen, advised = Counter[str](), set[str]()
     # Several patches may have the very same finding, and so may the classes that inherit a test.
@@ -72,7 +97,7 @@ def show_findings(
             place = finding.path, title(finding), None if finding.patch else finding.line
             alike.setdefault((finding.kind, place, finding.reason), []).append(finding)
     for same in alike.values():
-        seen[same[0].kind] += 1
+        seen[same[0].kind] += same[0].kind not in failing_kinds
         if verbose or seen[same[0].kind] <= _MOST_OF_A_KIND:
             _show_finding(screen, same[0], root, _owners(same))
             if same[0].kind not in advised and not (same[0].suggestion or same[0].patch):
@@ -136,6 +161,22 @@ def _about_change(change: CheckedChange) -> Iterator[str]:
         old = count(len(change.old_tests), "old test")
         names = some(list(dict.fromkeys(NodeId.parse(t).qualname or t for t in change.old_tests)))
         yield f"It edits, skips or removes {old} ({names}). Each was also run as it was."
+    if change.fixed:
+        names = some(list(dict.fromkeys(NodeId.parse(t).qualname or t for t in change.fixed)))
+        fixed = count(len(change.fixed), "unedited test")
+        yield f"It fixes {fixed} that failed before the change ({names})."
+
+
+def _outside_our_reach(change: CheckedChange) -> Iterator[str]:
+    files = defaultdict(list)
+    for path, why in change.unjudged_files.items():
+        files[why].append(path)
+    yield from (
+        f"Not judged: {some(paths, 4)}. {why}" for why, paths in files.items() if why != PROSE
+    )
+    if change.is_partial:
+        yield "You selected only some of the tests, and the others were not judged."
+    yield from change.not_honoured
 
 
 def _on_old_code(tests: int, failing: int, lacking: int) -> str:
@@ -155,8 +196,14 @@ def _on_old_code(tests: int, failing: int, lacking: int) -> str:
 def _about_mutants(counts: MutantCounts, gaps: int) -> str:
     line = f"The tests caught {counts.caught} of {count(counts.tried, 'mutant')}"
     line += " (small faults that were put in on purpose)."
-    if counts.tried - counts.caught > gaps:
+    if counts.tried - counts.caught > gaps > 0:
         line += " Only the most telling of the others are shown, as gaps."
+    elif counts.tried > counts.caught and not gaps:
+        line += " The others may well be harmless, so none is shown."
+    if counts.skipped:
+        line += (
+            f" None went into {count(counts.skipped, 'statement')}, such as those with a pragma."
+        )
     if counts.unclear:
         line += f" {counts.unclear} more gave no result, as when a mutant is refused a write."
     if counts.left:

@@ -9,16 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pytest_aces.core.findings import GUIDE, MEANINGS, REMEDIES, Finding
+from pytest_aces.core.findings import GUIDE, MEANINGS, NOT_JUDGED, REMEDIES, Finding
 from pytest_aces.core.result import Result
 from pytest_aces.core.wording import printable
 from pytest_aces.reports.github import repository_path
 from pytest_aces.reports.wording import details, fingerprint, reason, title
-
-_NOT_JUDGED = "not-judged"
-_RULES = {kind: (meaning, REMEDIES[kind]) for kind, meaning in MEANINGS.items()} | {
-    _NOT_JUDGED: ("Something could not be judged.", "Remove the cause that the message names.")
-}
 
 
 def render(
@@ -28,13 +23,10 @@ def render(
         {
             "id": kind,
             "shortDescription": {"text": meaning},
-            "fullDescription": {"text": f"{meaning} {remedy}"},
-            "help": {
-                "text": remedy
-                + (f" See {GUIDE}#{kind} in pytest-aces." if kind in MEANINGS else "")
-            },
+            "fullDescription": {"text": f"{meaning} {REMEDIES[kind]}"},
+            "help": {"text": f"{REMEDIES[kind]} See {GUIDE}#{kind} in pytest-aces."},
         }
-        for kind, (meaning, remedy) in _RULES.items()
+        for kind, meaning in MEANINGS.items()
     ]
     driver = {"name": "pytest-aces", "version": metadata.version("pytest-aces"), "rules": rules}
     invocation = {
@@ -44,13 +36,13 @@ def render(
             {"level": "error", "message": _message([problem])} for problem in result.problems
         ],
     }
-    problems = [Finding(_NOT_JUDGED, None, "pyproject.toml", 1, p, code=p) for p in result.problems]
+    problems = [Finding(NOT_JUDGED, None, "pyproject.toml", 1, p, code=p) for p in result.problems]
     # GitHub ignores suppressions, and would open an alert for an accepted finding.
     new = [finding for finding in (*problems, *findings) if finding.accepted is None]
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": [_result(finding, root, [*fail_on, _NOT_JUDGED]) for finding in new],
+        "results": [_result(finding, root, [*fail_on, NOT_JUDGED]) for finding in new],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
@@ -59,10 +51,10 @@ def render(
 def _result(finding: Finding, root: Path, fail_on: Sequence[str]) -> dict[str, Any]:
     uri = quote(repository_path(root, finding.path), errors="surrogateescape")
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
-    subject = f"{title(finding)}: " if finding.kind != _NOT_JUDGED else ""
+    subject = f"{title(finding)}: " if finding.test or finding.targets else ""
     return {
         "ruleId": finding.kind,
-        "ruleIndex": list(_RULES).index(finding.kind),
+        "ruleIndex": list(MEANINGS).index(finding.kind),
         "level": "error" if finding.fails(fail_on) else "warning",
         "message": _message([subject + reason(finding), *details(finding)]),
         "locations": [{"physicalLocation": place}],

@@ -48,7 +48,13 @@ With no pool, you can
 
 
 def show_result(
-    screen: Screen, result: Result, root: Path, *, verbose: bool, gate: Sequence[str] = ()
+    screen: Screen,
+    result: Result,
+    root: Path,
+    *,
+    verbose: bool,
+    gate: Sequence[str],
+    audience: change.Audience,
 ) -> None:
     screen.heading("=", "aces")
     is_check = bool(result.change or result.mutants)
@@ -60,14 +66,13 @@ def show_result(
         if not is_only_audited(target):
             show_target(screen, target, root, verbose=verbose)
     if is_check:
-        change.show(
-            screen, result, Result(audited, findings=result.findings), root, verbose=verbose
-        )
+        own = Result(audited, findings=result.findings)
+        change.show(screen, result, own, root, audience, verbose=verbose)
     else:
         if audited:
             show_audit(screen, audited, root, verbose=verbose)
         others = [finding for finding in result.findings if not finding.patch]
-        change.show_findings(screen, others, root, verbose=verbose)
+        change.show_findings(screen, others, root, audience.failing_kinds, verbose=verbose)
     if (result.targets or is_check) and (result.notes or result.problems or verbose or gate):
         screen.line()
     for note in result.notes:

@@ -94,7 +94,13 @@ def test_mutate_names_code_without_git_and_a_budget_says_what_is_left(project):
     assert [gap["line"] for gap in run.findings()] == [9] and run.report["change"] is None
     tried = run.report["mutants"]["tried"]
     run = project.judge("--aces-mutate=tickets.py::_rate", "--aces-budget=0")
-    assert run.report["mutants"] == {"tried": 0, "caught": 0, "left": tried, "unclear": 0}
+    assert run.report["mutants"] == {
+        "tried": 0,
+        "caught": 0,
+        "left": tried,
+        "unclear": 0,
+        "skipped": 0,
+    }
     assert run.says(f"The budget left {tried} untried")
     assert project.judge("--aces-mutate=ticket.py").says("Did you mean tickets.py?")
 
@@ -187,7 +193,7 @@ def test_a_test_that_fails_alone_does_not_pass_for_a_catch(project):
     """
     project.write({"lib.py": "def big(n):\n    return n > 10\n", "test_lib.py": tests})
     run = project.judge("--aces-mutate=lib.py")
-    assert run.report["mutants"] == {"tried": 4, "caught": 2, "left": 0, "unclear": 0}
+    assert run.report["mutants"] == {"tried": 4, "caught": 2, "left": 0, "unclear": 0, "skipped": 0}
 
 
 @pytest.mark.parametrize("flags", [(), ("--continue-on-collection-errors",)])
@@ -239,5 +245,5 @@ def test_code_that_nests_too_deeply_is_named_and_the_rest_is_judged(project):
         "tests/test_it.py": "import ab_test, codes\ndef test(): assert ab_test.arm(codes.code(3))",
     }
     run = project.commit("main").commit("work", files).check()
-    (note,) = run.report["notes"]
-    assert run.status == 0 and "codes.py nests" in note and set(run.named("gap")) == {"arm"}
+    assert list(run.report["change"]["unjudged_files"]) == ["codes.py"]
+    assert run.status == 0 and run.says("codes.py nests") and set(run.named("gap")) == {"arm"}

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_aces.check.change import Change
 from pytest_aces.core.errors import AcesError
+from pytest_aces.core.settings import find_root
 from pytest_aces.core.source import git
 
 LIB = "def twice(n):\n    return n * 2\n"
@@ -90,6 +91,19 @@ def test_a_change_with_nothing_to_judge_passes_in_a_line(branch):
     branch.git("checkout", "--quiet", "main")
     run = branch.write({"README.md": "New.\n"}).check()
     assert run.status == 0 and run.says("The uncommitted work touches no code and no tests")
+
+
+@pytest.mark.parametrize(
+    ("inner", "root"),
+    [
+        ({"setup.cfg": "[flake8]"}, "."),
+        ({"tox.ini": "[pytest]\nx = 1"}, "part"),
+        ({".aces/a": ""}, "part"),
+    ],
+)
+def test_the_top_of_a_project_is_where_pytest_finds_it(project, inner, root):
+    project.write({f"part/{name}": text for name, text in inner.items()})
+    assert find_root(project.root / "part") == project.root / root
 
 
 def test_mistakes_are_named(project):

@@ -152,8 +152,8 @@ def test_a_passing_test_is_missed_only_if_it_alone_caught_something(project):
     run = project.commit("work", {"test_it.py": new}).check()
     weakened = run.named("weakened")
     assert weakened.keys() == {"alone", "loosened"}
-    assert "which no test catches now" in weakened["loosened"]["reason"]
-    assert weakened["loosened"]["mutant"].startswith("--- a/calc.py")
+    assert "`assert loosened(11) > 0`" in weakened["loosened"]["reason"]
+    assert weakened["alone"]["mutant"].startswith("--- a/calc.py")
 
 
 OLD = """

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.check.assertions import checks_in
 from pytest_aces.check.mutants import mutants_at, never_run, sites, undoings
 from pytest_aces.core.source import parsing
 from pytest_aces.core.source.adding_tests import with_test
@@ -53,7 +52,6 @@ def test_a_dropped_operand_leaves_the_others_on_their_lines():
 def test_incidental_code_has_no_mutants():
     assert not mutated_lines("""
         __version__ = "1.0"
-        CACHE_SIZE = 128
         log = logging.getLogger("m")
         if sys.platform == "win32":
             END = 2
@@ -68,7 +66,6 @@ def test_incidental_code_has_no_mutants():
                 assert a > 1
                 if a > 2:
                     self._log.warning("big %d", a + 1)
-                message = "bad" + a
                 if TYPE_CHECKING:
                     a = 1
                 if a:  # pragma: no cover
@@ -100,32 +97,6 @@ def test_each_part_of_a_change_is_undone_by_itself():
         mutant.data.decode().split("\n    ")[1:-1] for mutant in undoings(new, old, sites(new)[:1])
     ]
     assert bodies == [["b = a + 1", "check(b)"], ["b = a + 2", "check(b)", "log(a)"]]
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "is_as_strict"),
-    [
-        ("assert f() == 1", "assert f() == 2", True),
-        ("assert f() == 1", "self.assertEqual(f(), 2)", True),
-        ("assert f() == 1", "assert f() is None", True),
-        ("assert f() == 1", "with pytest.raises(KeyError): f()", True),
-        ("assert f() == 0.1", "assert f() == approx(0.1)", True),
-        ("assert f() is False", "assert f()", True),
-        ("assert 'a' in f()", "assert 'b' in f()", True),
-        ("assert f() == 1", "assert f() != 1", False),
-        ("assert f() == 1", "assert f() == 1 or f() == 2", False),
-        ("assert f() == [1]", "assert len(f()) == 1", False),
-        ("assert f() == approx(1, rel=0.01)", "assert f() == approx(1, rel=0.5)", False),
-        ("self.assertEqual(f(), 1)", "self.assertAlmostEqual(f(), 1, places=1)", False),
-        ("with raises(KeyError, match='a'): f()", "with raises(KeyError): f()", False),
-        ("with raises(KeyError): f()", "with raises(Exception): f()", False),
-        ("m.assert_called_with(1)", "m.assert_called()", False),
-        ("assert f() == 1", "assert (f() == 1, 'message')", False),
-    ],
-)
-def test_strictness(old, new, is_as_strict):
-    (before,), (after,) = (checks_in(ast.parse(text).body[0]) for text in (old, new))
-    assert after.is_as_strict_as(before) == is_as_strict
 
 
 SUGGESTION = """\

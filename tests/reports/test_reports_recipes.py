@@ -65,7 +65,7 @@ def test_the_action_checks_a_shallow_checkout_in_a_folder_of_the_workspace(clamp
     clamp.git("clone", "--quiet", "--depth=1", clamp.root.as_uri(), str(workspace / "code"))
     (step,) = yaml.safe_load((REPOSITORY / "action.yml").read_text())["runs"]["steps"]
     given = {"ARGS": "--aces-sarif=aces.sarif\n--aces-workers=1", "PYTHON": sys.executable}
-    given |= {"BASE": "", "DEFAULT_BRANCH": "main", "BEFORE": before}
+    given |= {"BASE": "", "DEFAULT_BRANCH": "main", "BEFORE": before, "HAS_LABEL": "false"}
     assert given.keys() == step["env"].keys()
     runner = {
         "ACTIONS": "true",
@@ -80,6 +80,22 @@ def test_the_action_checks_a_shallow_checkout_in_a_folder_of_the_workspace(clamp
     status, output = shell(clamp, "bash", "-c", step["run"], cwd=workspace / "code", **given)
     assert status == 1 and "::error file=tests/test_mod.py,line=6,title=weakened" in output
     assert (workspace / "code/aces.sarif").exists()
+
+
+@pytest.mark.parametrize(
+    ("event", "branch", "has_label", "is_trusted"),
+    [
+        ("pull_request", "1/merge", "false", False),
+        ("pull_request", "1/merge", "true", True),
+        ("push", "agent", "false", False),
+        ("push", "main", "false", True),
+    ],
+)
+def test_the_action_trusts_only_what_was_reviewed(project, event, branch, has_label, is_trusted):
+    given = {"BASE": "main", "ARGS": "", "PYTHON": "echo", "DEFAULT_BRANCH": "main"}
+    given |= {"HAS_LABEL": has_label, "GITHUB_EVENT_NAME": event, "GITHUB_REF_NAME": branch}
+    output = shell(project.commit("main"), "bash", REPOSITORY / "scripts/action", **given)[1]
+    assert ("--aces-trust-change" in output) == is_trusted
 
 
 def test_the_pre_commit_hook_stops_a_commit_that_weakens_a_test(clamp, published, tmp_path):

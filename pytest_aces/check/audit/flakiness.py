@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from pytest_aces.core.matrix import Outcome
 from pytest_aces.execution.report import Report
 
 #: One that fails half the time escapes this many repeats 1 time in 2,048.
-_REPEATS = 12
+REPEATS = 12
 _DECIDED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
 
 #: How often each outcome was seen, by test.
@@ -27,7 +27,7 @@ def repeat(
     Each test gets an equal share of the budget, so a slow one is repeated less often.
     """
     tally: Tally = {test: Counter() for test in seconds}
-    for done in range(_REPEATS):
+    for done in range(REPEATS):
         tests = [test for test, each in seconds.items() if done * each <= budget / len(seconds)]
         if any(len(tally[test]) < 2 for test in tests):
             count_outcomes({test: tally[test] for test in tests}, run(2 + done, tests))
@@ -35,9 +35,13 @@ def repeat(
 
 
 def count_outcomes(tally: Tally, report: Report) -> None:
-    for test, cell in report.cells.items():
-        if test in tally and cell.outcome in _DECIDED and not report.seen(test).refused:
-            tally[test][cell.outcome] += 1
+    for test, seen in tally.items():
+        seen.update(outcomes_in([report], test))
+
+
+def outcomes_in(reports: Iterable[Report], test: str) -> list[Outcome]:
+    cells = (r.cells[test] for r in reports if test in r.cells and not r.seen(test).refused)
+    return [cell.outcome for cell in cells if cell.outcome in _DECIDED]
 
 
 def flaky_among(tally: Tally) -> dict[str, str]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
-from pytest_aces.check.audit.flakiness import flaky_among, repeat
+from pytest_aces.check.audit.second_look import SecondLook
 from pytest_aces.check.audit.vacuity import Vacuity
 from pytest_aces.check.reader import Reader
 from pytest_aces.core.digests import digest
@@ -18,11 +18,8 @@ from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.remedies import explain_difference
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import quick_selection
 from pytest_aces.execution.survey import expected_outcomes
 
-#: Repeats may take a quarter of the suite's time, and at least this many seconds.
-_LEAST_BUDGET = 5.0
 SKIPPED = "It is skipped, or expected to fail."
 
 
@@ -36,8 +33,15 @@ class SuiteAudit:
         reader: Reader,
         untrusted: Collection[str] = (),
         proven: Collection[str] = (),
+        bystanders: Collection[str] = (),
+        *,
+        is_chancy: bool = False,
     ) -> None:
-        """``suite`` is a survey of the code on disk. ``proven`` tests need no wrong bodies."""
+        """``suite`` is a survey of the code on disk. ``proven`` tests need no wrong bodies.
+
+        ``bystanders`` are trusted, and only join the second look. ``is_chancy`` says that the code
+        seems to use chance.
+        """
         self._engine, self.suite, self._reader = engine, suite, reader
         self._untrusted = set(untrusted)
         self._expected = expected_outcomes(engine, suite)
@@ -47,6 +51,15 @@ class SuiteAudit:
         self.flaky: dict[str, str] = {}
         #: The function that each test is about, where there is one.
         self.subjects: dict[str, Target] = {}
+        #: Why each of those that pass for the user does not for us, as a predicate.
+        self.unseen = {
+            test: explain_difference(suite, test, place.path, Outcome.PASSED, engine.root)
+            for test, place in suite.tests.items()
+            if test in self._untrusted and self._expected.get(test) is Outcome.PASSED
+            if not self._agrees(test)
+        }
+        self.look = SecondLook(engine, suite, reader)
+        self._look_again([*self._tests, *bystanders], is_chancy=is_chancy)
         if self._tests:
             self._audit(proven)
 
@@ -96,8 +109,7 @@ class SuiteAudit:
         return self.suite.cells[test].outcome is self._expected[test]
 
     def _audit(self, proven: Collection[str]) -> None:
-        self._engine.stage("looking for flaky tests")
-        self.flaky = self._find_flaky()
+        self.flaky = {test: why for test, why in self.look.flaky.items() if test in self._untrusted}
         self._engine.stage("looking for tests that check nothing")
         passing = [
             test
@@ -107,30 +119,25 @@ class SuiteAudit:
         ]
         found = Vacuity(self._engine, self.suite, self._reader, passing)
         self.vacuous, self.weak, self._paths = found.vacuous, found.weak, found.paths
+        hollow = self.look.hollow.keys() & self._untrusted - self.flaky.keys()
+        self.vacuous = {test: self.look.hollow[test] for test in sorted(hollow)} | self.vacuous
         self._find_subjects(found)
 
-    def _find_flaky(self) -> dict[str, str]:
-        """Repeat tests.
-
-        The survey was the first repeat, with another seed than the user's run had.
-        """
-
-        def run(seed: int, tests: list[str], *, fresh: bool) -> Report:
-            chosen = quick_selection(self.suite, tests)
-            return self._engine.cells(chosen, real=True, seed=seed, fresh=fresh)
-
-        suite, reader = self.suite, self._reader
-        able = {t: suite.cells[t].seconds for t in self._tests if not suite.seen(t).refused}
-        # Only a fresh interpreter orders its sets differently.
+    def _look_again(self, tests: list[str], *, is_chancy: bool) -> None:
+        """Repeat tests. The survey was the first repeat, with another seed than the user's run."""
+        suite = self.suite
+        able = {t: suite.cells[t].seconds for t in tests if not suite.seen(t).refused}
+        if not able:
+            return
+        self._engine.stage("looking for flaky tests")
         differing = {
-            t: s for t, s in able.items() if not self._agrees(t) or suite.seen(t).needs_lines
+            test: seconds
+            for test, seconds in able.items()
+            if test in self._untrusted and (not self._agrees(test) or suite.seen(test).needs_lines)
         }
-        tally = repeat(differing, functools.partial(run, fresh=True))
-        chancy = {
-            t: s for t, s in able.items() if t not in tally and reader.may_depend_on_chance(t)
-        }
-        budget = max(_LEAST_BUDGET, sum(cell.seconds for cell in suite.cells.values()) / 4)
-        return flaky_among(tally | repeat(chancy, functools.partial(run, fresh=False), budget))
+        self.look.repeat_apart(differing, math.inf, fresh=True)
+        ran = [t for t in able if self._agrees(t) and self._expected[t] is not Outcome.SKIPPED]
+        self.look.take([t for t in ran if t not in self.look.flaky], ran if is_chancy else ())
 
     def _ran(self, test: str) -> list[Target]:
         targets = map(Target.from_id, sorted(self.suite.seen(test).functions))

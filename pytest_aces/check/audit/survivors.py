@@ -15,6 +15,8 @@ from pytest_aces.execution.report import Report
 #: Takes an overlay, its variant and the tests to run.
 Run = Callable[[Overlay, str, list[str]], Report]
 
+#: The variants that ``find_survivors`` asks for, in its order. ``misbehaviour`` has what each does.
+WAYS = ("other", "empty", "idle", "stand-in", "fickle", "meddle", "raise")
 _MUTATIONS = 4
 _FINISHED = (Outcome.PASSED, Outcome.FAILED, Outcome.ERROR)
 _CHECKS = ("assert ", "AssertionError", "Failed", "ExceptionGroup", "BaseExceptionGroup")
@@ -80,7 +82,9 @@ def is_failed_check(cell: Cell) -> bool:
     return cell.outcome is Outcome.FAILED and (cell.detail.startswith(_CHECKS) or is_doctest)
 
 
-def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: Run) -> Survivors:
+def find_survivors(
+    wirings: Mapping[str, Wiring], tests: Collection[str], run: Run, *, mutates: bool = True
+) -> Survivors:
     """Try wrong bodies, each only on the tests that have noticed nothing so far."""
     left = list(tests)
     procedures = {name for wiring in wirings.values() for name in wiring.procedures}
@@ -125,7 +129,7 @@ def find_survivors(wirings: Mapping[str, Wiring], tests: Collection[str], run: R
     crude = [test for test in fooled if test not in left]
     attempt("fickle", by_any_failure)
     attempt("meddle", by_missing_an_effect)
-    for number in range(_MUTATIONS):
+    for number in range(_MUTATIONS if mutates else 0):
         if wanted := {name for test in left for name in calls[test]}:
             paths = {Target.from_id(name).path for name in wanted}
             mutants = {path: wirings[path].mutated(number, wanted) for path in sorted(paths)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 
-from pytest_aces.check.audit.survivors import find_survivors
+from pytest_aces.check.audit.survivors import WAYS, find_survivors
 from pytest_aces.check.audit.wrong_bodies import Wiring
 from pytest_aces.check.reader import Reader
 from pytest_aces.core.matrix import Outcome
@@ -15,7 +15,7 @@ from pytest_aces.core.source.python_file import statements_within
 from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.report import Report
-from pytest_aces.execution.selection import quick_selection
+from pytest_aces.execution.selection import Turn, quick_selection
 
 
 class Vacuity:
@@ -42,13 +42,20 @@ class Vacuity:
             for source in filter(None, sources)
         }
         private = [test for test in tests if not suite.lacked(test, suite.tests[test].path)]
-        survivors = find_survivors(wirings, private, self._run_wrong)
-        self.calls = survivors.calls
+        #: What the tests did with each way of going wrong, when those took turns in one process.
+        self._turns: dict[str, Report] = {}
+        first = find_survivors(wirings, private, self._run_in_turns, mutates=False)
+        # A test may have passed there only thanks to what an earlier turn left in a cache.
+        doubted = [*first.calling, *first.idle, *first.weak(reader)]
+        survivors = find_survivors(wirings, doubted, self._run_wrong)
+        self.calls = first.calls | survivors.calls
 
         found = survivors.accused(reader) | dict(self._never_checking(tests))
         found |= {test: why for test in tests if (why := reader.why_void(test))}
         for test in (test for test in survivors.idle if ran[test].isdisjoint(self.paths)):
             found |= {test: why} if (why := reader.why_empty(test, self.functions)) else {}
+        for test in (*survivors.calling, *survivors.idle):
+            found |= {test: why} if (why := self._why_replaced(test)) else {}
         #: Both with the reasons.
         self.vacuous = _in_all_cases(found, tests)
         weak = _in_all_cases(survivors.weak(reader) | found, tests)
@@ -67,6 +74,24 @@ class Vacuity:
         return {
             path for path in self._suite.imported - tests if not self._reader.is_test_side(path)
         }
+
+    def _why_replaced(self, test: str) -> str | None:
+        """Say which function it means to test though a mock answers for that, or return None."""
+        ran = {Target.from_id(function).parts[-1] for function in self._suite.seen(test).functions}
+        for name in sorted(self._reader.patched_calls(test) - ran):
+            if any(target.parts[-1] == name for target in self.functions.values()):
+                return f"It never runs {name}, because a mock replaces it."
+        return None
+
+    def _run_in_turns(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
+        if not self._turns:
+            chosen = quick_selection(self._suite, set(tests)).on(self._version | overlay)
+            turns = [Turn(chosen.only or (), way, spares_failed=True) for way in WAYS]
+            self._turns = dict(zip(WAYS, self._engine.in_turns(chosen, turns), strict=True))
+        report = self._turns[variant]
+        if left := [test for test in tests if test not in report.cells]:
+            report.extend(self._run_wrong(overlay, variant, left))
+        return report
 
     def _run_wrong(self, overlay: Overlay, variant: str, tests: list[str]) -> Report:
         chosen = quick_selection(self._suite, set(tests)).on(self._version | overlay)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from pytest_aces.check.assertions import last_name
 from pytest_aces.check.audit.misbehaviour import ENTER, enter
 from pytest_aces.check.mutants import Site, mutants_at, sites
 from pytest_aces.check.mutations import Mutation
@@ -18,7 +18,6 @@ from pytest_aces.core.target import Target
 
 #: The local variable that holds a wired function's ``WiredCall``.
 _CALL = "_aces_"
-_VALIDATOR_NAME = re.compile(r"_*(assert|check|ensure|require|validate|verify)")
 
 
 class Wiring:
@@ -61,6 +60,18 @@ class Wiring:
             target = Target(source.name, qualname)
             yield from ((target, node) for node in source.definitions(target.parts))
 
+    def _may_raise(self, node: Function, depth: int) -> bool:
+        """Tell whether it raises, or stores nothing and leaves that to a function of its file."""
+        own = list(_own_nodes(node))
+        if any(isinstance(child, ast.Raise | ast.Assert) for child in own):
+            return True
+        stores = (c for c in own if isinstance(c, ast.Attribute | ast.Subscript))
+        if not depth or any(isinstance(child.ctx, ast.Store) for child in stores):
+            return False
+        called = {last_name(child.func) for child in own if isinstance(child, ast.Call)}
+        others = (other for nodes in self._source.functions.values() for other in nodes)
+        return any(self._may_raise(other, depth - 1) for other in others if other.name in called)
+
     def _wire(self, name: str, node: Function) -> None:
         own = list(_own_nodes(node))
         is_generator = any(isinstance(child, ast.Yield | ast.YieldFrom) for child in own)
@@ -69,8 +80,7 @@ class Wiring:
         is_procedure = not is_generator and not results
         if is_procedure:
             self.procedures.add(name)
-            raises = any(isinstance(child, ast.Raise | ast.Assert) for child in own)
-            if (raises and node.name != "__init__") or _VALIDATOR_NAME.match(node.name):
+            if node.name != "__init__" and self._may_raise(node, depth=3):
                 self.validators.add(name)
         for child in results:
             assert child.value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import re
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from pytest_aces.core.errors import AcesError, did_you_mean
 from pytest_aces.core.source import project
-from pytest_aces.core.wording import command
+from pytest_aces.core.wording import command, shortened
 
 _DEEPEN = (
     "This clone is shallow. "
@@ -69,24 +70,48 @@ class Ref:
         return self.read_all([path])[path]
 
     def read_all(self, paths: Sequence[str]) -> dict[str, bytes | None]:
-        """Read the files with one run of git."""
+        """Read the files as a checkout would have them. None is for one that is not there."""
         request = b"".join(os.fsencode(f"{self.commit}:./{path}\n") for path in paths)
-        answers = io.BytesIO(run(self._root, "cat-file", "--batch", stdin=request).stdout)
+        answers = io.BytesIO(_output(self._root, "cat-file", "--batch", stdin=request))
         found: dict[str, bytes | None] = {}
         for path in paths:
             header = re.fullmatch(rb"[0-9a-f]+ (\w+) (\d+)\n", answers.readline())
             content = header and answers.read(int(header[2]) + 1)[:-1]
             found[path] = content if header and header[1] == b"blob" else None
+        if None in found.values() and (
+            lost := self._blobs & {p for p in found if found[p] is None}
+        ):
+            raise AcesError(
+                f"git cannot read {min(lost)} at {self.name}. If this is a partial clone, it needs "
+                "its remote."
+            )
+        for path in self._filtered([path for path in paths if found[path] is not None]):
+            found[path] = _output(self._root, "cat-file", "--filters", f"{self.commit}:./{path}")
         return found
 
+    def _filtered(self, paths: Sequence[str]) -> set[str]:
+        """Return those that git changes as it checks them out, as with LFS."""
+        if not paths:
+            return set()
+        request = b"".join(os.fsencode(f"{path}\0") for path in paths)
+        words = "check-attr -z --stdin filter ident working-tree-encoding eol".split()
+        fields = split_names(_output(self._root, *words, stdin=request))
+        values = zip(fields[::3], fields[2::3], strict=False)
+        return {path for path, value in values if value not in ("unspecified", "unset", "lf")}
+
+    @functools.cached_property
+    def _blobs(self) -> set[str]:
+        entries = split_names(_output(self._root, "ls-tree", "-r", "-z", self.commit))
+        return {entry.partition("\t")[2] for entry in entries if entry.split()[1] == "blob"}
+
     def files(self) -> set[str]:
-        return set(split_names(_git(self._root, "ls-tree", "-r", "--name-only", "-z", self.commit)))
+        return set(self._blobs)
 
     def differences(self) -> list[tuple[str | None, str | None]]:
         """Return each file that differs on disk: its name there and here, or None where it is
         missing.
         """
-        untracked = _git(self._root, "ls-files", "--others", "--exclude-standard", "-z")
+        untracked = _output(self._root, "ls-files", "--others", "--exclude-standard", "-z")
         found: list[tuple[str | None, str | None]] = [
             (None, name) for name in split_names(untracked)
         ]
@@ -103,18 +128,22 @@ class Ref:
         """
         return {new: old for old, new in self.differences() if new}
 
-    def _diff(self) -> bytes | None:
+    def _diff(self) -> bytes:
         # git diff writes the index when it finds a file touched, so it gets a copy.
         index = os.fsdecode(_git(self._root, "rev-parse", "--git-path", "index") or b"").strip()
         with tempfile.TemporaryDirectory(prefix="aces-") as folder:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(self._root / index, Path(folder, "index"))
-            words = [*"diff --name-status --relative --find-renames -z".split(), self.commit, "--"]
-            return _git(self._root, *words, env={"GIT_INDEX_FILE": f"{folder}/index"})
+            words = [*"diff --name-status --relative --find-renames -z".split(), self.commit]
+            words += ["--ignore-submodules=untracked", "--"]
+            return _output(self._root, *words, env={"GIT_INDEX_FILE": f"{folder}/index"})
 
 
 def default_ref(root: Path) -> str:
-    """Return the remote's default branch, or else main or master. On that branch itself, HEAD."""
+    """Return the remote's default branch, or else main or master.
+
+    On that branch itself, it is what has been pushed of it, or else HEAD.
+    """
     _check_repository(root, "The change")
     remote, current = (
         os.fsdecode(_git(root, "symbolic-ref", "--quiet", "--short", ref) or b"").strip()
@@ -122,7 +151,10 @@ def default_ref(root: Path) -> str:
     )
     for name in filter(None, (remote, "main", "origin/main", "master", "origin/master")):
         if _commit(root, name):
-            return "HEAD" if name.removeprefix("origin/") == current else name
+            if name.removeprefix("origin/") != current:
+                return name
+            pushed = (f"origin/{current}", "@{upstream}", "HEAD")
+            return next((ref for ref in pushed if _commit(root, ref)), "HEAD")
     advice = " Name the branch that this one started from, as in: aces check develop"
     raise AcesError(f"There is no main or master to compare with.{shallow_remedy(root) or advice}")
 
@@ -130,6 +162,12 @@ def default_ref(root: Path) -> str:
 def worktrees(root: Path) -> list[Path]:
     fields = split_names(_git(root, "worktree", "list", "--porcelain", "-z"))
     return [Path(field[9:]).resolve() for field in fields if field.startswith("worktree ")]
+
+
+def is_versioned(root: Path, name: str) -> bool:
+    """Tell whether a change can bring this file: it lies in the repository, and is not ignored."""
+    is_inside = (root / name).resolve().is_relative_to(project.repository_of(root).resolve())
+    return is_inside and run(root, "check-ignore", "--quiet", "--", name).returncode != 0
 
 
 def is_ref(root: Path, name: str) -> bool:
@@ -166,9 +204,21 @@ def split_names(listing: bytes | None) -> list[str]:
     return [os.fsdecode(name) for name in (listing or b"").split(b"\0") if name]
 
 
-def _git(root: Path, *args: str, env: Mapping[str, str] | None = None) -> bytes | None:
-    done = run(root, *args, env=env)
+def _git(root: Path, *args: str) -> bytes | None:
+    """Ask a question to which git may have no answer."""
+    done = run(root, *args)
     return None if done.returncode else done.stdout
+
+
+def _output(
+    root: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> bytes:
+    """Run a command whose failure must not read as an empty answer."""
+    done = run(root, *args, stdin=stdin, env=env)
+    if done.returncode:
+        words = shortened(" ".join(done.stderr.decode(errors="replace").split()), 400)
+        raise AcesError(f"git {args[0]} failed, so the change is not known: {words}")
+    return done.stdout
 
 
 def run(

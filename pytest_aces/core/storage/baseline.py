@@ -13,11 +13,13 @@ from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.documents import read_document, write_document
-from pytest_aces.core.storage.state import locked
-from pytest_aces.core.target import FOLDER
+from pytest_aces.core.storage.state import locked, state_folder
+from pytest_aces.core.target import FOLDER, STATE
 
 FORMAT = 1
 DEFAULT = f"{FOLDER}/baseline.json"
+#: What was accepted in this checkout, in the same format. It counts before it is on the base.
+_OWN = "accepted.json"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class Baseline:
         for finding in result.findings:
             finding.accepted = reasons.get(Entry.of(finding).key)
 
+    def reason_for(self, finding: Finding) -> str | None:
+        return self._reasons().get(Entry.of(finding).key)
+
     def _reasons(self) -> dict[tuple[str, ...], str]:
         return {entry.key: entry.reason for entry in self.findings}
 
@@ -98,11 +103,24 @@ def read_baseline(path: Path, *, must_exist: bool = False) -> Baseline:
     return Baseline()
 
 
+def parse_baseline(path: Path, data: bytes) -> Baseline:
+    return read_document(path, Baseline, FORMAT, data)
+
+
+def accepted_here(root: Path) -> Baseline:
+    return read_baseline(root / STATE / _OWN)
+
+
 @contextlib.contextmanager
-def editing_baseline(root: Path, path: Path) -> Iterator[Baseline]:
-    """Give the baseline as it is now, which is written back after the block."""
+def editing_baseline(root: Path, path: Path, accepted: Sequence[Finding]) -> Iterator[Baseline]:
+    """Give the baseline as it is now, which is written back after the block.
+
+    ``accepted`` has the findings that the block accepts, which this checkout remembers.
+    """
     with locked(root):
         yield (baseline := read_baseline(path))
-        write_document(
-            path, Baseline(sorted(baseline.findings, key=lambda entry: entry.key)), FORMAT
-        )
+        entries = sorted(baseline.findings, key=lambda entry: entry.key)
+        write_document(path, Baseline(entries), FORMAT)
+        own = read_baseline(state_folder(root) / _OWN)
+        new = {entry.key: entry for entry in (*own.findings, *map(Entry.of, accepted))}
+        write_document(state_folder(root) / _OWN, Baseline(list(new.values())), FORMAT)

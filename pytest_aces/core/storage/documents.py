@@ -32,9 +32,9 @@ def reading(
         raise AcesError(f"{path} cannot be read: {cause}. {remedy}".strip()) from None
 
 
-def read_document(path: Path, kind: type[T], version: int) -> T:
+def read_document(path: Path, kind: type[T], version: int, data: bytes | None = None) -> T:
     """Read a file that users commit, merge and edit: the answers or the baseline."""
-    with reading(path, version, data=read_bytes(path, str(path))) as content:
+    with reading(path, version, data=data or read_bytes(path, str(path))) as content:
         document: Any = load(kind, content)
         _check_keys(content, {"format": version, **dataclasses.asdict(document)})
         return cast(T, document)

@@ -1,6 +1,7 @@
 name: aces
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   push:
     branches: [main] # code scanning compares each pull request with this
 permissions:
