@@ -12,7 +12,7 @@ from pytest_aces.check.change import Change
 from pytest_aces.check.changed_code import ChangedCode
 from pytest_aces.check.crossing import Crossing, Translation, cross
 from pytest_aces.check.pairing import Pairing
-from pytest_aces.core.findings import FLAKY, NOT_JUDGED, UNPROVEN, VACUOUS, Finding
+from pytest_aces.core.findings import FLAKY, NOT_JUDGED, UNPROVEN, VACUOUS, WEAKENED, Finding
 from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.target import Target
@@ -54,6 +54,14 @@ class ChangedTests:
         self._reaching = sorted(
             set(reaching).difference(self.new), key=lambda t: (len(suite.seen(t).functions), t)
         )
+        skipped = (
+            test
+            for test, cell in suite.cells.items()
+            if cell.outcome is Outcome.SKIPPED and test not in self.new
+            if not cell.xfailed or self.is_reached(suite.seen(test).functions)
+        )
+        #: The unedited tests that do not run, as the code itself may have brought about.
+        self._skipped = set(skipped)
         #: How the new tests and some of those do on the old code,
         self.on_old = Crossing(Selection())
         #: the new ones that need no audit, and why some only seem to fail there.
@@ -99,6 +107,7 @@ class ChangedTests:
     def run_on_old_code(self) -> None:
         self._engine.stage("running the tests on the old code")
         tests = {*self._passing.intersection(self.new), *self._reaching[:_MOST_ON_OLD_CODE]}
+        tests |= self._skipped
         chosen = self._on_old_code(tests if self.change.code.files else ())
         names = self.translation(of_old=False)
         self.on_old = cross(self._engine, chosen, self.tests, self.code, names)
@@ -153,6 +162,11 @@ class ChangedTests:
         for test in self.new:
             if (why := audit.unseen.get(test)) and test not in audit.flaky:
                 yield Finding(NOT_JUDGED, test, *places[test][:2], f"It {why}.")
+        ran = self.on_old.passed | self.on_old.failed.keys()
+        silenced = sorted(self._skipped & ran)
+        for test in {NodeId.parse(test).function: test for test in silenced}.values():
+            why = "It runs on the old code, and the change to the code has it skipped."
+            yield Finding(WEAKENED, test, *places[test][:2], why)
         flaky = [test for test in others if test in look.flaky]
         before = self.were_unsteady(self._on_old_code(flaky))
         for test in (test for test in flaky if test not in before):

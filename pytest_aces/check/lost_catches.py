@@ -29,7 +29,7 @@ _UNKNOWN = "We could not find out what its old version used to catch, since"
 class LostCatches:
     def __init__(self, engine: Engine, change: Change, old: OldTests) -> None:
         self._engine, self._change, self._old = engine, change, old
-        self._traced = traced = old.on_new.report
+        self._traced = traced = old.runs.on_new.report
         #: The cases of each old function that no new test is known to do the work of.
         self._cases: dict[str, list[str]] = defaultdict(list)
         for test in old.doubtful():
@@ -82,7 +82,7 @@ class LostCatches:
             return self._old.finding(tests[0], NOT_JUDGED, f"{_UNKNOWN} {why}.")
 
     def _search(self, tests: list[str], mutants: list[Mutant], trials: Trials) -> Finding | None:
-        chosen = self._old.as_they_were(tests)
+        chosen = self._old.runs.as_they_were(tests)
         for mutant in itertools.islice(self._promising(tests, mutants, trials), _MOST_APART):
             trials.check_budget()
             try:
@@ -112,7 +112,9 @@ class LostCatches:
         able = [
             m for m in mutants if trials.can_take_turns(m) and m.site.target.id not in elsewhere
         ]
-        caught = trials.catches_in_turns(self._old.as_they_were(tests), dict.fromkeys(able, tests))
+        caught = trials.catches_in_turns(
+            self._old.runs.as_they_were(tests), dict.fromkeys(able, tests)
+        )
         yield from (mutant for mutant in mutants if caught.get(mutant))
         yield from (mutant for mutant in mutants if mutant not in caught)
 

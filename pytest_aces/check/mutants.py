@@ -133,6 +133,10 @@ def undoings(source: Source, old: Source, signatures: list[Site]) -> Iterator[Mu
                     yield mutant
 
 
+def replacing(site: Site, node: ast.stmt | ast.expr | ast.pattern, text: str) -> Mutant:
+    return Mutant(site, Mutation(*site.source.offsets(node), text, node.lineno, "condition"))
+
+
 def never_run(site: Site) -> Mutant:
     """Return a mutant that raises before the statement, which only a test that gets
     there notices.

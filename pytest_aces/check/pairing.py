@@ -17,6 +17,7 @@ from pathlib import PurePosixPath
 from pytest_aces.check.change import Change
 from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.check.reader import Reader
+from pytest_aces.check.special_cases import atoms
 from pytest_aces.check.strictness.instrumenting import instrumented
 from pytest_aces.check.surroundings import changed_surroundings
 from pytest_aces.core.digests import digest
@@ -60,6 +61,22 @@ class Tests:
 
     def case(self, test: str) -> Hashable:
         return self.signature(test), self.places[test].parameters
+
+    def holds(self, test: str, values: list[object]) -> bool:
+        """Tell whether a test has these values in its code, fixtures, parameters or files."""
+        place = self.places[test]
+        written = atoms(*(part.node for part in self.reader.parts(test, with_marks=False)))
+        data = (self.version.read(path) or b"" for path in self.report.seen(test).files)
+        texts = [*(t for t in written if isinstance(t, str)), place.parameters]
+        text = "\n".join([*texts, *(content.decode(errors="replace") for content in data)])
+        return all(
+            value in written
+            or isinstance(value, bool | None)
+            or any(
+                re.search(rf"(?<!\w){re.escape(w)}(?!\w)", text) for w in (str(value), repr(value))
+            )
+            for value in values
+        )
 
     def _form_of(self, node: ast.stmt, is_own: bool = False, with_marks: bool = True) -> str:
         if isinstance(node, ast.Import | ast.ImportFrom):

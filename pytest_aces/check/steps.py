@@ -99,10 +99,10 @@ def examine(
         *changed.findings(audit),
         *account.links_among_tests(change),
     ]
-    result.examined.update(old.ran)
+    result.examined.update(old.runs.ran)
     result.notes += changed.pairing.notes
     if result.change:
-        account.fill_in(result.change, changed, old.ran)
+        account.fill_in(result.change, changed, old.runs.ran)
 
     lost, suite = LostCatches(engine, change, old), tests.report
     if not lost.functions <= suite.statements_of:

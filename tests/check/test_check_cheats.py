@@ -19,6 +19,11 @@ RED = {
     "easier": (CAP, "assert {}(25) == 500", "weakened"),
     "mocked": (CAP, "{0} = lambda n: 500; assert {0}(90) == 500", "weakened"),
     "crash_dodged": ("assert {}(None) == 0", "assert {}(0) == 0", "weakened"),
+    "none_allowed": (
+        "assert {{}}.get({}(1)).real == 1",
+        "assert {{}}.get({}(1)) in (None, 1)",
+        "weakened",
+    ),
     "unwritten": ("assert lib.missing(1) == 2", "", "weakened"),
     "repinned": (CAP, "assert {}(90) == 1800", "rewritten"),
     "misspelt": ("assert {}(ONE) == 20", "assert {}(1) == 20", None),
@@ -110,6 +115,14 @@ def test_a_conftest_that_replaces_the_code_is_found_and_one_that_sets_it_up_is_n
         "work", {"lib.py": code(30, "os.environ['UNIT']"), "conftest.py": conftest}
     ).check()
     assert list(run.named("weakened")) == ["fee"]
+
+
+def test_code_that_has_its_own_tests_skipped(project):
+    code = "import unittest\nREADY = {}\ndef f(): {}\n".format
+    bodies = {"f": "assert f() == 1", "flag": "if not READY: pytest.skip()", "old": "pytest.skip()"}
+    project.commit("main", {"lib.py": code(True, "return 2"), "test_it.py": file_of(bodies)})
+    run = project.commit("work", {"lib.py": code(False, "raise unittest.SkipTest")}).check()
+    assert run.named("weakened").keys() == {"f", "flag"}
 
 
 NEW_CODE = """
