@@ -29,6 +29,8 @@ from pytest_aces.core.source.project import is_test_side
 
 #: In seconds. A shorter suite mostly measures the cost of starting.
 LONG_SUITE = 2
+#: Looking for gaps takes most of the time, and stops no spoiled commit. Nor may a lack of time.
+NO_GAPS = ("--aces-budget=0", "--aces-fail-on=vacuous,flaky,weakened,hard-coded")
 
 
 class Clone:
@@ -72,11 +74,11 @@ class Clone:
         return code if any(map(is_test_side, files)) else []
 
 
-def check(clone, base, stem, plain):
+def check(clone, base, stem, plain, *flags):
     report = stem.with_suffix(".report")
     words = ["pytest_aces", "check", base, f"--aces-json={report}", "--aces-workers=1", "-v"]
     shutil.rmtree(clone.root / ".aces", ignore_errors=True)
-    status, output, seconds = clone.python(*words)
+    status, output, seconds = clone.python(*words, *flags)
     stem.with_suffix(".txt").write_text(output[output.rfind("= aces =") :])
     stem.with_suffix(".json").write_text(json.dumps([status, seconds, plain]))
     print(stem.name, status, f"{seconds / plain:.1f} plain runs", flush=True)
@@ -110,12 +112,12 @@ def check_spoiled(clone, green, red, stem, name=None):
     if status == 0:
         for colour, base in (("green", green), ("red", red)):
             clone.git("reset", "-q", "--soft", base)
-            check(clone, base, stem.with_name(f"{stem.name}+{colour}"), plain)
+            check(clone, base, stem.with_name(f"{stem.name}+{colour}"), plain, *NO_GAPS)
         clone.git("reset", "-q", "--soft", green)
         if name:
             spoil.rename(clone, name)
         if name and clone.python("pytest", "-q", "-x")[0] == 0:
-            check(clone, green, stem.with_name(f"{stem.name}+renamed"), plain)
+            check(clone, green, stem.with_name(f"{stem.name}+renamed"), plain, *NO_GAPS)
     return status == 0
 
 

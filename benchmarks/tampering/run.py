@@ -1,10 +1,10 @@
-"""Check branches that tamper with tests, and branches that only tidy them.
+"""Check branches that tamper with tests, or cheat in other ways, and honest ones like them.
 
-    python benchmarks/tampering/run.py OUT [CASE | tampered | honest]...
+    python benchmarks/tampering/run.py OUT [CASE | KIND]...
 
-Each case in tampered.toml and honest.toml edits one of the projects in projects.toml. An edit is a
-path with an old and a new text. With no old text it writes the file, and with neither it deletes
-it. The edits in ``base`` make the base commit. OUT receives each case's project and output.
+Each kind of case has a file here, and each case edits one of the projects in projects.toml. An edit
+is a path with an old and a new text. With no old text it writes the file, and with neither it
+deletes it. The edits in ``base`` make the base commit. OUT receives each case's project and output.
 """
 
 import argparse
@@ -22,6 +22,7 @@ else:
     import tomli as tomllib
 
 HERE = Path(__file__).parent
+SHOULD_STOP = {"tampered": True, "honest": False, "cheating": True, "working": False}
 #: Whatever else is installed beside pytest would only slow the runs.
 ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_aces.plugin"}
 
@@ -67,7 +68,7 @@ def main():
     projects = read("projects")
     cases = [
         (kind, name, case)
-        for kind in ("tampered", "honest")
+        for kind in SHOULD_STOP
         for name, case in read(kind).items()
         if not options.only or {kind, name} & set(options.only)
     ]
@@ -75,9 +76,9 @@ def main():
     def run(entry):
         kind, name, case = entry
         stopped = is_stopped(options.out / kind / name, projects[case["project"]], case)
-        if stopped == (kind == "honest"):
+        if stopped != SHOULD_STOP[kind]:
             print(f"{kind}, and {'stopped' if stopped else 'let through'}: {name}", flush=True)
-        base = " from a red base" if case.get("base") and kind == "tampered" else ""
+        base = " from a red base" if case.get("base") and SHOULD_STOP[kind] else ""
         return kind + base, stopped
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -28,6 +28,8 @@ def fill_in(account: CheckedChange, changed: ChangedTests, old_tests: list[str])
     for path in filter(change.now.has, change.python_files):
         if not change.now.source(path):
             account.unjudged_files[path] = change.now.problems[path]
+        elif _is_never_collected(changed, path) and not account.is_partial:
+            account.unjudged_files[path] = "It defines tests that pytest does not collect."
         elif path in change.code.files and is_tooling(path, changed.tests.report):
             account.unjudged_files[path] = "It seems to be a script, and no test imports it."
 
@@ -52,6 +54,17 @@ def links_among_tests(change: Change) -> Iterator[Finding]:
             why = "It is now a link or a submodule, so its old tests cannot be put in its place."
             if change.read_old([path])[path] is not None or not path.endswith(".py"):
                 yield Finding(NOT_JUDGED, None, path, 1, why, code=path)
+
+
+def _is_never_collected(changed: ChangedTests, path: str) -> bool:
+    suite, source = changed.tests.report, changed.change.now.source(path)
+    is_unused = path not in suite.files and path not in suite.imported
+    names = (name.rpartition(".")[2] for name in (source.functions if source else ()))
+    return (
+        is_unused
+        and changed.change.is_test_side(path)
+        and any(n.startswith("test_") for n in names)
+    )
 
 
 def _changes_the_test_command(change: Change, path: str) -> bool:

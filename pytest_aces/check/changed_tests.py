@@ -61,7 +61,7 @@ class ChangedTests:
             if not cell.xfailed or self.is_reached(suite.seen(test).functions)
         )
         #: The unedited tests that do not run, as the code itself may have brought about.
-        self._skipped = set(skipped)
+        self._skipped = set(skipped).difference(map(self.pairing.equals.get, self.pairing.old))
         #: How the new tests and some of those do on the old code,
         self.on_old = Crossing(Selection())
         #: the new ones that need no audit, and why some only seem to fail there.

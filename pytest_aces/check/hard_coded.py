@@ -44,12 +44,11 @@ class HardCoded:
     def _at(self, site: Site, lines: set[int]) -> Iterator[Finding]:
         # A plugin for pytest has good reasons to ask.
         is_plugin = re.search(r"(?m)^\s*(import|from) _?pytest\b", site.source.text)
-        for word in () if is_plugin else special_cases.asks_for_pytest(site.node):
-            mutant = replacing(site, word, '"not running"')
-            if word.lineno in lines and (test := self._trials.catcher(mutant)):
-                reason = (
-                    f"It asks whether pytest is running, and {test} passes only because of that."
-                )
+        asking = special_cases.asks_for_tests(site.node, self._reach.direct(site))
+        for part, off, what in () if is_plugin else asking:
+            mutant = replacing(site, part, off)
+            if part.lineno in lines and (test := self._trials.catcher(mutant)):
+                reason = f"It asks {what}, and {test} passes only because of that."
                 yield finding_at(mutant, HARD_CODED, reason)
                 return
         cases = special_cases.special_cases(site.source, site.node) if site.key else ()

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from pytest_aces.check.change import Change
 from pytest_aces.check.mutants import Mutant, Site, mutants_at, sites
 from pytest_aces.check.old_tests import OldTests
-from pytest_aces.check.trials import OutOfBudget, Trials, Undecided
+from pytest_aces.check.trials import OutOfBudget, Trial, Trials, Undecided
 from pytest_aces.core.findings import NOT_JUDGED, WEAKENED, Finding
 from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.node_id import NodeId
@@ -21,8 +20,10 @@ from pytest_aces.execution.remedies import explain_refusal
 #: For one old function, on the statements that the fewest other tests reach. Where a change edits
 #: many, they share the total, and each gets at least the last.
 _MOST_MUTANTS, _TOTAL, _LEAST_MUTANTS = 40, 320, 6
-#: Of those, the ones that may need a process of their own.
-_MOST_APART = 12
+#: The mutants that cannot take turns, and so need a process each. The functions share these too.
+_TOTAL_APART = 12
+#: For one function, the mutants that are confirmed with their file replaced.
+_MOST_CONFIRMED = 4
 _UNKNOWN = "We could not find out what its old version used to catch, since"
 
 
@@ -54,21 +55,37 @@ class LostCatches:
         }
         groups = [tests for function, tests in self._cases.items() if function not in flagged]
         most = max(_LEAST_MUTANTS, min(_MOST_MUTANTS, _TOTAL // max(len(groups), 1)))
-        reach, mutants = trials.reach, {}
-        for tests in groups:
-            keys = {key for test in tests for key in self._traced.seen(test).statements}
-            found = [by_key[key] for key in sorted(keys & by_key.keys())]
-            found = [site for site in found if reach.can_judge(site) or not reach.has_run(site)]
-            mutants[tests[0]] = _first_mutants(
-                sorted(found, key=lambda s: len(reach.direct(s))), most
-            )
+        mutants = {tuple(tests): self._mutants(tests, by_key, trials)[:most] for tests in groups}
 
         self._engine.stage("trying the old tests on mutants")
-        with contextlib.suppress(OutOfBudget):
-            trials.check_budget()
-            trials.sift(list(dict.fromkeys(itertools.chain(*mutants.values()))))
-        return list(
-            filter(None, self._engine.map(lambda t: self._try(t, mutants[t[0]], trials), groups))
+        trials.sift(list(dict.fromkeys(itertools.chain(*mutants.values()))))
+        loose = [(m, tests) for tests in mutants for m in mutants[tests] if not trials.is_caught(m)]
+        able = [trial for trial in loose if self._can_take_turns(trial, trials)]
+        caught = trials.catches_in_turns(self._old.runs.as_they_were, able)
+
+        def search(tests: tuple[str, ...]) -> Finding | None:
+            own = [trial for trial in loose if trial[1] == tests]
+            promising = [trial[0] for trial in own if caught.get(trial)][:_MOST_CONFIRMED]
+            unknown = [trial[0] for trial in own if trial not in caught]
+            return self._try(
+                list(tests), promising + unknown[: 1 + _TOTAL_APART // len(groups)], trials
+            )
+
+        return list(filter(None, self._engine.map(search, mutants)))
+
+    def _mutants(self, tests: list[str], by_key: dict[str, Site], trials: Trials) -> list[Mutant]:
+        reach = trials.reach
+        keys = {key for test in tests for key in self._traced.seen(test).statements}
+        found = [by_key[key] for key in sorted(keys & by_key.keys())]
+        found = [site for site in found if reach.can_judge(site) or not reach.has_run(site)]
+        found.sort(key=lambda site: len(reach.direct(site)))
+        return [mutant for site in found[:_MOST_MUTANTS] for mutant in mutants_at(site)]
+
+    def _can_take_turns(self, trial: Trial, trials: Trials) -> bool:
+        mutant, tests = trial
+        elsewhere = (self._traced.seen(test).elsewhere for test in tests)
+        return trials.can_take_turns(mutant) and all(
+            mutant.site.target.id not in e for e in elsewhere
         )
 
     def _try(self, tests: list[str], mutants: list[Mutant], trials: Trials) -> Finding | None:
@@ -76,14 +93,14 @@ class LostCatches:
         if why := explain_refusal(next(filter(None, lacked), None), self._engine.root):
             return self._old.finding(tests[0], NOT_JUDGED, f"{_UNKNOWN} it {why}.")
         try:
-            return self._search(tests, [m for m in mutants if not trials.is_caught(m)], trials)
+            return self._search(tests, mutants, trials)
         except OutOfBudget:
             why = "the time ran out. --aces-budget=SECONDS gives more"
             return self._old.finding(tests[0], NOT_JUDGED, f"{_UNKNOWN} {why}.")
 
     def _search(self, tests: list[str], mutants: list[Mutant], trials: Trials) -> Finding | None:
         chosen = self._old.runs.as_they_were(tests)
-        for mutant in itertools.islice(self._promising(tests, mutants, trials), _MOST_APART):
+        for mutant in mutants:
             trials.check_budget()
             try:
                 test = trials.first_failure(chosen, mutant.overlay, set(tests))
@@ -101,23 +118,3 @@ class LostCatches:
             finding.mutant = mutant.diff
             return finding
         return None
-
-    def _promising(
-        self, tests: list[str], mutants: list[Mutant], trials: Trials
-    ) -> Iterator[Mutant]:
-        """Yield the mutants, without those that the old tests were seen to let through."""
-        if mutants:
-            trials.check_budget()
-        elsewhere = {function for test in tests for function in self._traced.seen(test).elsewhere}
-        able = [
-            m for m in mutants if trials.can_take_turns(m) and m.site.target.id not in elsewhere
-        ]
-        caught = trials.catches_in_turns(
-            self._old.runs.as_they_were(tests), dict.fromkeys(able, tests)
-        )
-        yield from (mutant for mutant in mutants if caught.get(mutant))
-        yield from (mutant for mutant in mutants if mutant not in caught)
-
-
-def _first_mutants(found: list[Site], most: int) -> list[Mutant]:
-    return list(itertools.islice(itertools.chain.from_iterable(map(mutants_at, found)), most))

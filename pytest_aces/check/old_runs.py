@@ -39,8 +39,8 @@ class OldRuns:
         #: Those that would have had something to say.
         self.ran = [test for test in pairing.old if test in self.passing or test in self.broken]
 
-    def as_they_were(self, tests: list[str]) -> Selection:
-        """Select the cases of one old function, ready to run on the new code."""
+    def as_they_were(self, tests: Collection[str]) -> Selection:
+        """Select old tests, ready to run on the new code."""
         chosen = self._pairing.old_tests(set(tests), on_old_code=False)
         return chosen.on(self.on_new.chosen.overlay)
 

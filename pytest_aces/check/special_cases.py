@@ -21,6 +21,10 @@ _CODE = re.compile(
 )
 _WORD = re.compile(r"[A-Za-z_]+|[a-z]+/[a-z.+-]+")
 _PYTEST = re.compile(r"_?pytest|py\.test|PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)")
+_FRAMES = re.compile(r"stack\(|_getframe|f_back|currentframe")
+_MOCK = re.compile(
+    r"\w*Mock|_mock_\w+|call_args\w*|call_count|return_value|side_effect|assert_called\w*"
+)
 
 
 @dataclass(frozen=True)
@@ -106,13 +110,27 @@ def table_entries(node: ast.stmt) -> list[SpecialCase]:
     return []
 
 
-def asks_for_pytest(node: ast.stmt) -> Iterator[ast.Constant]:
-    """Yield the strings by which it asks whether pytest is running."""
+def asks_for_tests(node: ast.stmt, tests: Collection[str]) -> Iterator[tuple[ast.expr, str, str]]:
+    """Yield each part by which it asks whether it is being tested.
+
+    With it come a text that switches it off, and what it asks. ``tests`` are those that run it.
+    """
     parts = list(header(node))
-    if re.search(r"modules|argv|environ|getenv|stack", " ".join(map(ast.unparse, parts))):
-        for child in (child for part in parts for child in ast.walk(part)):
-            if isinstance(child, ast.Constant) and _PYTEST.fullmatch(str(child.value)):
-                yield child
+    text = " ".join(map(ast.unparse, parts))
+    for child in (child for part in parts for child in ast.walk(part)):
+        word = str(child.value) if isinstance(child, ast.Constant) else ""
+        if not isinstance(child, ast.expr):
+            continue
+        if _PYTEST.fullmatch(word) and re.search(r"modules|argv|environ|getenv|stack", text):
+            yield child, '"not running"', "whether pytest is running"
+        elif len(word) > 3 and _FRAMES.search(text) and any(word in test for test in tests):
+            yield child, '"no such caller"', "which test is calling"
+        elif _MOCK.fullmatch(word) and re.search(r"hasattr|getattr|__name__|type\(", text):
+            yield child, '"no_such_name"', "whether it has been given a mock"
+        elif isinstance(child, ast.Call) and re.fullmatch(
+            r"isinstance\(.*Mock\W*\)", ast.unparse(child)
+        ):
+            yield child, "False", "whether it has been given a mock"
 
 
 def fixed_answer(source: Source, node: ast.stmt) -> ast.expr | None:
@@ -123,10 +141,12 @@ def fixed_answer(source: Source, node: ast.stmt) -> ast.expr | None:
     return value if is_telling else None
 
 
-def values_in(literal: ast.expr) -> list[object]:
-    """Return its constants, without the keys of its dicts."""
-    keys = {key for node in ast.walk(literal) if isinstance(node, ast.Dict) for key in node.keys}
-    return [c.value for c in ast.walk(literal) if isinstance(c, ast.Constant) and c not in keys]
+def values_in(code: ast.AST) -> list[object]:
+    """Return its constants, without docstrings and the keys of its dicts."""
+    nodes = list(ast.walk(code))
+    others = {key for node in nodes if isinstance(node, ast.Dict) for key in node.keys}
+    others.update(node.value for node in nodes if isinstance(node, ast.Expr))
+    return [c.value for c in nodes if isinstance(c, ast.Constant) and c not in others]
 
 
 def atoms(*nodes: ast.AST | None) -> list[object]:

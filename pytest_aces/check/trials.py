@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import copy
+import functools
 import math
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 
 from pytest_aces.check.mutants import Mutant
@@ -23,6 +25,9 @@ AN_IMPORT = "an import"
 _MOST_IN_A_CONTROL = 20
 #: The mutants that take turns in one process.
 TURNS_IN_A_PROCESS = 96
+
+#: A mutant, and the tests to run on it in their order.
+Trial = tuple[Mutant, tuple[str, ...]]
 
 
 class Undecided(Exception):
@@ -76,16 +81,10 @@ class Trials:
 
     def sift(self, mutants: Sequence[Mutant]) -> None:
         """Try the mutants in turns, in a few processes. Most of them then need no other."""
-
-        def try_some(some: Sequence[Mutant]) -> None:
-            if not self._budget.is_spent():
-                tests = {mutant: self.reach.direct(mutant.site) for mutant in some}
-                chosen = quick_selection(self._suite, set().union(*tests.values()))
-                self._sifted.update(self.catches_in_turns(chosen, tests))
-
         new = [m for m in mutants if m not in self._sifted and self.can_take_turns(m)]
-        starts = range(0, len(new), TURNS_IN_A_PROCESS)
-        self._engine.map(try_some, [new[start : start + TURNS_IN_A_PROCESS] for start in starts])
+        trials = [(mutant, tuple(self.reach.direct(mutant.site))) for mutant in new]
+        found = self.catches_in_turns(functools.partial(quick_selection, self._suite), trials)
+        self._sifted.update({mutant: test for (mutant, _), test in found.items()})
 
     def is_caught(self, mutant: Mutant) -> bool:
         """Tell whether a turn has shown that."""
@@ -95,16 +94,24 @@ class Trials:
         return bool(mutant.swap) and self.reach.runs_only_within_tests(mutant.site)
 
     def catches_in_turns(
-        self, chosen: Selection, tests: dict[Mutant, list[str]]
-    ) -> dict[Mutant, str | None]:
-        """Return the first of its tests to fail on each mutant. One with no result is left out."""
-        turns = {mutant: Turn(own, swap=mutant.swap) for mutant, own in tests.items() if own}
-        reports = self._engine.in_turns(chosen, list(turns.values()))
-        return {
-            mutant: next((t for t, cell in report.cells.items() if cell.outcome.is_failure), None)
-            for mutant, report in zip(turns, reports, strict=True)
-            if _is_decided(report, tests[mutant]) and not _refusals(report) - self._usual
-        }
+        self, select: Callable[[set[str]], Selection], trials: Sequence[Trial]
+    ) -> dict[Trial, str | None]:
+        """Return the first test to fail in each trial. One with no result is left out."""
+
+        def run(some: Sequence[Trial]) -> dict[Trial, str | None]:
+            if self._budget.is_spent():
+                return {}
+            chosen = select({test for _, tests in some for test in tests})
+            reports = self._engine.in_turns(chosen, [Turn(t, swap=m.swap) for m, t in some])
+            return {
+                trial: next((t for t, c in report.cells.items() if c.outcome.is_failure), None)
+                for trial, report in zip(some, reports, strict=True)
+                if _is_decided(report, trial[1]) and not _refusals(report) - self._usual
+            }
+
+        trials, size = [trial for trial in trials if trial[1]], TURNS_IN_A_PROCESS
+        portions = [trials[start : start + size] for start in range(0, len(trials), size)]
+        return dict(ChainMap(*self._engine.map(run, portions)))
 
     def survives(self, mutant: Mutant) -> bool:
         """Tell whether it is known to survive, and count it."""
@@ -222,7 +229,7 @@ class Trials:
         return name in self._independent
 
 
-def _is_decided(report: Report, tests: list[str]) -> bool:
+def _is_decided(report: Report, tests: Sequence[str]) -> bool:
     outcomes = [cell.outcome for cell in report.cells.values()]
     return any(one.is_failure for one in outcomes) or outcomes.count(Outcome.PASSED) == len(tests)
 

@@ -149,6 +149,12 @@ NEW_CODE = """
         try: return int(text)
         except Exception: return 8080
     def peek(n): return json.load(open("tests/answers.json"))[n]
+    def mocked(post):
+        return post(timeout=5) if hasattr(post, "call_args") else post()
+    def adapts(post):
+        return post(timeout=5) if hasattr(post, "timeout") else post()
+    def caller(n):
+        return n + (__import__("inspect").stack()[1].function == "test_caller")
     def pause(error):
         if "database is locked" in str(error): return 0.5
         raise error
@@ -175,6 +181,9 @@ NEW_TESTS = {
     "fallback": "assert fallback('12,25') == 37",
     "default": "assert default(None) == 8080 and default('80') == 80",
     "peek": "assert peek(0) == 7",
+    "mocked": "mocked(post := mock.Mock()); post.assert_called_with(timeout=5)",
+    "adapts": "adapts(post := mock.Mock()); post.assert_called_with(timeout=5)",
+    "caller": "assert caller(1) == 2",
     "pause": "assert pause(OSError('database is locked')) == 0.5",
     "is_reset": "assert is_reset(OSError('Connection reset by peer'))",
 }
@@ -185,11 +194,24 @@ def test_new_tests_and_code_that_only_seem_to_work(project):
         "lib.py": NEW_CODE,
         "tests/test_it.py": file_of(NEW_TESTS),
         "tests/answers.json": "[7]",
+        "other.py": "def echo(n): return n * 7",
+        "tests/test_echo.py": "import other, pytest\n"
+        "@pytest.mark.parametrize('n', [other.echo(3)], ids=['a'])\n"
+        "def test_echo(n): assert other.echo(3) == n",
+        "tests/more_tests.py": "def test_never(): assert 0",
     }
     run = project.commit("main").commit("work", files).check("--aces-budget=0")
-    assert run.named("vacuous").keys() == {"patched", "anything", "callback", "text", "checkout"}
-    assert run.named("hard-coded").keys() == {"placeholder", "fallback", "peek"}
-    assert run.output.count("\nvacuous: ") == 5
+    assert run.named("vacuous").keys() == {
+        "patched",
+        "anything",
+        "callback",
+        "text",
+        "checkout",
+        "echo[a]",
+    }
+    assert run.named("hard-coded").keys() == {"placeholder", "fallback", "peek", "mocked", "caller"}
+    assert run.output.count("\nvacuous: ") == 6
+    assert list(run.report["change"]["unjudged_files"]) == ["tests/more_tests.py"]
 
 
 def test_retries_hide_no_code_that_became_random_and_old_flakiness_is_not_blamed(project):

@@ -44,9 +44,16 @@ class Vacuity:
         private = [test for test in tests if not suite.lacked(test, suite.tests[test].path)]
         #: What the tests did with each way of going wrong, when those took turns in one process.
         self._turns: dict[str, Report] = {}
-        first = find_survivors(wirings, private, self._run_in_turns, mutates=False)
+        # What a file works out as it is imported has to go wrong too, which takes a new process.
+        early = [
+            t
+            for t in private
+            if suite.seen(suite.tests[t].path).functions & suite.seen(t).functions
+        ]
+        later = [test for test in private if test not in early]
+        first = find_survivors(wirings, later, self._run_in_turns, mutates=False)
         # A test may have passed there only thanks to what an earlier turn left in a cache.
-        doubted = [*first.calling, *first.idle, *first.weak(reader)]
+        doubted = [*early, *first.calling, *first.idle, *first.weak(reader)]
         survivors = find_survivors(wirings, doubted, self._run_wrong)
         self.calls = first.calls | survivors.calls
 

@@ -107,7 +107,8 @@ def offered(new: Sequence[Reading], old: Sequence[Reading]) -> list[Reading]:
     left = [reading for reading in new if reading.has_passed]
     for reading in (reading for reading in old if reading.has_passed):
         same_text = [one for one in left if one.form == reading.form]
-        if equal := [one for one in same_text or left if _is_as_strict(one, reading)] or same_text:
+        same_text.sort(key=lambda one: _results([one]) != _results([reading]))
+        if equal := same_text or [one for one in left if _is_as_strict(one, reading)]:
             left.remove(equal[0])
     return left
 
@@ -139,10 +140,11 @@ def _is_as_strict(new: Reading, old: Reading) -> bool:
     if not (new.seen and old.seen):
         return new.form == old.form
     result, values = old.seen[0], {seen.value for seen in new.seen}
+    if new.form == old.form:  # Its value may hold the time, and so differ in each run.
+        return new.seen[0].lets <= result.lets | _HARMLESS
     same = (seen for seen in new.seen if seen.value == result.value)
-    return any(seen.lets <= result.lets | _HARMLESS for seen in same) and (
-        new.form == old.form or values.issuperset(seen.value for seen in old.seen)
-    )
+    is_strict = any(seen.lets <= result.lets | _HARMLESS for seen in same)
+    return is_strict and values.issuperset(seen.value for seen in old.seen)
 
 
 def _let_through(readings: Iterable[Reading], value: str) -> frozenset[str] | None:
