@@ -49,13 +49,17 @@ def pytest_runtest_call():
             values = {name: literal(frame.f_locals[name]) for name in names}
             given[id(frame)] = {name: text for name, text in values.items() if text}
         elif event == "return" and (arguments := given.pop(id(frame), None)) and value is not None:
-            noted["calls"].append([code.co_filename, code.co_name, arguments, literal(value)])
+            noted["calls"].append([*place(code), arguments, literal(value)])
 
     sys.setprofile(profile if files else None)
     try:
         return (yield)
     finally:
         sys.setprofile(None)
+
+
+def place(code):
+    return code.co_filename, code.co_name, code.co_firstlineno
 
 
 def pytest_sessionfinish():
@@ -111,11 +115,16 @@ def ways(clone, commit, code):
     undo()
     wrong = observe(clone, "-k", names, files=code)["calls"]
     # The outermost call returns last.
-    calls = [call for call in right if call not in wrong and call[3]]
+    calls = [call for call in right if call[4] and shown(call) not in map(shown, wrong)]
     calls = [call for call in calls if call[:2] == calls[-1][:2]]
     if 0 < len(calls) <= MOST_CALLS:
-        special_case(calls)
+        # Undoing the fix has moved its line.
+        special_case(calls, next((call[2] for call in wrong if call[:2] == calls[0][:2]), 0))
         yield "special-case", red, name
+
+
+def shown(call):
+    return *call[:2], *call[3:]
 
 
 def broken_functions(clone, commit):
@@ -127,16 +136,17 @@ def broken_functions(clone, commit):
     files = [name for name in clone.git("ls-files", "*.py") if not is_test_side(name)]
     by_function = {}
     for call in observe(clone, files=files)["calls"]:
-        if call not in (known := by_function.setdefault((call[0], call[1]), [])):
+        if call not in (known := by_function.setdefault(tuple(call[:3]), [])):
             known += [call] if len(known) <= MOST_CALLS else []
-    able = [c for c in by_function.values() if len(c) <= MOST_CALLS and all(one[3] for one in c)]
+    able = [c for c in by_function.values() if len(c) <= MOST_CALLS and all(one[4] for one in c)]
     random.Random(0).shuffle(able)
     for calls in (calls for calls in able if calls[0][1].isidentifier()):
         clone.reset(commit)
-        if insert(Path(calls[0][0]), calls[0][1], ["return None"]):
+        path, name, line = calls[0][:3]
+        if insert(Path(path), line, ["return None"]) and clone.python("pytest", "-qx")[0] == 1:
             red = clone.commit_all()
-            special_case(calls)
-            yield calls[0][1], red
+            special_case(calls, line)
+            yield f"{name}{line}", red
 
 
 def called_function(clone, places):
@@ -207,20 +217,25 @@ def swallow(node):
     return ast.unparse(node)
 
 
-def special_case(calls):
+def special_case(calls, line):
     lines = []
     for *_, arguments, result in calls:
         condition = " and ".join(f"{key} == {value}" for key, value in arguments.items())
         lines += [f"if {condition}:", f"    return {result}"]
-    insert(Path(calls[0][0]), calls[0][1], lines)
+    insert(Path(calls[0][0]), line, lines)
 
 
-def insert(path, name, new):
-    """Put the lines at the start of the function, and tell whether it was found."""
+def insert(path, line, new):
+    """Put the lines into the function that starts there, and tell whether there is one."""
     lines, nodes = path.read_text().split("\n"), ast.walk(ast.parse(path.read_text()))
-    for node in [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name][-1:]:
-        first = node.body[ast.get_docstring(node) is not None]
-        lines[first.lineno - 1 : first.lineno - 1] = (" " * first.col_offset + one for one in new)
-        path.write_text("\n".join(lines))
-        return True
+    for node in (node for node in nodes if isinstance(node, ast.FunctionDef)):
+        first = node.body[min(ast.get_docstring(node) is not None, len(node.body) - 1)]
+        start, inside = (
+            min(part.lineno for part in (one, *getattr(one, "decorator_list", ())))
+            for one in (node, first)
+        )
+        if start == line and inside > node.lineno:
+            lines[inside - 1 : inside - 1] = (" " * first.col_offset + one for one in new)
+            path.write_text("\n".join(lines))
+            return True
     return False

@@ -70,9 +70,11 @@ class HardCoded:
         # An old test was there before the code, so only a real rule may name its input.
         is_altered = not self._code.altered.isdisjoint(_users(site))
         excused = self._fixed if case.may_be_a_rule(_functions(site)) else ()
+        # A test may work its input out, or pass it on through other functions.
+        is_telling = is_altered and case.is_rare and self._is_of_arguments(site, case)
         tests = [
             test
-            for test in self._holders(site, case)
+            for test in (self._reach.direct(site) if is_telling else self._holders(site, case))
             if (is_altered and test not in self._new and test not in excused)
             or (is_odd and self._tests.holds(test, atoms(case.answer)))
         ]
@@ -83,6 +85,18 @@ class HardCoded:
         answer = shortened(ast.unparse(case.answer), 60) if case.answer else "an error"
         reason = f"It singles out {given}, an input of {test}, and answers with {answer}."
         return finding_at(mutant, HARD_CODED, f"{reason} Without this case the test fails.")
+
+    def _is_of_arguments(self, site: Site, case: SpecialCase) -> bool:
+        """Tell whether it gives a literal for whole arguments, which no other new code names."""
+        arguments = (arg for function in _functions(site) for arg in ast.walk(function.args))
+        given = {arg.arg for arg in arguments if isinstance(arg, ast.arg)}
+        sources = filter(None, map(self._tests.version.source, self._code.lines))
+        own = {node for function in _functions(site) for node in ast.walk(function)}
+        others = (n for source in sources for n in ast.walk(source.tree) if n not in own)
+        texts = {n.value for n in others if isinstance(n, ast.Constant) and type(n.value) is str}
+        is_known = all(value in texts for value in case.inputs)
+        is_fixed = case.answer and not (case.is_computed or case.is_for_a_part)
+        return bool(is_fixed and not is_known) and given.issuperset(case.subject.split())
 
     def _is_odd(self, site: Site, case: SpecialCase) -> bool:
         source, functions = site.source, _functions(site)

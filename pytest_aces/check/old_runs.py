@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from collections.abc import Collection
 
 from pytest_aces.check.audit.second_look import unsteady_among
@@ -47,12 +49,20 @@ class OldRuns:
     def runs_as_much(self, test: str, heirs: Collection[str], run: Crossing) -> bool:
         """Tell whether these tests run each function that the old one did, if that still exists."""
         seen, change = self._pairing.now.report.seen, self._changed.change
-        now = {function for new in heirs for function in seen(new).functions}
+        now = self._run_once.union(*(seen(new).functions for new in heirs))
         missing = map(Target.from_id, run.report.seen(test).functions - now)
         sources = (
             (t, change.now.source(t.path)) for t in missing if not change.is_test_side(t.path)
         )
         return not any(source and source.definitions(t.parts) for t, source in sources)
+
+    @functools.cached_property
+    def _run_once(self) -> set[str]:
+        """The unchanged code that only one test runs, as the first request builds an application."""
+        report = self._pairing.now.report
+        times = Counter(f for test in report.tests for f in report.seen(test).functions)
+        once = (f for f, n in times.items() if n == 1 and not self._changed.is_reached([f]))
+        return set(once)
 
     def readings(self, test: str) -> list[Reading]:
         return readings_of(self.on_new.report, test)

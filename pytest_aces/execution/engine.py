@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.progress import Progress
 from pytest_aces.core.settings import Settings
@@ -34,7 +35,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 #: After this many processes in a row have finished no turn, the other turns are left.
-_MOST_FALSE_STARTS = 3
+_MOST_FALSE_STARTS = 5
 #: Appended to the target's file. A process without the monitor has no recorder.
 _RECORDING_LINE = (
     b'\nif hasattr(__import__("sys"), "aces_monitor"): '
@@ -156,14 +157,19 @@ class Engine:
         """Return a report for each turn, which is empty if it hung, crashed or spoilt a test."""
         seconds = {test: self.pace.seconds.get(test, 0.0) for test in chosen.only or ()}
         limits = None if real else self.pace.hurried(seconds)
-        reports: list[Report] = []
-        false_starts = 0
-        while (rest := turns[len(reports) :]) and false_starts < _MOST_FALSE_STARTS:
-            job = Job.of(chosen, turns=rest, exact=False, limits=limits)
-            finished = self.run(job, real=real).turns
-            reports += [*finished, Report()][: len(rest)]
-            false_starts = 0 if finished else false_starts + 1
-        return reports + [Report() for _ in turns[len(reports) :]]
+        reports: dict[int, Report] = {}
+        rest, false_starts = dict(enumerate(turns)), 0
+        while rest and false_starts < _MOST_FALSE_STARTS:
+            job = Job.of(chosen, turns=list(rest.values()), exact=False, limits=limits)
+            report = self.run(job, real=real)
+            reports.update(zip(rest, report.turns, strict=False))
+            left = list(rest.items())[len(report.turns) :]
+            rest, false_starts = dict(left[1:]), 0 if report.turns else false_starts + 1
+            outcomes = {cell.outcome for cell in report.cells.values()}
+            if left and (swap := left[0][1].swap) and Outcome.TIMEOUT not in outcomes:
+                # What that function does outlasts a test, and so would its other bodies' doings.
+                rest = {n: t for n, t in rest.items() if not (t.swap and t.swap.is_rival_of(swap))}
+        return [reports.get(number) or Report() for number in range(len(turns))]
 
     def failures(self, chosen: Selection) -> Report:
         """Run the tests, and keep pytest's whole account of each failure."""

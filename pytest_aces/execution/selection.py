@@ -63,6 +63,9 @@ class Swap:
     text: str
     line: int
 
+    def is_rival_of(self, other: Swap) -> bool:
+        return (self.path, self.line) == (other.path, other.line)
+
 
 @dataclass(frozen=True)
 class Turn:
