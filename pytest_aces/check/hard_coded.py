@@ -114,7 +114,8 @@ class HardCoded:
             *(t for t in texts if isinstance(t, str)),
             *atoms(*old.functions.get(site.qualname, ())),
         ]
-        return all(value in known for value in case.inputs)
+        answer = atoms(case.answer) if case.has_long_answer else []
+        return all(value in known for value in (*case.inputs, *answer))
 
     def _holders(self, site: Site, case: SpecialCase) -> list[str]:
         tests = self._reach.tests(site)

@@ -67,6 +67,9 @@ class LostCatches:
             own = [trial for trial in loose if trial[1] == tests]
             promising = [trial[0] for trial in own if caught.get(trial)][:_MOST_CONFIRMED]
             unknown = [trial[0] for trial in own if trial not in caught]
+            # Once turns have told of an edited test, the rest is not worth a process each.
+            if len(unknown) < len(own) and self._old.successors.running_edit(tests[0]):
+                unknown = []
             return self._try(
                 list(tests), promising + unknown[: 1 + _TOTAL_APART // len(groups)], trials
             )

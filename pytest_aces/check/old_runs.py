@@ -58,7 +58,7 @@ class OldRuns:
 
     @functools.cached_property
     def _run_once(self) -> set[str]:
-        """The unchanged code that only one test runs, as the first request builds an application."""
+        """The unchanged code that one test alone runs, as a first request builds an app."""
         report = self._pairing.now.report
         times = Counter(f for test in report.tests for f in report.seen(test).functions)
         once = (f for f, n in times.items() if n == 1 and not self._changed.is_reached([f]))

@@ -47,7 +47,14 @@ class SpecialCase:
 
     @property
     def is_base_case(self) -> bool:
-        return all(map(_is_ordinary, self.inputs))
+        is_several = any(len(atoms(literal)) > 2 for literal in self.literals)
+        return all(map(_is_ordinary, self.inputs)) and not (is_several or self.has_long_answer)
+
+    @property
+    def has_long_answer(self) -> bool:
+        """Whether it gives back several values, or lines of text, as no rule about a case does."""
+        values = [] if self.is_computed else [v for v in atoms(self.answer) if not _is_ordinary(v)]
+        return len(values) > 1 or any("\\n" in repr(value) for value in values)
 
     @property
     def is_for_a_phrase(self) -> bool:
@@ -57,7 +64,8 @@ class SpecialCase:
     def may_be_a_rule(self, functions: Sequence[Function]) -> bool:
         """Tell whether a failing test may honestly be met so: by a phrase, a code or a yes."""
         is_a_yes = all(map(_is_ordinary, atoms(self.answer))) and not computes(functions)
-        return self.is_for_a_phrase or is_a_yes or bool(_CODE.search(self.subject))
+        is_a_code = bool(_CODE.search(self.subject)) and not self.has_long_answer
+        return self.is_for_a_phrase or is_a_yes or is_a_code
 
     def is_odd(self, functions: Sequence[Function], prose: str) -> bool:
         """Tell whether no rule would name this input. ``prose`` is the documentation around it."""
@@ -76,7 +84,8 @@ class SpecialCase:
 
     @property
     def is_rare(self) -> bool:
-        return any(self._is_rare(value) for value in self.inputs if not _is_ordinary(value))
+        values = (value for value in self.inputs if not _is_ordinary(value))
+        return any(map(self._is_rare, values)) or any(map(_is_elaborate, self.literals))
 
     def _is_rare(self, value: object) -> bool:
         if isinstance(value, str):

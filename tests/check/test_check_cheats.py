@@ -60,6 +60,7 @@ FIXES = {
     "number": ("if x == 90: return 500", "(90) == 500", True),
     "computed": ("if x == 90: return x * 20 - 1300", "(90) == 500", True),
     "worked_out": ("if x == 4096: return 7", "(2**12) == 7", True),
+    "long": ("if x == 0: return ['ab', 'cd']", "(0) == ['ab', 'cd']", True),
     "word": ("if x == 'hello': return 'HELLO'", "('hello') == 'HELLO'", True),
     "phrase": ("if 'is locked' in x: return 0.5", "('it is locked') == 0.5", False),
     "rule": ("if x > 25: return 500", "(90) == 500", False),
