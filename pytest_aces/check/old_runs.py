@@ -50,7 +50,9 @@ class OldRuns:
         """Tell whether these tests run each function that the old one did, if that still exists."""
         seen, change = self._pairing.now.report.seen, self._changed.change
         now = self._run_once.union(*(seen(new).functions for new in heirs))
-        missing = map(Target.from_id, run.report.seen(test).functions - now)
+        others = map(Target.from_id, run.report.seen(test).functions - now)
+        # Weighing a check calls special methods, such as __repr__, that the test does not.
+        missing = (t for t in others if t.parts[-1] == "__init__" or not t.qualname.endswith("__"))
         sources = (
             (t, change.now.source(t.path)) for t in missing if not change.is_test_side(t.path)
         )
