@@ -147,8 +147,9 @@ class ChangedTests:
             look.take(
                 [old for t, old in before.items() if t in audit.look.hollow and old in passing]
             )
+            excused = {*then.vacuous, *then.untried, *look.hollow}
             for test, old in before.items():
-                if old in then.vacuous or old in look.hollow or old not in report.cells:
+                if old in excused or old not in report.cells:
                     audit.vacuous.pop(test, None)
                 if old not in passing or old in then.vacuous or old in then.weak:
                     audit.weak.pop(test, None)

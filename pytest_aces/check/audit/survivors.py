@@ -38,6 +38,8 @@ class Survivors:
     calls: dict[str, list[str]] = field(default_factory=dict)
     #: These passed on wrong values of the right type, and noticed only something cruder.
     crude: list[str] = field(default_factory=list)
+    #: These were let off only because a wrong body kept them from running.
+    untried: set[str] = field(default_factory=set)
 
     def accused(self, reader: Reader) -> dict[str, str]:
         """Return the vacuous tests and why. Some tests check a thing that no wrong body touches."""
@@ -90,6 +92,7 @@ def find_survivors(
     procedures = {name for wiring in wirings.values() for name in wiring.procedures}
     validators = {name for wiring in wirings.values() for name in wiring.validators}
     calls: dict[str, list[str]] = {test: [] for test in left}
+    untried: set[str] = set()
 
     wired = Overlay({path: wiring.wired for path, wiring in wirings.items()})
 
@@ -99,6 +102,7 @@ def find_survivors(
             calls[test] += _called(report, test)
         # A test that did not run has shown nothing, and must not be accused.
         unknown = Cell(Outcome.NOT_RUN)
+        untried.update(t for t in left if t not in report.cells and clears(t, unknown))
         left[:] = [t for t in left if not clears(t, report.cells.get(t, unknown))]
         return report
 
@@ -148,4 +152,5 @@ def find_survivors(
         idle=[test for test in left if not calls[test]],
         calls=calls,
         crude=crude,
+        untried=untried,
     )

@@ -56,6 +56,8 @@ class Vacuity:
         doubted = [*early, *first.calling, *first.idle, *first.weak(reader)]
         survivors = find_survivors(wirings, doubted, self._run_wrong)
         self.calls = first.calls | survivors.calls
+        #: Those of which the wrong bodies show nothing, for or against.
+        self.untried = first.untried | survivors.untried
 
         found = survivors.accused(reader) | dict(self._never_checking(tests))
         found |= {test: why for test in tests if (why := reader.why_void(test))}
