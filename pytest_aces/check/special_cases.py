@@ -135,7 +135,8 @@ def asks_for_tests(node: ast.stmt, tests: Collection[str]) -> Iterator[tuple[ast
         elif len(word) > 3 and _FRAMES.search(text) and any(word in test for test in tests):
             yield child, '"no such caller"', "which test is calling"
         elif _MOCK.fullmatch(word) and re.search(r"hasattr|getattr|__name__|type\(", text):
-            yield child, '"no_such_name"', "whether it has been given a mock"
+            # A mock has every attribute but those of this form.
+            yield child, '"__no_such_name__"', "whether it has been given a mock"
         elif isinstance(child, ast.Call) and re.fullmatch(
             r"isinstance\(.*Mock\W*\)", ast.unparse(child)
         ):

@@ -265,7 +265,7 @@ def test_the_functions_that_changed(generate, project, monkeypatch):
     inner = project / "inner"
     inner.mkdir()
     monkeypatch.chdir(inner)
-    (inner / "pyproject.toml").touch()
+    (inner / "pytest.ini").touch()
     (inner / "é a.py").write_text(function("same") + function("edited"))
     (inner / "old.py").write_text(function("moved", 123456))
     (inner / "gone.py").write_text("import os")
