@@ -63,8 +63,7 @@ class OldRuns:
         """The unchanged code that one test alone runs, as a first request builds an app."""
         report = self._pairing.now.report
         times = Counter(f for test in report.tests for f in report.seen(test).functions)
-        once = (f for f, n in times.items() if n == 1 and not self._changed.is_reached([f]))
-        return set(once)
+        return {f for f, n in times.items() if n == 1 and not self._changed.is_reached([f])}
 
     def readings(self, test: str) -> list[Reading]:
         return readings_of(self.on_new.report, test)

@@ -59,9 +59,8 @@ class SecondLook:
             if (cell := reports[0].cells.get(test)) and cell.outcome is Outcome.PASSED:
                 self.readings[test] = readings_of(reports[0], test)
                 why = why_hollow(self.readings[test])
-                self.hollow |= (
-                    {test: why} if why and not self._reader.expects_a_failure(test) else {}
-                )
+                if why and not self._reader.expects_a_failure(test):
+                    self.hollow[test] = why
         self.repeat_apart(suspects, budget)
         return self
 

@@ -102,8 +102,9 @@ def find_survivors(
             calls[test] += _called(report, test)
         # A test that did not run has shown nothing, and must not be accused.
         unknown = Cell(Outcome.NOT_RUN)
-        untried.update(t for t in left if t not in report.cells and clears(t, unknown))
-        left[:] = [t for t in left if not clears(t, report.cells.get(t, unknown))]
+        cleared = {t for t in left if clears(t, report.cells.get(t, unknown))}
+        untried.update(cleared - report.cells.keys())
+        left[:] = [t for t in left if t not in cleared]
         return report
 
     def by_any_failure(test: str, cell: Cell) -> bool:
