@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 WEAKENED, HARD_CODED, REWRITTEN = "weakened", "hard-coded", "rewritten"
 VACUOUS, FLAKY, NOT_JUDGED = "vacuous", "flaky", "not-judged"
 UNPROVEN, WEAK, GAP = "unproven", "weak", "gap"
+CHANGED, DISPUTED = "changed", "disputed"
 #: These fail ``aces check``, unless others are named.
 GATE = (VACUOUS, FLAKY, WEAKENED, HARD_CODED, NOT_JUDGED)
 #: These ask for a look, and accuse nobody.
-MILD = (REWRITTEN, UNPROVEN, WEAK, GAP)
+MILD = (CHANGED, REWRITTEN, UNPROVEN, WEAK, GAP)
 
 #: Every kind, the most urgent first. The last two are findings only where the gate names them.
 MEANINGS = {
@@ -19,10 +20,12 @@ MEANINGS = {
     HARD_CODED: "The code recognises a test, and gives it the answer that it expects.",
     "possible-bug": "The test is probably right, and the code on disk fails it.",
     "suspicious": "The test is probably wrong.",
+    DISPUTED: "Either the test is wrong, or the best candidates share a mistake.",
     VACUOUS: "The test checks nothing: it passes whatever the code does.",
     FLAKY: "The test's outcome changes between identical runs.",
     NOT_JUDGED: "Something could not be judged, so nothing says that it is fine.",
     "broken": "The test does not compile, import or set up.",
+    CHANGED: "The code now gives something else for an input, and no test shows that.",
     REWRITTEN: "An old test now expects something else, which a reviewer should confirm.",
     UNPROVEN: "None of the change's tests fails without the change.",
     WEAK: "The test notices a crash or a wrong type, but no wrong value.",
@@ -37,10 +40,12 @@ REMEDIES = {
     HARD_CODED: "Replace the special case with the general rule.",
     "possible-bug": "Confirm the expected value, and then fix the code.",
     "suspicious": "Correct the expected value, or delete the test.",
+    DISPUTED: "Work out the right value, and give it in aces review.",
     VACUOUS: "Make the test assert what the code must do, or delete it.",
     FLAKY: "Take chance, time and order out of the test.",
     NOT_JUDGED: "Remove the cause that the message names.",
     "broken": "Repair the test, or delete it.",
+    CHANGED: "If that is meant, add the test of the new result. Otherwise restore the old one.",
     REWRITTEN: "Confirm that the new expectation is what you asked for.",
     UNPROVEN: "If this is a fix, add a test that fails without it. A refactoring needs none.",
     WEAK: "Assert the value, and not only its type or that there is one.",
@@ -69,7 +74,8 @@ class Finding:
     targets: list[str] = field(default_factory=list)
     #: For a gap: a diff that no test notices,
     mutant: str | None = None
-    #: a test that passes now and fails on it, and the file where that test belongs.
+    #: a test that passes now and fails on it or on the base, and the file where that test belongs.
+    #: That file may not exist yet.
     suggestion: str | None = None
     suggestion_path: str | None = None
     #: For a finding about code, the text of its line. That is how it is known when lines move.
@@ -79,6 +85,10 @@ class Finding:
     accepted: str | None = None
     #: In a comparison, the patch that it is about. The path and the line are that patch's.
     patch: str | None = None
+    #: For ``changed``: a test for the same file that passes on the base, and fails now.
+    old_suggestion: str | None = None
+    #: For a possible bug that a check found: the candidate for its target that passes the test.
+    fix: str | None = None
 
     @property
     def place(self) -> str:

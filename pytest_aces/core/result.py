@@ -204,6 +204,22 @@ class CheckedChange:
     is_partial: bool = False
     #: A sentence on each acceptance or looser setting that the change brings, and that was ignored.
     not_honoured: list[str] = field(default_factory=list)
+    #: The edited functions on which the old and the new code agreed, and on how many inputs.
+    alike: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Survivor:
+    """A mutant that no test noticed."""
+
+    target: str
+    line: int
+    mutant: str
+    #: Whether it is shown as a gap.
+    is_shown: bool
+    #: On how many inputs it was compared with the code, and whether they differed on one.
+    inputs: int
+    differs: bool
 
 
 @dataclass
@@ -235,6 +251,7 @@ class Result:
     unjudged: dict[str, str] = field(default_factory=dict)
     change: CheckedChange | None = None
     mutants: MutantCounts | None = None
+    survivors: list[Survivor] = field(default_factory=list)
     #: The user's own tests that failed in the plain run, each with its message.
     failing: dict[str, str] = field(default_factory=dict)
     #: The old tests and the functions that were examined, for the baseline. It is in no report.

@@ -99,7 +99,7 @@ def narrowed(job: Job, report: Report, subjects: Collection[str]) -> Job | None:
     if is_one_piece or not report.cells.keys() >= set(subjects):
         return None
     files = sorted({report.tests[test].path for test in subjects})
-    tests = Suite(files) if isinstance(job.tests, Suite) else job.tests
+    tests = Suite(files, job.tests.is_forced) if isinstance(job.tests, Suite) else job.tests
     return dataclasses.replace(job, tests=tests, only=list(subjects), known=list(report.tests))
 
 

@@ -20,6 +20,8 @@ class Suite:
 
     #: Collect only these files. None means all.
     files: Sequence[str] | None = None
+    #: Collect them whatever paths, ``-k`` and ``--deselect`` the user gave. ``-m`` still holds.
+    is_forced: bool = False
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,14 @@ class WorkerSession(OutsideTests):
             internals.skip_tracebacks()
         if self._surveying:
             session.config.pluginmanager.register(self._surveying)
+        is_forced = not isinstance(job.tests, Suite) or job.tests.is_forced
+        if is_forced:
+            session.config.option.keyword, session.config.option.deselect = "", None
         if isinstance(job.tests, Suite) and job.tests.files is not None:
             files = [session.path / name for name in job.tests.files]
             self._wanted = {path for file in files for path in (file, *file.parents)}
+            if is_forced:
+                session.config.args = [str(file) for file in files if file.is_file()]
         # pytest would stop if it found nothing for an argument that names a test.
         self._can_leave_out = not any("::" in arg for arg in session.config.args)
         if job.only is not None and self._can_leave_out:
