@@ -27,6 +27,8 @@ def findings_of(result: Result, fail_on: Collection[str] = ()) -> list[Finding]:
         is_accepted, kind = finding.accepted is not None, list(MEANINGS).index(finding.kind)
         return not finding.fails(fail_on), is_accepted, kind
 
+    for finding in result.findings:  # One that is read from a JSON report has the verdicts too.
+        found.pop((finding.test or "", finding.kind), None)
     by_place = sorted(found.values(), key=lambda finding: (finding.path, finding.line))
     return sorted([*by_place, *result.findings], key=urgency)
 
