@@ -9,12 +9,12 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from pytest_aces.check.changed_code import ChangedCode
-from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.check.pairing import Tests
 from pytest_aces.check.renames import translated
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.forgiving import with_forgiving_imports
 from pytest_aces.core.source.python_file import Function, Scope, Source
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.target import Target

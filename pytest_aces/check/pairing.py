@@ -15,7 +15,6 @@ from collections.abc import Callable, Collection, Hashable
 from pathlib import PurePosixPath
 
 from pytest_aces.check.change import Change
-from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.check.reader import Reader
 from pytest_aces.check.special_cases import atoms
 from pytest_aces.check.strictness.instrumenting import instrumented
@@ -25,6 +24,7 @@ from pytest_aces.core.matrix import Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.source import names, project
+from pytest_aces.core.source.forgiving import with_forgiving_imports
 from pytest_aces.core.source.parts_of_tests import is_mark
 from pytest_aces.core.source.python_file import Function
 from pytest_aces.core.source.versions import Version

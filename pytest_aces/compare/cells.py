@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pytest_aces.check.crossing import doctest_of, run_docstring
-from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.forgiving import with_forgiving_imports
 from pytest_aces.core.source.versions import Version
 from pytest_aces.execution.batches import NOT_COLLECTED, Batch, run_batch
 from pytest_aces.execution.engine import Engine

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_aces.check.forgiving import with_forgiving_imports
 from pytest_aces.compare.choice import Choice
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.forgiving import with_forgiving_imports
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.storage.patches import load_patches
 

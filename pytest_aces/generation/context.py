@@ -9,10 +9,10 @@ from functools import cached_property
 
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.source import names
+from pytest_aces.core.source.modules import module_name, public_module
 from pytest_aces.core.source.python_file import Function, Scope, statements
 from pytest_aces.core.source.target_file import TargetFile
 from pytest_aces.generation.definitions import UNIT, join_blocks, lines_of, take_apart
-from pytest_aces.generation.imports import module_name, public_module
 from pytest_aces.generation.usage import Usage
 
 #: Characters of outline and spec. With a reply, that fits the 4096 tokens that Ollama starts with.

@@ -4,8 +4,8 @@ import codecs
 import pytest
 
 from pytest_aces.core.errors import AcesError
+from pytest_aces.core.source.modules import module_name
 from pytest_aces.generation import templates
-from pytest_aces.generation.imports import module_name
 from pytest_aces.generation.templates import Templates, candidate_prompt, read_spec
 
 SHOP = '''
