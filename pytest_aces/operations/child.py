@@ -9,7 +9,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_aces.core.progress import MARK, WATCHED
@@ -23,13 +23,18 @@ _OUTPUT = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", WATCHED: "1"}
 _running: set[int] = set()
 
 
-async def run(words: Sequence[str], cwd: Path, on_line: Callable[[str], object]) -> int:
+async def run(
+    words: Sequence[str],
+    cwd: Path,
+    on_line: Callable[[str], object],
+    variables: Mapping[str, str] | None = None,
+) -> int:
     """Return the exit status. Cancelling this ends the process and all that it started."""
     process = await asyncio.create_subprocess_exec(
         *words,
         cwd=cwd,
         # Wide, so that a sentence stays on one line.
-        env={**os.environ, **_OUTPUT, "COLUMNS": "900"},
+        env={**os.environ, **(variables or {}), **_OUTPUT, "COLUMNS": "900"},
         # Our own standard input carries the protocol.
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
