@@ -111,7 +111,7 @@ def _report(result: TargetResult) -> Iterator[str]:
     yield from _aligned(
         ["test", "verdict", "p_wrong", "weight", "loo_auc", "reason"],
         *(
-            [t.id, t.verdict or "anchor", *map(_number, [t.p_wrong, t.weight, t.loo_auc]), t.reason]
+            [t.id, t.kind, *map(_number, [t.p_wrong, t.weight, t.loo_auc]), t.reason]
             for t in result.tests
         ),
     )

@@ -112,7 +112,7 @@ class Dialogue:
         lines = self._review.text_of(test).splitlines()
         for line in lines[:MOST_LINES] + (["..."] if len(lines) > MOST_LINES else []):
             self._screen.line(f"  | {line}")
-        self._screen.paragraph(f"{test.verdict}: {test.reason}", "  ")
+        self._screen.paragraph(f"{test.kind}: {test.reason}", "  ")
 
     def _show_values(self, call: Call) -> dict[str, Value]:
         """Show the competing values, the best-ranked candidate's first, each with its label."""

@@ -19,8 +19,11 @@ def findings_of(result: Result, fail_on: Collection[str] = ()) -> list[Finding]:
     found: dict[tuple[str, str], Finding] = {}
     for target in result.targets:
         for test in target.tests:
-            if test.verdict and (test.verdict in fail_on or test.verdict not in _ONLY_ON_REQUEST):
-                finding = found.setdefault((test.id, test.verdict), finding_about(test))
+            if test.verdict and (test.verdict in fail_on or test.kind not in _ONLY_ON_REQUEST):
+                finding = found.setdefault((test.id, test.kind), finding_about(test))
+                # A disputed test is undecided too, so a gate that names only that must hold it.
+                if test.verdict in fail_on and test.kind not in fail_on:
+                    finding.kind = str(test.verdict)
                 finding.targets.append(target.id)
 
     def urgency(finding: Finding) -> tuple[object, ...]:
@@ -34,11 +37,11 @@ def findings_of(result: Result, fail_on: Collection[str] = ()) -> list[Finding]:
 
 
 def finding_about(test: JudgedTest) -> Finding:
-    """Return its verdict, with the failing statement and its message."""
+    """Return what is said of it, with the failing statement and its message."""
     evidence = [f"> {test.statement}"] if test.statement else []
     evidence += [f"E {test.failure}  (on {test.failure_on})"] if test.failure else []
     line = test.failure_line or test.line
-    finding = Finding(str(test.verdict), test.id, test.path, line, test.reason, evidence)
+    finding = Finding(test.kind, test.id, test.path, line, test.reason, evidence)
     finding.p_wrong, finding.accepted = test.p_wrong, test.accepted
     finding.patch = next(iter(test.authors), None)
     return finding

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
-from pytest_aces.core.findings import Finding
+from pytest_aces.core.findings import DISPUTED, Finding
 from pytest_aces.core.matrix import Matrix, Outcome
 
 #: Below this ``p_right``, the best candidate is wrong twice as often as right.
@@ -76,6 +76,13 @@ class JudgedTest:
     is_set_aside: bool = False
     #: For a patch's test, the patches that have it. Its id starts with the first, and a colon.
     authors: list[str] = field(default_factory=list)
+    #: Whether first place fails it, and its verdict is ``undecided``.
+    is_disputed: bool = False
+
+    @property
+    def kind(self) -> str:
+        """What to call it: ``disputed``, or else its verdict, or ``anchor``."""
+        return DISPUTED if self.is_disputed else str(self.verdict or "anchor")
 
     @property
     def node_id(self) -> str:

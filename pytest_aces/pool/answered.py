@@ -114,7 +114,7 @@ def _agreement(cell: Cell, right: bool) -> Cell:
 
 
 def _overrule(test: JudgedTest, on_current: Outcome | None) -> None:
-    test.p_wrong = float(not test.right)
+    test.p_wrong, test.is_disputed = float(not test.right), False
     if not test.right:
         test.verdict = Verdict.SUSPICIOUS
         pins = f" It pins a bug in {CURRENT}." if on_current is Outcome.PASSED else ""

@@ -65,7 +65,7 @@ def about(finding: Finding, judged: dict[str, TargetResult]) -> Item:
     test = next((t for t in target.tests if t.id == finding.test), None) if target else None
     if finding.suggestion and not finding.patch:
         item.commands["Add the test"] = adding_test(finding)
-    elif target and test and finding.kind in ("possible-bug", "suspicious"):
+    elif target and test and finding.kind in ("possible-bug", "suspicious", "disputed"):
         item.commands["Confirm it"] = command("aces", "review", target.id)
     if target and test and test.failure_on:
         item.commands["Reproduce"] = reproducing(test.failure_on) + " " + selecting(target, test.id)

@@ -33,7 +33,7 @@ def lines(target: TargetResult, groups: Sequence[Sequence[RankedCandidate]]) -> 
     for j, (name, test) in enumerate(zip(names, target.tests, strict=True)):
         marks = "".join(MARKS[row[j]] for row in rows)
         figures = f"{test.weight:6.3f}  {_figure(test.loo_auc):>5}  {_figure(test.p_wrong):>7}"
-        yield f"  {name:{width}}  {marks}  {figures}  {test.verdict or 'anchor'}"
+        yield f"  {name:{width}}  {marks}  {figures}  {test.kind}"
     yield ""
     for number, group in enumerate(groups, 1):
         members = some([candidate.name for candidate in group], 12)

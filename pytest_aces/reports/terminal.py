@@ -13,6 +13,7 @@ from pytest_aces.core.advice import (
     none_looks_right,
     what_it_fixes,
 )
+from pytest_aces.core.findings import DISPUTED
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.result import (
     JudgedTest,
@@ -29,9 +30,10 @@ from pytest_aces.reports.wording import describe_difference, what_ran
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
 _MOST_AUDITED = 10
-_FINDINGS = {
+_FINDINGS: dict[str, str] = {
     Verdict.POSSIBLE_BUG: "red",
     Verdict.SUSPICIOUS: "yellow",
+    DISPUTED: "yellow",
     Verdict.VACUOUS: "yellow",
     Verdict.FLAKY: "yellow",
     Verdict.BROKEN: "yellow",
@@ -105,7 +107,7 @@ def is_only_audited(target: TargetResult) -> bool:
 def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbose: bool) -> None:
     """Show many audited targets as one list, since there is no ranking for any."""
     tests = [test for target in targets for test in target.tests if not test.anchor]
-    findings = sorted((t for t in tests if t.verdict in _FINDINGS), key=lambda t: (t.path, t.line))
+    findings = sorted((t for t in tests if t.kind in _FINDINGS), key=lambda t: (t.path, t.line))
     screen.heading(
         "-", f"{count(len(tests), 'generated test')} of {count(len(targets), 'function')}"
     )
@@ -126,8 +128,8 @@ def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbo
 
 
 def _show_tally(screen: Screen, tests: list[JudgedTest], *, is_partial: bool) -> None:
-    if verdicts := Counter(test.verdict for test in tests if test.verdict):
-        tally = ", ".join(f"{verdicts[v]} {v}" for v in Verdict if verdicts[v])
+    if verdicts := Counter(test.kind for test in tests if test.verdict):
+        tally = ", ".join(f"{verdicts[v]} {v}" for v in (*Verdict, DISPUTED) if verdicts[v])
         screen.line(f"Generated tests: {tally}" + (" (-v shows all)" if is_partial else ""))
 
 
@@ -149,7 +151,7 @@ def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bo
     for difference in target.differences[most(_MOST_INPUTS)]:
         screen.paragraph(describe_difference(difference), "  ")
 
-    findings = [test for verdict in _FINDINGS for test in target.tests if test.verdict is verdict]
+    findings = [test for kind in _FINDINGS for test in target.tests if test.kind == kind]
     shown = findings if verbose else _fair_share(findings, _MOST_FINDINGS)
     if shown:
         screen.line()
@@ -218,21 +220,18 @@ def _show_groups(
 
 def _fair_share(findings: list[JudgedTest], limit: int) -> list[JudgedTest]:
     """Return some of each verdict, so that many of one kind do not hide another."""
-    seen: Counter[Verdict | None] = Counter()
+    seen: Counter[str] = Counter()
     turns = {}
     for test in findings:
-        turns[test.id] = seen[test.verdict]
-        seen[test.verdict] += 1
+        turns[test.id] = seen[test.kind]
+        seen[test.kind] += 1
     chosen = {test.id for test in sorted(findings, key=lambda test: turns[test.id])[:limit]}
     return [test for test in findings if test.id in chosen]
 
 
 def _show_finding(screen: Screen, test: JudgedTest, root: Path) -> None:
-    assert test.verdict
     place = f"{from_cwd(root, test.path)}:{test.failure_line or test.line}"
-    screen.line(
-        f"{test.verdict}: {place} {grid.short_name(test)}", **{_FINDINGS[test.verdict]: True}
-    )
+    screen.line(f"{test.kind}: {place} {grid.short_name(test)}", **{_FINDINGS[test.kind]: True})
     if test.statement:
         screen.line(f"    > {shortened(test.statement, 120)}")
     if test.failure and test.failure not in test.reason:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pytest_aces.core.findings import DISPUTED
 from pytest_aces.core.matrix import CURRENT, Call, Matrix, Outcome, Value
 from pytest_aces.core.result import TargetResult, Verdict
 from pytest_aces.execution.values.literals import input_in
@@ -26,7 +27,7 @@ INPUT_WORTH = 0.9
 #: In bits. Any less is rounding.
 NO_GAIN = 1e-9
 #: Once the candidates are settled, these are worth confirming, in this order.
-DOUBTFUL = (Verdict.POSSIBLE_BUG, Verdict.SUSPICIOUS, Verdict.UNDECIDED)
+DOUBTFUL = (Verdict.POSSIBLE_BUG, DISPUTED, Verdict.SUSPICIOUS, Verdict.UNDECIDED)
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,9 @@ def _plainness(call: Call) -> tuple[bool, int, str]:
 
 
 def _about_verdicts(result: TargetResult) -> Iterator[tuple[int, None]]:
-    for verdict in DOUBTFUL:
+    for kind in DOUBTFUL:
         for j, test in enumerate(result.tests):
-            if test.verdict is verdict:
+            if test.kind == kind:
                 yield j, None
 
 

@@ -14,6 +14,7 @@ from pytest_aces.core.result import (
     JudgedTest,
     RankedCandidate,
     TargetResult,
+    Verdict,
 )
 from pytest_aces.core.target import PROJECT
 from pytest_aces.core.wording import some
@@ -90,6 +91,7 @@ def _test(ranked: RankedMatrix, verdicts: Verdicts, j: int) -> JudgedTest:
         line=column.line,
         weak=column.weak,
         authors=list(column.authors),
+        is_disputed=finding.verdict is Verdict.UNDECIDED and verdicts.fails_first_place(j),
     )
 
 

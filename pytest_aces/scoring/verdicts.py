@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from pytest_aces.core.matrix import CURRENT, Cell, Outcome
 from pytest_aces.core.result import LOOKS_RIGHT_FROM, Verdict
+from pytest_aces.core.target import PROJECT
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
 
 #: The ``p_wrong`` from which a test is suspicious.
@@ -21,6 +24,8 @@ WITNESSES_FROM, SURE_FROM = 1.8, 0.9
 RIGHT_UP_TO = 0.4
 #: How many candidates a reason names.
 NAMED = 3
+#: How pytest and unittest report two values that should have been equal.
+_COMPARISON = re.compile(r"(?:AssertionError: )?(?:assert |\w+ differ: )?(.+?) (?:==|!=|is) (.+)")
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,28 @@ class Verdicts:
             )
         p_wrong = round(float(self._ranked.ranking.p_wrong[test]), 6)
         verdict, conclusion = self._conclude(test, p_wrong)
+        if verdict in (Verdict.UNDECIDED, Verdict.CONSISTENT) and self.fails_first_place(test):
+            verdict, conclusion = Verdict.UNDECIDED, self._dispute(test)
         sentences = [self._tally(test), self._values(test), conclusion]
         return Conclusion(verdict, p_wrong, " ".join(filter(None, sentences)))
+
+    def fails_first_place(self, test: int) -> bool:
+        """Tell whether a candidate in first place fails it. Such a test is always a finding."""
+        return bool(self._failed[self._first_place, test].any())
+
+    @cached_property
+    def _first_place(self) -> list[int]:
+        ranked = self._ranked
+        # That current fails a patch's test is what the patch is for.
+        has_patches = ranked.matrix.target == PROJECT.id
+        first = (i for i in ranked.order if ranked.ranking.ranks[i] == 1)
+        return [i for i in first if not (has_patches and i == ranked.current)]
+
+    def _dispute(self, test: int) -> str:
+        first = [self._ranked.rows[i].name for i in self._first_place if self._failed[i, test]]
+        if len(first) == 1:
+            return f"Either this test is wrong, or {first[0]} is."
+        return "Either this test is wrong, or these candidates share a mistake."
 
     @cached_property
     def unfit(self) -> str | None:
@@ -125,13 +150,23 @@ class Verdicts:
             return ""
         best, rivals = order[0], order[passes[order] != passes[order[0]]]
         if not len(rivals):
-            # With several calls, nothing says which one the test objects to.
-            return self._answers(calls[0], [best]) if len(calls) == 1 else ""
+            return self._objection(test, best)
         rival = min(rivals, key=lambda i: i != self._ranked.current)
         apart = (k for k in calls if evidence.values[best, k] != evidence.values[rival, k])
         return next(filter(None, (self._answers(k, [best, rival]) for k in apart)), "")
 
-    def _answers(self, call: int, candidates: Sequence[int]) -> str:
+    def _objection(self, test: int, best: int) -> str:
+        """Say what the best candidate gives and what the test wants, where nobody gives that."""
+        calls = self._ranked.evidence.calls[test]
+        compared = _COMPARISON.fullmatch(self._ranked.rows[best].cells[test].detail)
+        for given, expected in permutations(compared.groups() if compared else (), 2):
+            meant = [k for k in calls if (v := self._ranked.value(best, k)) and v.text == given]
+            if len(meant) == 1 and given != expected:
+                return self._answers(meant[0], [best], f", but the test expects {expected}")
+        # With several calls, nothing else says which one the test objects to.
+        return self._answers(calls[0], [best]) if len(calls) == 1 else ""
+
+    def _answers(self, call: int, candidates: Sequence[int], wanted: str = "") -> str:
         """Say who gives what, as in ``f(1) gives 2 in 7 candidates, but gives 3 in current.``"""
         values = self._ranked.evidence.values[:, call]
         parts = []
@@ -143,7 +178,7 @@ class Verdicts:
             parts.append(f"{'raises' if value.raised else 'gives'} {value.text} in {who}")
         made = self._ranked.matrix.calls[call]
         said = f" The docstring says {made.documented.text}." if made.documented else ""
-        return f"{made.text} {', but '.join(parts)}.{said}"
+        return f"{made.text} {', but '.join(parts)}{wanted}.{said}"
 
 
 def _cannot_run(cell: Cell) -> bool:

@@ -78,7 +78,8 @@ class Baseline:
         reasons = self._reasons()
         for target in result.targets:
             for test in target.tests:
-                test.accepted = reasons.get((test.id, test.verdict)) if test.verdict else None
+                as_verdict = reasons.get((test.id, str(test.verdict)))
+                test.accepted = reasons.get((test.id, test.kind), as_verdict)
         for finding in result.findings:
             finding.accepted = reasons.get(Entry.of(finding).key)
 
