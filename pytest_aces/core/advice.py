@@ -2,10 +2,104 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import Answer, Difference, JudgedTest, TargetResult, Verdict
-from pytest_aces.core.wording import shortened, some
+from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import command, count, listed, shortened, some
+
+BETTER, KEEP, TIE, IN_DOUBT = "better", "keep", "tie", "in-doubt"
+
+
+@dataclass
+class Advice:
+    """What to do about one target. Every output says this, and works out nothing of its own."""
+
+    #: One of the four words above, or None where there is nothing to choose between.
+    kind: str | None = None
+    headline: str = ""
+    why: str = ""
+    #: The one candidate that we would take.
+    take: str | None = None
+    #: By what each does.
+    commands: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return f"{self.headline} {self.why}".strip()
+
+
+def advice_on(result: TargetResult) -> Advice:
+    leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
+    names, is_tie = [c.name for c in leaders], len({c.group for c in leaders}) > 1
+    if result.id == PROJECT.id:
+        return _on_patches(result, names, is_tie=is_tie) if result.patches else Advice()
+    advice = _on_pool(result, names, is_tie=is_tie)
+    has_rivals, is_open = len(result.candidates) > 1, result.best is None
+    is_undecided = any(test.verdict is Verdict.UNDECIDED for test in result.tests)
+    if has_rivals and result.tests and (is_open or is_undecided or advice.kind == IN_DOUBT):
+        advice.commands["Settle it"] = command("aces", "review", result.id)
+    if result.is_in_doubt or (not advice.commands and (is_open or not has_rivals)):
+        advice.commands["Get more evidence"] = command("aces", "generate", result.id)
+    return advice
+
+
+def _on_pool(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Advice:
+    best, function = result.best, result.id.rpartition("::")[2]
+    # Where another candidate is the best, what it fixes says the same.
+    lone = lone_current(result) if best in (None, CURRENT) else None
+    doubts = " ".join(filter(None, (none_looks_right(result), lone)))
+    if lone:
+        headline = "The tests prefer no other candidate, but current may be wrong."
+        return Advice(IN_DOUBT, headline, doubts)
+    if doubts:
+        return Advice(IN_DOUBT, "No candidate is recommended.", doubts)
+    if best is None and is_tie and result.tests:
+        return Advice(TIE, f"{listed(leaders)} tie, but behave differently.")
+    if best is None or (best == CURRENT and len(result.candidates) < 2):
+        return Advice()
+    if best == CURRENT:
+        return Advice(KEEP, "No change: current is in first place.")
+    why = what_it_fixes(result, best) or ""
+    commands = {"See the best": command("aces", "show", result.id, best)}
+    if lost := some([NodeId.parse(test.id).name for test in lost_anchors(result, best)]):
+        return Advice(
+            IN_DOUBT, f"{best} leads, but fails {lost}, which passes today.", why, None, commands
+        )
+    commands["Take it"] = command("aces", "apply", result.id, best)
+    return Advice(BETTER, f"{best} is the best candidate for {function}.", why, best, commands)
+
+
+def _on_patches(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Advice:
+    if CURRENT in leaders:
+        return Advice(
+            KEEP, "Nothing that was run shows a patch to be better than the working tree."
+        )
+    if is_tie:
+        headline = f"{listed(leaders)} tie, but behave differently."
+        settling = {"Settle it": command("aces", "review", result.id)}
+        return Advice(TIE, headline, "An answer can settle it.", None, settling)
+    sizes = {p.name: (p.added + p.removed, -p.tests) for p in result.patches if p.name in leaders}
+    choice = min(leaders, key=sizes.__getitem__)
+    headline, why = f"{choice} is in first place.", []
+    if len(leaders) > 1:
+        headline = f"{listed(leaders)} tie: they behave alike on all that was run."
+        why.append("Choose by their size, files and tests.")
+        if [size for size, _ in sizes.values()].count(sizes[choice][0]) == 1:
+            why.append(f"{choice} has the least code to review.")
+    commands = {"See it": command("aces", "show", result.id, choice)}
+    if choice not in advised(result):
+        lost = some([NodeId.parse(test.id).name for test in lost_anchors(result, choice)])
+        why.append(none_looks_right(result) or f"But {choice} fails {lost}, which passes today.")
+        return Advice(IN_DOUBT, headline, " ".join(why), None, commands)
+    commands["Take it"] = command("aces", "apply", result.id, choice)
+    if good := good_tests(result, choice):
+        tests = some(list(dict.fromkeys(NodeId.parse(test.id).name for test in good)))
+        why.append(f"It also passes {count(len(good), 'good test')} of others: {tests}.")
+        commands["With those tests"] = f"{commands['Take it']} --with-tests"
+    return Advice(BETTER, headline, " ".join(why), choice, commands)
 
 
 def advised(result: TargetResult) -> list[str]:

@@ -261,6 +261,9 @@ class Result:
     survivors: list[Survivor] = field(default_factory=list)
     #: The user's own tests that failed in the plain run, each with its message.
     failing: dict[str, str] = field(default_factory=dict)
+    #: The kinds of finding that fail the gate, and the exit status of the whole run.
+    fail_on: list[str] = field(default_factory=list)
+    status: int = 0
     #: The old tests and the functions that were examined, for the baseline. It is in no report.
     examined: set[str] = field(default_factory=set)
     #: The matrix behind each target, for the HTML page. It is no part of the JSON report.

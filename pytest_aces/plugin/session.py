@@ -33,7 +33,6 @@ from pytest_aces.plugin import flags
 from pytest_aces.pool import hooks
 from pytest_aces.pool.choice import open_pools
 from pytest_aces.reports import publishing, terminal
-from pytest_aces.reports.change import Audience
 from pytest_aces.reports.screen import Screen
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
@@ -54,7 +53,6 @@ class AcesSession:
         self._retried: set[str] = set()
         self._started = time.monotonic()
         self._result: Result | None = None
-        self._gate_reasons: list[str] = []
         self._was_interrupted = False
         # The scout went by the flag, which may have been one that does not count.
         self._scouted = Scouted() if config.option.aces_since == self._settings.since else None
@@ -108,8 +106,7 @@ class AcesSession:
                 self._result,
                 self._config.rootpath,
                 verbose=self._config.option.verbose > 0,
-                gate=self._gate_reasons,
-                audience=Audience(self._settings.failing_kinds, self._config.option.aces_quiet),
+                is_agent=self._config.option.aces_quiet,
             )
             for line in publishing.github_commands(
                 self._result, self._settings, self._config.rootpath
@@ -134,8 +131,8 @@ class AcesSession:
         try:
             result = self._run_workflow(invocation)
         except KeyboardInterrupt:
-            self._result = Result(problems=["Judging was interrupted."])
             session.exitstatus = pytest.ExitCode.INTERRUPTED
+            self._result = Result(problems=["Judging was interrupted."], status=session.exitstatus)
             return
         except AcesError as error:
             result, has_failed = Result(problems=[str(error)]), True
@@ -154,18 +151,19 @@ class AcesSession:
             if has_news and not settings.patch:
                 save_findings(config.rootpath, result.findings)
         gate = reasons_to_fail(result, settings.failing_kinds)
-        unwritten += publishing.publish(result, gate, settings, config)
         result.problems += unwritten
 
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and (
             result.targets or result.change
         ):
             session.exitstatus = pytest.ExitCode.OK
-        self._gate_reasons = gate
         # A hook that the change brings may have set the status.
         is_red = bool(gate or unwritten or has_failed or (result.change and result.failing))
         if is_red and session.exitstatus in (0, 5):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        result.fail_on, result.status = settings.failing_kinds, int(session.exitstatus)
+        if not publishing.publish(result, settings, config):
+            is_red, session.exitstatus = True, result.status
         if config.option.aces_status:
             write_atomically(Path(config.option.aces_status), b"1" if is_red else b"0")
 

@@ -6,9 +6,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from pytest_aces.core.findings import (
+    CHANGED,
     GAP,
     GUIDE,
     HARD_CODED,
@@ -22,17 +22,10 @@ from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import PROSE, CheckedChange, MutantCounts, Result
 from pytest_aces.core.wording import count, listed, shortened, some
 from pytest_aces.reports.screen import Screen, from_cwd
-from pytest_aces.reports.wording import accepting, adding_test, changed_lines, title
+from pytest_aces.reports.wording import accepting, changed_lines, fixing, offered_tests, title
 
 #: Without -v: of each kind, and lines of one mutant.
 _MOST_OF_A_KIND, _MOST_LINES = 3, 6
-
-
-class Audience(NamedTuple):
-    #: Every finding of these kinds is shown.
-    failing_kinds: Collection[str] = ()
-    #: An agent may be reading, which must not be told how to accept a finding.
-    is_agent: bool = False
 
 
 def summary(result: Result) -> Iterator[str]:
@@ -46,39 +39,38 @@ def summary(result: Result) -> Iterator[str]:
 
 
 def show(
-    screen: Screen, result: Result, own: Result, root: Path, audience: Audience, *, verbose: bool
+    screen: Screen, result: Result, own: Result, root: Path, *, verbose: bool, is_agent: bool
 ) -> None:
-    """Show a check. ``own`` is the part of the result that no pool's ranking has shown."""
+    """Show a check. ``own`` is the part of the result that no pool's ranking has shown.
+
+    An agent may be reading, which must not be told how to accept a finding.
+    """
     for line in summary(result):
         screen.paragraph(line)
-    findings = findings_of(own, audience.failing_kinds)
+    findings = findings_of(own, result.fail_on)
     new = [finding for finding in findings if finding.accepted is None]
-    show_findings(screen, findings, root, audience.failing_kinds, verbose=verbose)
+    show_findings(screen, findings, root, result.fail_on, verbose=verbose)
     for finding in findings if result.change else ():
-        if finding.accepted is not None and (verbose or finding.kind in audience.failing_kinds):
-            _show_finding(screen, finding, root, [])
+        if finding.accepted is not None and (verbose or finding.kind in result.fail_on):
+            _show_finding(screen, finding, root, [], verbose=verbose)
             screen.paragraph(f"It is accepted. The reason is: {finding.accepted or 'none'}", "    ")
-    if not (new or result.problems):
-        screen.line("No other findings." if findings else "No findings.", green=True)
-        return
     steps = {}
-    gap = next((finding for finding in new if finding.suggestion), None)
+    gap = next((f for f in new if f.suggestion and f.kind != CHANGED), None)
     if gap and any(finding.kind in (WEAKENED, HARD_CODED) for finding in new):
         screen.line()
         screen.paragraph(
             "Add suggested tests last. Until the code is fixed, they may pin its fault."
         )
     if gap:
-        steps["Add a suggested test:"] = adding_test(gap)
-    if new and not audience.is_agent:
-        steps["Accept a finding:"] = accepting(new[0])
+        steps["Add a suggested test"] = offered_tests(gap)[0].command
+    if new and not is_agent:
+        steps["Accept a finding"] = accepting(new[0])
         if result.change and result.change.not_honoured:
-            steps["Or trust the change:"] = "aces check --aces-trust-change"
+            steps["Or trust the change"] = "aces check --aces-trust-change"
     if new:
         screen.line()
         screen.line(f"Each kind of finding is explained in {GUIDE} of pytest-aces.")
-    for label, text in steps.items():
-        screen.line(f"{label:{max(map(len, steps))}} {text}", bold=True)
+    screen.commands(steps)
 
 
 def show_findings(
@@ -99,8 +91,8 @@ def show_findings(
     for same in alike.values():
         seen[same[0].kind] += same[0].kind not in failing_kinds
         if verbose or seen[same[0].kind] <= _MOST_OF_A_KIND:
-            _show_finding(screen, same[0], root, _owners(same))
-            if same[0].kind not in advised and not (same[0].suggestion or same[0].patch):
+            _show_finding(screen, same[0], root, _owners(same), verbose=verbose)
+            if same[0].kind not in advised and not (offered_tests(same[0]) or same[0].patch):
                 advised.add(same[0].kind)
                 screen.paragraph(f"What to do: {REMEDIES[same[0].kind]}", "    ")
     more = [f"{n - _MOST_OF_A_KIND} {kind}" for kind, n in seen.items() if n > _MOST_OF_A_KIND]
@@ -116,7 +108,9 @@ def _owners(same: Sequence[Finding]) -> list[str]:
     return [".".join(test.names[:-1]) or test.path for test in tests]
 
 
-def _show_finding(screen: Screen, finding: Finding, root: Path, owners: list[str]) -> None:
+def _show_finding(
+    screen: Screen, finding: Finding, root: Path, owners: list[str], *, verbose: bool
+) -> None:
     place = f"{from_cwd(root, finding.path)}:{finding.line}"
     name = "" if title(finding) == finding.path else f" {title(finding)}"
     name += f", in {listed(owners)}" if owners else ""
@@ -134,12 +128,13 @@ def _show_finding(screen: Screen, finding: Finding, root: Path, owners: list[str
     for line in lines[:_MOST_LINES] + ([" ..."] if len(lines) > _MOST_LINES else []):
         text = f"    {line[0]} {shortened(line[1 + margin :], 120) or line[1:]}"
         screen.line(text.rstrip(), red=line[0] == "-", green=line[0] == "+")
-    if finding.suggestion:
-        screen.line(
-            "    This test would notice. It pins what the code does now, so confirm the value:"
-        )
-        for line in finding.suggestion.partition("\n\n\n")[2].splitlines():
+    offers = offered_tests(finding)
+    for offer in offers if verbose or finding.kind != CHANGED else ():
+        screen.line(f"    {offer.about}")
+        for line in offer.code.split("\n\n\n", 1)[-1].splitlines():
             screen.line(f"      {line}")
+    choices = {offer.label: offer.command for offer in offers if finding.kind == CHANGED}
+    screen.commands(fixing(finding) | choices, "    ")
 
 
 def _about_change(change: CheckedChange) -> Iterator[str]:
@@ -165,6 +160,10 @@ def _about_change(change: CheckedChange) -> Iterator[str]:
         names = some(list(dict.fromkeys(NodeId.parse(t).qualname or t for t in change.fixed)))
         fixed = count(len(change.fixed), "unedited test")
         yield f"It fixes {fixed} that failed before the change ({names})."
+    if change.alike:
+        names = listed([target.rpartition("::")[2] for target in change.alike])
+        inputs = count(sum(change.alike.values()), "input")
+        yield f"The old and the new code of {names} gave the same results on {inputs}."
 
 
 def _outside_our_reach(change: CheckedChange) -> Iterator[str]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_aces.core.advice import advised, good_tests
+from pytest_aces.core.advice import advice_on
 from pytest_aces.core.findings import HARD_CODED, WEAKENED
 from pytest_aces.core.gate import findings_of, weak_findings
 from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Outcome
@@ -19,7 +19,9 @@ from pytest_aces.reports.wording import describe_difference
 _MOST_ROWS, _MOST_INPUTS, _MOST_NOTES = 12, 4, 6
 
 
-def show(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> None:
+def show(
+    screen: Screen, target: TargetResult, root: Path, fail_on: Sequence[str], *, verbose: bool
+) -> None:
     def most(limit: int) -> slice:
         return slice(None if verbose else limit)
 
@@ -36,7 +38,7 @@ def show(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> 
 
     own = Result([target], findings=[f for patch in target.patches for f in patch.findings])
     own.findings += weak_findings(own)
-    change.show_findings(screen, findings_of(own), root, verbose=verbose)
+    change.show_findings(screen, findings_of(own, fail_on), root, fail_on, verbose=verbose)
     if verbose and target.patches and target.tests:
         screen.line()
         for line in grid.lines(target, [[c] for c in target.candidates if not c.problem]):
@@ -139,38 +141,12 @@ def _set_aside(target: TargetResult) -> Iterator[str]:
 
 
 def _show_conclusion(screen: Screen, target: TargetResult) -> None:
-    leaders = [c for c in target.candidates if c.rank == 1 and not c.problem]
-    names, steps = [candidate.name for candidate in leaders], {}
-    sizes = {patch.name: (patch.added + patch.removed, -patch.tests) for patch in target.patches}
-    choice = None if CURRENT in names else min(names, key=sizes.__getitem__)
-    if not choice:
-        screen.line("Nothing that was run shows a patch to be better than the working tree.")
-    elif len({candidate.group for candidate in leaders}) > 1:
-        screen.paragraph(f"{listed(names)} tie, but behave differently. An answer can settle it.")
-        steps["Settle it:"] = command("aces", "review", target.id)
-    elif len(names) > 1:
-        is_smallest = [size for size, _ in map(sizes.__getitem__, names)].count(
-            sizes[choice][0]
-        ) == 1
-        screen.paragraph(
-            f"{listed(names)} tie: they behave alike on all that was run. Choose by their size, "
-            "files and tests." + (f" {choice} has the least code to review." if is_smallest else "")
-        )
-    else:
-        screen.line(f"{choice} is in first place.", green=True)
-    if choice and not steps:
-        steps["See it:"] = command("aces", "show", target.id, choice)
-    if choice and choice in advised(target):
-        steps["Take it:"] = command("aces", "apply", target.id, choice)
-        if good := good_tests(target, choice):
-            tests = some(list(dict.fromkeys(map(grid.short_name, good))))
-            screen.paragraph(f"It also passes {count(len(good), 'good test')} of others: {tests}.")
-            steps["With those tests:"] = f"{steps['Take it:']} --with-tests"
+    advice = advice_on(target)
+    screen.paragraph(advice.text, green=bool(advice.take))
     failures = (
         t for t in target.tests if t.failure_on not in (None, CURRENT) and not t.is_set_aside
     )
     if test := min(failures, key=lambda t: t.verdict is not Verdict.SUSPICIOUS, default=None):
         flags = f"--aces-candidate={test.failure_on}", f"--aces-target={target.id}"
-        steps["Reproduce a failure:"] = command("pytest", *flags, test.id)
-    for label, text in steps.items():
-        screen.line(f"{label:{max(map(len, steps))}} {text}", bold=True)
+        advice.commands["Reproduce a failure"] = command("pytest", *flags, test.id)
+    screen.commands(advice.commands)

@@ -12,33 +12,40 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from pytest_aces.core.advice import advised, none_looks_right
+from pytest_aces.core.advice import advice_on
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import GUIDE, MEANINGS
-from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.core.result import JudgedTest, Result, TargetResult
 from pytest_aces.core.source.diffs import diff_lines
 from pytest_aces.core.source.digests_of_tests import find_definition
 from pytest_aces.core.source.python_file import shared_source, split_lines
 from pytest_aces.core.target import PROJECT
-from pytest_aces.core.wording import command
 from pytest_aces.reports import change, comparison
-from pytest_aces.reports.attention import Item, about, attention, reproducing, selecting
+from pytest_aces.reports.answer import (
+    Item,
+    about,
+    attention,
+    findings,
+    headline,
+    reproducing,
+    selecting,
+)
 from pytest_aces.reports.grid import MARKS, short_name
 from pytest_aces.reports.marked_diff import marked_diff
-from pytest_aces.reports.wording import changed_lines, what_ran
+from pytest_aces.reports.wording import changed_lines, offered_tests, what_ran
 
 #: How many of a test's calls the page shows the values of, and how many lines of its code.
 MOST_CALLS, MOST_LINES = 3, 60
 _SCRIPTS = "elements words answer change comparison panel matrix evolution target main".split()
 
 
-def render(result: Result, gate: Sequence[str]) -> str:
-    items, judged = attention(result), {target.id: target for target in result.targets}
-    accepted = [about(f, judged) for f in findings_of(result) if f.accepted is not None]
+def render(result: Result) -> str:
+    items = attention(result)
+    accepted = [about(f, result) for f in findings(result) if f.accepted is not None]
     data = {
-        "gate": gate,
+        "headline": headline(result),
+        "fails": bool(result.status),
         "summary": list(change.summary(result)),
         "notes": [note for note in result.notes if all(note != item.text for item in items)],
         "attention": list(map(_item, items)),
@@ -62,7 +69,9 @@ def render(result: Result, gate: Sequence[str]) -> str:
 
 
 def _item(item: Item) -> dict[str, Any]:
-    return {**vars(item), "edit": changed_lines(item.finding) if item.finding else []}
+    edit = changed_lines(item.finding) if item.finding else []
+    offers = [offer._asdict() for offer in offered_tests(item.finding)] if item.finding else []
+    return {**vars(item), "edit": edit, "offers": offers}
 
 
 def _files(result: Result, items: Sequence[Item]) -> Iterator[dict[str, Any]]:
@@ -81,12 +90,12 @@ def _target(target: TargetResult, result: Result) -> dict[str, Any]:
     matrix, is_comparison = result.matrices[target.id], target.id == PROJECT.id
     data = dataclasses.asdict(dataclasses.replace(target, matrix={}))
     data["summary"] = comparison.summary(target) if is_comparison else what_ran(target)
-    data["doubt"], good = none_looks_right(target), advised(target)
+    data["advice"] = advice = advice_on(target)
     for candidate, fields in zip(target.candidates, data["candidates"], strict=True):
         name = candidate.name
         fields["marks"] = "".join(MARKS[outcome] for outcome in target.matrix[name])
         fields["run"] = reproducing(name)
-        fields["apply"] = name in good and command("aces", "apply", target.id, name)
+        fields["apply"] = name == advice.take and advice.commands["Take it"]
         if is_comparison and not candidate.problem:
             fields["against"] = list(comparison.counts_against(target, candidate))
     names = _names(target.tests)

@@ -9,29 +9,30 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_aces.core.advice import advice_on
 from pytest_aces.core.findings import Finding
-from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import Result, TargetResult, Verdict
 from pytest_aces.core.wording import count, printable, shortened
+from pytest_aces.reports.answer import findings, headline
 from pytest_aces.reports.change import summary
-from pytest_aces.reports.wording import details
+from pytest_aces.reports.wording import details, failing_tests
 
 #: With these, a summary stays below the 1 MiB that GitHub accepts.
-MOST_ITEMS, MOST_LINES, LONGEST_LINE = 50, 12, 400
+MOST_ITEMS, MOST_LINES, LONGEST_LINE = 50, 30, 400
 
 
-def render(result: Result, findings: Sequence[Finding], gate: Sequence[str]) -> str:
-    new = [finding for finding in findings if finding.accepted is None]
-    accepted = [finding for finding in findings if finding.accepted is not None]
-    headline = f"**The gate failed: {', '.join(gate)}.** " if gate else ""
-    headline += f"Judged {count(len(result.targets), 'target')}, with {count(len(new), 'finding')}"
+def render(result: Result) -> str:
+    found = findings(result)
+    new = [finding for finding in found if finding.accepted is None]
+    accepted = [finding for finding in found if finding.accepted is not None]
     blocks = [
         "## pytest-aces",
-        headline + (f" and {len(accepted)} accepted." if accepted else "."),
+        f"**{headline(result, _code)}**",
         *(_code(line) for line in summary(result)),
+        *_section("Failing tests", [f"- {_code(line)}" for line in failing_tests(result)]),
         *_section("Problems", [f"- {_code(problem)}" for problem in result.problems]),
-        *_section("Findings", list(map(_finding, new))),
+        *_section("Findings", [_finding(finding, result.fail_on) for finding in new]),
         *_section("Accepted", list(map(_accepted, accepted))),
         *_section("Targets", list(map(_target, result.targets))),
         *_section("Notes", [f"- {_code(note)}" for note in result.notes]),
@@ -47,14 +48,15 @@ def _section(title: str, items: Sequence[str]) -> Iterator[str]:
         yield f"And {len(items) - MOST_ITEMS} more, which the JSON and HTML reports have."
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: Finding, fail_on: Sequence[str]) -> str:
     more = details(finding)
     lines = [
         _line(text)
         for text in (*finding.evidence, finding.reason, *more[len(finding.evidence) :][:MOST_LINES])
     ]
     fence = _backticks(" ".join(lines), least=3)
-    return "\n  ".join([_title(finding), fence, *lines, fence])
+    gate = ", which fails the gate" if finding.fails(fail_on) else ""
+    return "\n  ".join([_title(finding) + gate, fence, *lines, fence])
 
 
 def _accepted(finding: Finding) -> str:
@@ -74,15 +76,12 @@ def _title(finding: Finding) -> str:
 def _target(target: TargetResult) -> str:
     verdicts = Counter(test.verdict for test in target.tests)
     tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
-    if len(target.candidates) < 2:
-        ranking = "nothing to rank"
-    elif target.best == CURRENT:
-        ranking = f"{_code(CURRENT)} is in first place"
-    else:
-        ranking = f"the best is {_code(target.best)}" if target.best else "none is clearly the best"
-    line = f"- {_code(target.id)}: {count(len(target.candidates), 'candidate')}, {ranking}."
-    notes = (f"  - {_code(note)}" for note in target.notes[:3])
-    return "\n".join([line + (f" Generated tests: {tally}." if tally else ""), *notes])
+    line = f"- {_code(target.id)}: {count(len(target.candidates), 'candidate')}."
+    lines = [line + (f" Generated tests: {tally}." if tally else "")]
+    if (advice := advice_on(target)).kind:
+        lines.append(_code(advice.text))
+        lines += (f"{label}: {_code(text)}" for label, text in advice.commands.items())
+    return "\n  - ".join([*lines, *map(_code, target.notes[:3])])
 
 
 def _code(text: str) -> str:

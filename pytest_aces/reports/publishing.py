@@ -2,70 +2,61 @@
 
 from __future__ import annotations
 
-import contextlib
+import importlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
 from pytest_aces.core.errors import AcesError
-from pytest_aces.core.gate import findings_of
 from pytest_aces.core.result import Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.files import write_atomically
+from pytest_aces.reports.answer import findings
+
+#: The module for each setting that names a file.
+_FILES = {"json": "json_report", **{k: k for k in ("html", "sarif", "gitlab", "markdown")}}
 
 
-def publish(
-    result: Result, gate: Sequence[str], settings: Settings, config: pytest.Config
-) -> list[str]:
-    """Return a sentence for each report that could not be written. It stops no other."""
-    root, findings = config.rootpath, findings_of(result, settings.failing_kinds)
-    problems = []
+def publish(result: Result, settings: Settings, config: pytest.Config) -> bool:
+    """Tell whether all were written. One that was not stops no other, and fails the run."""
+    root, before = config.rootpath, len(result.problems)
 
-    @contextlib.contextmanager
-    def attempt() -> Iterator[None]:
+    def attempt(write: Callable[..., None], *args: object) -> bool:
         try:
-            yield
+            write(*args)
         except AcesError as error:
-            problems.append(str(error))
+            result.problems.append(str(error))
+            result.status = result.status or 1
+            return False
+        return True
 
-    def save(path: str, text: str) -> None:
-        with attempt():
-            write_atomically(root / path, text.encode())
+    def save(kind: str) -> None:
+        write_atomically(root / getattr(settings, kind), _render(kind, result, root).encode())
 
-    if settings.json:
-        from pytest_aces.reports import json_report
-
-        save(settings.json, json_report.render(result))
-    if settings.html:
-        from pytest_aces.reports import html
-
-        save(settings.html, html.render(result, gate))
-    if settings.sarif:
-        from pytest_aces.reports import sarif
-
-        save(settings.sarif, sarif.render(result, findings, root, settings.failing_kinds))
-    if settings.gitlab:
-        from pytest_aces.reports import gitlab
-
-        save(settings.gitlab, gitlab.render(findings, root, settings.failing_kinds))
-    if settings.markdown:
-        from pytest_aces.reports import markdown
-
-        save(settings.markdown, markdown.render(result, findings, gate))
-    if _is_for_github(settings):
-        from pytest_aces.reports import github, markdown
-
-        with attempt():
-            github.add_to_summary(markdown.render(result, findings, gate))
     if typed := config.getoption("xmlpath", None):
         from pytest_aces.reports import junit
 
         path = config.invocation_params.dir / Path(os.path.expandvars(typed)).expanduser()
-        with attempt():
-            junit.add_verdicts(result, path, config.option.junitprefix)
-    return problems
+        attempt(junit.add_verdicts, result, path, config.option.junitprefix)
+    written = [kind for kind in _FILES if getattr(settings, kind) and attempt(save, kind)]
+    if _is_for_github(settings):
+        from pytest_aces.reports import github
+
+        attempt(github.add_to_summary, _render("markdown", result, root))
+    for kind in written if result.problems[before:] else ():  # Their headline is out of date.
+        attempt(save, kind)
+    return not result.problems[before:]
+
+
+def _render(kind: str, result: Result, root: Path) -> str:
+    module = importlib.import_module(f"pytest_aces.reports.{_FILES[kind]}")
+    if kind == "sarif":
+        return str(module.render(result, findings(result), root, result.fail_on))
+    if kind == "gitlab":
+        return str(module.render(findings(result), root, result.fail_on))
+    return str(module.render(result))
 
 
 def github_commands(result: Result, settings: Settings, root: Path) -> Iterator[str]:
@@ -73,9 +64,7 @@ def github_commands(result: Result, settings: Settings, root: Path) -> Iterator[
     if _is_for_github(settings):
         from pytest_aces.reports import github
 
-        yield from github.commands(
-            result, findings_of(result, settings.failing_kinds), root, settings.failing_kinds
-        )
+        yield from github.commands(result, findings(result), root, result.fail_on)
 
 
 def _is_for_github(settings: Settings) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +37,10 @@ class Screen:
             break_on_hyphens=False,
         ):
             self.line(line, **markup)
+
+    def commands(self, commands: Mapping[str, str], indent: str = "") -> None:
+        for label, text in commands.items():
+            self.line(f"{indent}{label + ':':{max(map(len, commands)) + 1}} {text}", bold=True)
 
 
 def _harmless(text: str) -> str:

@@ -6,14 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_aces.core.advice import (
-    advised,
-    lone_current,
-    lost_anchors,
-    none_looks_right,
-    what_it_fixes,
-)
-from pytest_aces.core.findings import DISPUTED
+from pytest_aces.core.advice import BETTER, KEEP, advice_on
+from pytest_aces.core.findings import DISPUTED, Finding
+from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.result import (
     JudgedTest,
@@ -25,19 +20,12 @@ from pytest_aces.core.result import (
 from pytest_aces.core.target import PROJECT
 from pytest_aces.core.wording import command, containment_notes, count, shortened, some
 from pytest_aces.reports import change, comparison, grid, lineage
+from pytest_aces.reports.answer import findings, headline
 from pytest_aces.reports.screen import Screen, from_cwd
 from pytest_aces.reports.wording import describe_difference, what_ran
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_FINDINGS, _MOST_NOTES = 5, 2, 4, 4
 _MOST_AUDITED = 10
-_FINDINGS: dict[str, str] = {
-    Verdict.POSSIBLE_BUG: "red",
-    Verdict.SUSPICIOUS: "yellow",
-    DISPUTED: "yellow",
-    Verdict.VACUOUS: "yellow",
-    Verdict.FLAKY: "yellow",
-    Verdict.BROKEN: "yellow",
-}
 _NO_POOLS = """\
 There is nothing to judge: this project has no pools. To get one, either
   ask a model:      aces generate path/to/file.py::function
@@ -50,32 +38,29 @@ With no pool, you can
 
 
 def show_result(
-    screen: Screen,
-    result: Result,
-    root: Path,
-    *,
-    verbose: bool,
-    gate: Sequence[str],
-    audience: change.Audience,
+    screen: Screen, result: Result, root: Path, *, verbose: bool, is_agent: bool
 ) -> None:
     screen.heading("=", "aces")
-    is_check = bool(result.change or result.mutants)
-    if not (result.targets or result.problems or result.notes or is_check):
+    is_check, gate = bool(result.change or result.mutants), result.fail_on
+    if is_empty := not (result.targets or result.problems or result.notes or is_check):
         for line in _NO_POOLS.splitlines():
             screen.line(line)
     audited = [target for target in result.targets if is_only_audited(target)]
     for target in result.targets:
         if not is_only_audited(target):
-            show_target(screen, target, root, verbose=verbose)
+            show_target(screen, target, root, gate, verbose=verbose)
     if is_check:
         own = Result(audited, findings=result.findings)
-        change.show(screen, result, own, root, audience, verbose=verbose)
+        change.show(screen, result, own, root, verbose=verbose, is_agent=is_agent)
     else:
         if audited:
-            show_audit(screen, audited, root, verbose=verbose)
-        others = [finding for finding in result.findings if not finding.patch]
-        change.show_findings(screen, others, root, audience.failing_kinds, verbose=verbose)
-    if (result.targets or is_check) and (result.notes or result.problems or verbose or gate):
+            show_audit(screen, audited, root, gate, verbose=verbose)
+        others = [f for f in findings(result) if f in result.findings and not f.patch]
+        change.show_findings(screen, others, root, gate, verbose=verbose)
+    # Advice that is the whole headline has just been shown.
+    shown = [advice_on(target).headline for target in result.targets]
+    answer = "" if headline(result) in shown or (is_empty and not gate) else headline(result)
+    if (result.targets or is_check) and (result.notes or result.problems or verbose or answer):
         screen.line()
     for note in result.notes:
         screen.paragraph(note, yellow=True)
@@ -89,10 +74,7 @@ def show_result(
     elif result.targets:
         for note in containment_notes(result.protections):
             screen.line(note, yellow=True)
-    if gate:
-        screen.line(
-            f"The run fails because of --aces-fail-on: {', '.join(gate)}.", red=True, bold=True
-        )
+    screen.paragraph(answer, red=bool(result.status), green=not result.status, bold=True)
 
 
 def is_only_audited(target: TargetResult) -> bool:
@@ -104,19 +86,26 @@ def is_only_audited(target: TargetResult) -> bool:
     return [c.name for c in target.candidates] == [CURRENT] and bool(generated) and not has_pool
 
 
-def show_audit(screen: Screen, targets: list[TargetResult], root: Path, *, verbose: bool) -> None:
+def show_audit(
+    screen: Screen,
+    targets: list[TargetResult],
+    root: Path,
+    fail_on: Sequence[str] = (),
+    *,
+    verbose: bool,
+) -> None:
     """Show many audited targets as one list, since there is no ranking for any."""
     tests = [test for target in targets for test in target.tests if not test.anchor]
-    findings = sorted((t for t in tests if t.kind in _FINDINGS), key=lambda t: (t.path, t.line))
     screen.heading(
         "-", f"{count(len(tests), 'generated test')} of {count(len(targets), 'function')}"
     )
-    shown = findings if verbose else _fair_share(findings, _MOST_AUDITED)
-    for test in shown:
-        _show_finding(screen, test, root)
+    found = findings_of(Result(targets), fail_on)
+    shown = found if verbose else _fair_share(found, _MOST_AUDITED, fail_on)
+    for finding in shown:
+        _show_finding(screen, finding, tests, root)
     if shown:
         screen.line()
-    _show_tally(screen, tests, is_partial=shown != findings)
+    _show_tally(screen, tests, is_partial=shown != found)
     doubts = {t.id: sum(test.verdict is Verdict.UNDECIDED for test in t.tests) for t in targets}
     if any(doubts.values()):
         screen.paragraph(
@@ -133,30 +122,28 @@ def _show_tally(screen: Screen, tests: list[JudgedTest], *, is_partial: bool) ->
         screen.line(f"Generated tests: {tally}" + (" (-v shows all)" if is_partial else ""))
 
 
-def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bool) -> None:
+def show_target(
+    screen: Screen, target: TargetResult, root: Path, fail_on: Sequence[str] = (), *, verbose: bool
+) -> None:
     def most(limit: int) -> slice:
         return slice(None if verbose else limit)
 
     if target.id == PROJECT.id:
-        return comparison.show(screen, target, root, verbose=verbose)
+        return comparison.show(screen, target, root, fail_on, verbose=verbose)
     groups = _groups(target)
     screen.heading("-", target.id)
-    if doubt := none_looks_right(target):
-        screen.paragraph(doubt, red=True)
     screen.paragraph(what_ran(target))
-    if lone := _doubt_about_current(target):
-        screen.paragraph(lone, red=True)
     if groups and target.tests:
         _show_groups(screen, target, groups[most(_MOST_GROUPS)], groups)
     for difference in target.differences[most(_MOST_INPUTS)]:
         screen.paragraph(describe_difference(difference), "  ")
 
-    findings = [test for kind in _FINDINGS for test in target.tests if test.kind == kind]
-    shown = findings if verbose else _fair_share(findings, _MOST_FINDINGS)
+    found = findings_of(Result([target]), fail_on)
+    shown = found if verbose else _fair_share(found, _MOST_FINDINGS, fail_on)
     if shown:
         screen.line()
-    for test in shown:
-        _show_finding(screen, test, root)
+    for finding in shown:
+        _show_finding(screen, finding, target.tests, root)
     for line in lineage.lines(target, verbose=verbose):
         screen.line(line)
     if verbose and groups and target.tests:
@@ -165,18 +152,13 @@ def show_target(screen: Screen, target: TargetResult, root: Path, *, verbose: bo
             screen.line(line)
 
     screen.line()
-    _show_tally(screen, target.tests, is_partial=shown != findings)
+    _show_tally(screen, target.tests, is_partial=shown != found)
     notes = [f"Not run: {c.problem}" for c in target.candidates if c.problem] + target.notes
     for note in notes[most(_MOST_NOTES)]:
         screen.paragraph(note, yellow=True)
     if hidden := len(notes) - len(notes[most(_MOST_NOTES)]):
         screen.line(f"{count(hidden, 'more note')} (-v shows all)", yellow=True)
     _show_next(screen, target, shown, root)
-
-
-def _doubt_about_current(target: TargetResult) -> str | None:
-    """Say what speaks against ``current``, unless another candidate's fix says the same."""
-    return lone_current(target) if target.best in (None, CURRENT) else None
 
 
 def _groups(target: TargetResult) -> list[list[RankedCandidate]]:
@@ -218,59 +200,36 @@ def _show_groups(
         screen.line()
 
 
-def _fair_share(findings: list[JudgedTest], limit: int) -> list[JudgedTest]:
-    """Return some of each verdict, so that many of one kind do not hide another."""
-    seen: Counter[str] = Counter()
-    turns = {}
-    for test in findings:
-        turns[test.id] = seen[test.kind]
-        seen[test.kind] += 1
-    chosen = {test.id for test in sorted(findings, key=lambda test: turns[test.id])[:limit]}
-    return [test for test in findings if test.id in chosen]
+def _fair_share(found: list[Finding], limit: int, fail_on: Sequence[str]) -> list[Finding]:
+    """Return all that fail the gate, and some of each kind, so that no kind hides another."""
+    seen, turns = Counter[str](), []
+    for finding in found:
+        turns.append(seen[finding.kind])
+        seen[finding.kind] += 1
+    chosen = sorted(range(len(found)), key=turns.__getitem__)[:limit]
+    return [finding for i, finding in enumerate(found) if i in chosen or finding.fails(fail_on)]
 
 
-def _show_finding(screen: Screen, test: JudgedTest, root: Path) -> None:
-    place = f"{from_cwd(root, test.path)}:{test.failure_line or test.line}"
-    screen.line(f"{test.kind}: {place} {grid.short_name(test)}", **{_FINDINGS[test.kind]: True})
+def _show_finding(screen: Screen, finding: Finding, tests: list[JudgedTest], root: Path) -> None:
+    test = next(test for test in tests if test.id == finding.test)
+    place, is_bug = f"{from_cwd(root, finding.path)}:{finding.line}", finding.kind == "possible-bug"
+    screen.line(f"{finding.kind}: {place} {grid.short_name(test)}", red=is_bug, yellow=not is_bug)
     if test.statement:
         screen.line(f"    > {shortened(test.statement, 120)}")
-    if test.failure and test.failure not in test.reason:
+    if test.failure and test.failure not in finding.reason:
         screen.line(f"    E {shortened(test.failure, 120)}  (on {test.failure_on})")
-    screen.paragraph(test.reason, "    ")
+    screen.paragraph(finding.reason, "    ")
 
 
-def _show_next(
-    screen: Screen, target: TargetResult, findings: list[JudgedTest], root: Path
-) -> None:
-    steps = []
-    if is_in_doubt := bool(_doubt_about_current(target)):
-        screen.line("The tests prefer no other candidate, but current may be wrong.", yellow=True)
-    elif target.is_in_doubt:
-        screen.line("No candidate is recommended.", yellow=True)
-    elif target.best == CURRENT and len(target.candidates) > 1:
-        screen.line("No change: current is in first place.", green=True)
-    elif target.best and target.best != CURRENT:
-        screen.paragraph(what_it_fixes(target, target.best) or "")
-        steps.append(("See the best:", command("aces", "show", target.id, target.best)))
-        if target.best in advised(target):
-            steps.append(("Take it:", command("aces", "apply", target.id, target.best)))
-        else:
-            lost = some(list(map(grid.short_name, lost_anchors(target, target.best))))
-            screen.paragraph(f"But it fails {lost}, which passes today.", yellow=True)
-    is_unsettled = (
-        is_in_doubt
-        or target.is_in_doubt
-        or any(test.verdict is Verdict.UNDECIDED for test in target.tests)
-    )
-    if len(target.candidates) > 1 and target.tests and (target.best is None or is_unsettled):
-        steps.append(("Settle it:", command("aces", "review", target.id)))
-    if target.is_in_doubt or (not steps and (target.best is None or len(target.candidates) < 2)):
-        steps.append(("Get more evidence:", command("aces", "generate", target.id)))
-    if test := next((test for test in findings if test.failure_on), None):
+def _show_next(screen: Screen, target: TargetResult, shown: list[Finding], root: Path) -> None:
+    advice = advice_on(target)
+    is_good = advice.kind in (BETTER, KEEP)
+    screen.paragraph(advice.text, green=is_good, yellow=not is_good)
+    tests = (test for finding in shown for test in target.tests if test.id == finding.test)
+    if test := next((test for test in tests if test.failure_on), None):
         test_id = from_cwd(root, test.path) + test.id.removeprefix(test.path)
         flags = [f"--aces-candidate={test.failure_on}"]
         if not test.path.startswith(".aces/"):
             flags.append(f"--aces-target={target.id}")
-        steps.append(("Reproduce:", command("pytest", *flags, test_id)))
-    for label, text in steps:
-        screen.line(f"{label:{max(len(label) for label, _ in steps)}} {text}", bold=True)
+        advice.commands["Reproduce"] = command("pytest", *flags, test_id)
+    screen.commands(advice.commands)

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from pytest_aces.core.digests import digest
-from pytest_aces.core.findings import Finding
+from pytest_aces.core.findings import CHANGED, Finding
 from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import Difference, Result, TargetResult
 from pytest_aces.core.wording import command, count, shortened, some, where_they_differ
+
+
+class OfferedTest(NamedTuple):
+    """A test that a finding suggests, with the command that adds it."""
+
+    about: str
+    code: str
+    label: str
+    command: str
 
 
 def title(finding: Finding) -> str:
@@ -27,8 +38,50 @@ def changed_lines(finding: Finding) -> list[str]:
 
 def details(finding: Finding) -> list[str]:
     """Return all that goes with its reason, line by line."""
-    suggestion = finding.suggestion.rstrip("\n").split("\n") if finding.suggestion else []
-    return [*finding.evidence, *changed_lines(finding), *suggestion]
+    lines = [*finding.evidence, *changed_lines(finding)]
+    lines += (f"{label}: {text}" for label, text in fixing(finding).items())
+    for offer in offered_tests(finding):
+        lines += [
+            offer.about,
+            *offer.code.rstrip("\n").split("\n"),
+            f"{offer.label}: {offer.command}",
+        ]
+    return lines
+
+
+def offered_tests(finding: Finding) -> list[OfferedTest]:
+    """Return the tests that it suggests: one for a gap, and up to two for ``changed``."""
+    is_choice = finding.kind == CHANGED
+    new = OfferedTest(
+        "If the new result is meant, this test confirms it:"
+        if is_choice
+        else "This test would notice. It pins what the code does now, so confirm the value:",
+        finding.suggestion or "",
+        "Confirm the new" if is_choice else "Add the test",
+        command("aces", "review", f"--add-test={finding.place}"),
+    )
+    old = OfferedTest(
+        "If it is not meant, this test fails until the old result is back:",
+        finding.old_suggestion or "",
+        "Keep the old",
+        command("aces", "review", f"--keep-old={finding.place}"),
+    )
+    return [offer for offer in (new, old) if offer.code and not finding.patch]
+
+
+def fixing(finding: Finding) -> dict[str, str]:
+    """Return the commands that show and take the candidate that mends a possible bug."""
+    if not (finding.fix and finding.targets):
+        return {}
+    verbs = {"See a fix": "show", "Take it": "apply"}
+    return {
+        to: command("aces", verb, finding.targets[0], finding.fix) for to, verb in verbs.items()
+    }
+
+
+def accepting(finding: Finding) -> str:
+    subject = f"--accept-finding={finding.test or finding.place}"
+    return command("aces", "review", subject, "--reason=WHY")
 
 
 def what_ran(target: TargetResult) -> str:
@@ -40,15 +93,6 @@ def what_ran(target: TargetResult) -> str:
         f"tests) and {count(len(target.tests) - anchors, 'generated test')}."
         + (alike if len(target.candidates) > 1 else "")
     )
-
-
-def accepting(finding: Finding) -> str:
-    subject = f"--accept-finding={finding.test or finding.place}"
-    return command("aces", "review", subject, "--reason=WHY")
-
-
-def adding_test(gap: Finding) -> str:
-    return command("aces", "review", f"--add-test={gap.place}")
 
 
 def describe_difference(difference: Difference, named: int = 2) -> str:

@@ -28,7 +28,7 @@ def test_the_example_fails_the_gate_until_its_test_is_mended(project):
     assert run.status == 1 and run.says("4 passed") and run.says("--aces-fail-on: 1 vacuous")
     assert "\n::error file=tests/test_ai_shipping.py,line=12,title=vacuous" in run.output
     summary = (project.root / "summary.md").read_text()
-    assert summary.startswith("From an earlier step.") and "The gate failed: 1 vacuous" in summary
+    assert summary.startswith("From an earlier step.") and "fail-on: 1 vacuous" in summary
     case = ElementTree.parse(project.root / "junit.xml").find(".//*[@name='test_at_the_threshold']")
     assert case.find("properties/*[@name='aces.verdict']").get("value") == "vacuous"
     (sarif,) = json.loads((project.root / "out/aces.sarif").read_text())["runs"]
@@ -59,7 +59,7 @@ def test_a_baseline_fails_only_on_new_findings(clamp):
         assert run.status == 1 and run.says("--aces-fail-on: 1 suspicious")
         assert "::error" not in run.output
         reports.append([(clamp.root / name).read_text() for name in ("aces.md", "aces.sarif")])
-    assert reports[0] == reports[1] and "1 finding and 1 accepted" in reports[0][0]
+    assert reports[0] == reports[1] and "### Accepted" in reports[0][0]
     jsonschema.validate(run.report, SCHEMA)
 
 

@@ -33,7 +33,8 @@ def hostile():
     accepted.accepted = HOSTILE
     target = target_of(test, accepted, name=HOSTILE)
     target.best, target.notes = HOSTILE, [HOSTILE]
-    target.candidates *= 2
+    target.candidates.append(RankedCandidate(HOSTILE, 1, 1, 0))
+    target.matrix[HOSTILE] = target.matrix["current"]
     return Result([target], problems=[HOSTILE], notes=[HOSTILE])
 
 
@@ -91,7 +92,7 @@ def test_a_mistyped_baseline(tmp_path, entry, message):
 
 
 def test_markdown_keeps_text_in_code(hostile):
-    text = markdown.render(hostile, findings_of(hostile), [])
+    text = markdown.render(hostile)
     blocks = MarkdownIt("commonmark").parse(text.encode().decode())
     tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
     kinds = {token.type for token in tokens if "@me" in token.content and not token.children}
@@ -102,7 +103,7 @@ def test_markdown_keeps_text_in_code(hostile):
 def test_markdown_fits_a_step_summary():
     tests = [judged(f"test_{n}", Verdict.BROKEN, "`" * 5000) for n in range(2000)]
     result = Result([target_of(*tests)])
-    text = markdown.render(result, findings_of(result), [])
+    text = markdown.render(result)
     assert len(text.encode()) < 2**20 and "And 1950 more" in text
 
 

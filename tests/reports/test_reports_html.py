@@ -45,7 +45,7 @@ def judged(root, matrix):
 def show(page, root, result, *matrices):
     """The view of the first target."""
     result.matrices = {matrix.target: matrix for matrix in matrices}
-    (root / "aces.html").write_text(html.render(result, []), encoding="utf-8")
+    (root / "aces.html").write_text(html.render(result), encoding="utf-8")
     page.goto((root / "aces.html").as_uri())
     page.get_by_label("Function").select_option(index=1)
 
@@ -68,11 +68,13 @@ def test_the_quickstart(project, page):
     shutil.copytree(EXAMPLES / "quickstart", project.root, dirs_exist_ok=True)
     project.judge("--aces-html=aces.html")
     page.goto((project.root / "aces.html").as_uri())
-    expect(page.get_by_role("heading", level=1)).to_have_text("3 things need attention")
-    expect(page.locator(".card .badge")).to_have_text(
-        ["possible-bug", "suspicious", "better candidate"]
+    expect(page.get_by_role("heading", level=1)).to_have_text(
+        "stdlib is the best candidate for median."
     )
-    expect(page.locator(".card").last).to_contain_text("aces apply latency.py::median stdlib")
+    expect(page.locator(".card .badge")).to_have_text(
+        ["better candidate", "possible-bug", "suspicious"]
+    )
+    expect(page.locator(".card").first).to_contain_text("aces apply latency.py::median stdlib")
     page.get_by_role("link", name="test_even_count").click()
     ranked, line = page.locator("aside"), cells(page, "test_fractions")
     expect(line).to_have_text(["·", "·", "·", "·", "×", "×"])  # noqa: RUF001
@@ -93,7 +95,7 @@ def test_the_quickstart(project, page):
     expect(ranked).to_contain_text("test_fractions on current: passed")
     page.get_by_role("button", name="by_parity").click()
     expect(ranked.locator("del")).to_have_text("-    return ordered[len(ordered) // 2]")
-    expect(ranked).to_contain_text("aces apply latency.py::median by_parity")
+    expect(ranked).not_to_contain_text("Take it")
     expect(page.locator("dt")).to_contain_text(["anchor", "group", "weight", "AUC"])
 
     papers = []
@@ -142,9 +144,7 @@ def test_a_comparison_shows_the_patches_side_by_side(project, page):
     page.get_by_role("navigation").get_by_text("The comparison").click()
     patches = page.locator(".patches .card")
     assert len({patches.nth(i).bounding_box()["y"] for i in range(3)}) == 1
-    expect(patches.filter(has_text="Take it").locator("h3 code")).to_have_text(
-        ["agent-a", "agent-b"]
-    )
+    expect(patches.filter(has_text="Take it").locator("h3 code")).to_have_text(["agent-a"])
     expect(page.locator(".odd").first).to_have_text("360")
 
 

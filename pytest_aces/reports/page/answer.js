@@ -20,9 +20,7 @@ function card(item, place) {
         html("p", {}, item.text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? code(part) : part))),
         finding?.evidence.length > 0 && html("pre", { class: "failure" }, finding.evidence.join("\n")),
         item.edit.length > 0 && diffOf(item.edit)),
-      finding?.suggestion && html("div", {},
-        html("p", {}, "This test would notice. It pins what the code does now, so confirm the value."),
-        html("pre", {}, finding.suggestion))),
+      item.offers.map((offer) => html("div", {}, html("p", {}, offer.about), html("pre", {}, offer.code)))),
     finding?.accepted != null
       ? html("p", {}, html("strong", {}, "Accepted. "), finding.accepted)
       : [item.remedy && html("p", {}, html("strong", {}, "What to do: "), item.remedy),
@@ -40,11 +38,11 @@ function targetsSection() {
     link({ target: target.id }, code(target.id)),
     target.candidates.length,
     target.tests.length,
-    target.doubt ? "in doubt" : target.candidates.length > 1 ? target.best ?? "a tie" : "–",
+    target.advice.headline || "–",
     report.attention.filter((item) => item.target === target.id).length,
   ]);
   return section("Functions",
-    table(["function", "candidates", "tests", "first place", "need attention"], rows));
+    table(["function", "candidates", "tests", "advice", "need attention"], rows));
 }
 
 function answerView() {
@@ -52,12 +50,8 @@ function answerView() {
   const compared = targets.find((target) => target.id === ".");
   const isEmpty = !summary.length && !targets.length;
   const tests = new Set(targets.flatMap((target) => target.tests.map((test) => test.id)));
-  const headline = attention.length
-    ? `${count(attention.length, "thing")} ${attention.length === 1 ? "needs" : "need"} attention`
-    : isEmpty ? "There was nothing to judge" : "Nothing needs attention";
   return [
-    html("h1", {}, headline),
-    report.gate.length > 0 && remarks([`The run fails: ${report.gate.join(", ")}.`], "problem"),
+    html("h1", {}, report.headline),
     !isEmpty && html("p", {}, summary.join(" ") || compared?.summary ||
       `${count(targets.length, "function")} ${targets.length === 1 ? "was" : "were"} judged, with ${count(tests.size, "test")}.`),
     remarks(report.notes, "note"),

@@ -27,13 +27,11 @@ const differencesSection = (differences) =>
 
 function targetView(target, map) {
   const isComparison = target.id === ".";
-  const isClear = target.best && !target.doubt && target.candidates.length > 1;
   const toMatrix = (test) => html("a", { href: address({ target: target.id, test: test.id }) }, code(test.name));
   const doubted = target.tests.filter((t) => t.verdict && !["consistent", "undecided"].includes(t.verdict));
   return [
     html("h1", {}, isComparison ? "The comparison" : code(target.id)),
-    target.doubt && remarks([target.doubt], "problem"),
-    html("p", {}, target.summary, isClear && html("strong", {}, " ", code(target.best), " is in first place.")),
+    html("p", {}, target.summary, " ", html("strong", {}, target.advice.headline), " ", target.advice.why),
     remarks(target.notes, "note"),
     isComparison && comparisonSections(target),
     doubted.length > 0 && section("Tests to look at", table(["verdict", "test", "why"],
