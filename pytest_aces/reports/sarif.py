@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -39,16 +40,21 @@ def render(
     problems = [Finding(NOT_JUDGED, None, "pyproject.toml", 1, p, code=p) for p in result.problems]
     # GitHub ignores suppressions, and would open an alert for an accepted finding.
     new = [finding for finding in (*problems, *findings) if finding.accepted is None]
+    seen = Counter[tuple[str, ...]]()
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": [_result(finding, root, [*fail_on, NOT_JUDGED]) for finding in new],
+        "results": [_result(finding, root, [*fail_on, NOT_JUDGED], seen) for finding in new],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _result(finding: Finding, root: Path, fail_on: Sequence[str]) -> dict[str, Any]:
+def _result(
+    finding: Finding, root: Path, fail_on: Sequence[str], seen: Counter[tuple[str, ...]]
+) -> dict[str, Any]:
+    # GitHub knows an alert by its rule, its file and this one fingerprint, so twins are numbered.
+    seen[alert := (finding.kind, finding.path, fingerprint(finding))] += 1
     uri = quote(repository_path(root, finding.path), errors="surrogateescape")
     place = {"artifactLocation": {"uri": uri}, "region": {"startLine": max(finding.line, 1)}}
     subject = f"{title(finding)}: " if finding.test or finding.targets else ""
@@ -58,7 +64,7 @@ def _result(finding: Finding, root: Path, fail_on: Sequence[str]) -> dict[str, A
         "level": "error" if finding.fails(fail_on) else "warning",
         "message": _message([subject + reason(finding), *details(finding)]),
         "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"test/v1": fingerprint(finding)},
+        "partialFingerprints": {"primaryLocationLineHash": f"{alert[-1]}:{seen[alert]}"},
         "suppressions": [],
         "properties": {
             "test": finding.test,

@@ -33,6 +33,7 @@ def test_the_example_fails_the_gate_until_its_test_is_mended(project):
     assert case.find("properties/*[@name='aces.verdict']").get("value") == "vacuous"
     (sarif,) = json.loads((project.root / "out/aces.sarif").read_text())["runs"]
     assert [finding["ruleId"] for finding in sarif["results"]] == ["vacuous"]
+    assert list(sarif["results"][0]["partialFingerprints"]) == ["primaryLocationLineHash"]
     jsonschema.validate(run.report, SCHEMA)
 
     diff = (EXAMPLE / "README.md").read_text().splitlines()

@@ -143,6 +143,15 @@ def test_sarif(hostile, tmp_path):
     )
 
 
+def test_sarif_gives_github_a_fingerprint_that_stays_when_lines_move(hostile, tmp_path):
+    def fingerprints(*lines):
+        gaps = [Finding("gap", None, "m.py", line, "Why.", code="pass") for line in lines]
+        (run,) = json.loads(sarif.render(hostile, gaps, tmp_path))["runs"]
+        return [r["partialFingerprints"]["primaryLocationLineHash"] for r in run["results"][-2:]]
+
+    assert fingerprints(3, 9) == fingerprints(5, 20) and len(set(fingerprints(3, 9))) == 2
+
+
 def test_gitlab_gets_each_new_finding_with_a_fingerprint_of_its_own(hostile, tmp_path):
     hostile.findings = [Finding("gap", None, "m.py", n, "Why.", code="pass") for n in (3, 9)]
     entries = json.loads(gitlab.render(findings_of(hostile), tmp_path, ["suspicious"]))
