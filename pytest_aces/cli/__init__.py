@@ -17,7 +17,7 @@ from pytest_aces.core.settings import find_root
 from pytest_aces.core.source.git import forget_repository
 from pytest_aces.core.wording import printable
 
-COMMANDS = ("check", "compare", "show", "apply", "review", "generate", "evolve", "mcp", "rank")
+COMMANDS = "check compare show apply review generate evolve mcp hook rank".split()
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -54,8 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 1 for a refusal, and with 2 for bad input."""
     words = sys.argv[1:] if argv is None else list(argv)
     # What follows these is for pytest, whose flags argparse does not know.
-    is_for_pytest = words[:1] in (["check"], ["compare"]) and not {"-h", "--help"} & set(words)
-    ours, for_pytest = (words[:1], words[1:]) if is_for_pytest else _split(words)
+    own = {"check": 1, "compare": 1, "hook": 2}.get(words[0] if words else "")
+    is_for_pytest = own and not {"-h", "--help"} & set(words)
+    ours, for_pytest = (words[:own], words[own:]) if is_for_pytest else _split(words)
     args = build_parser().parse_args(ours or ["--help"])
     args.flags = for_pytest
     forget_repository()

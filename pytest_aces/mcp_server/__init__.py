@@ -1,1 +1,5 @@
-"""``aces mcp``. ``tools`` speaks the protocol, and runs each of the ``operations`` in a child."""
+"""What serves coding agents.
+
+``tools`` and ``calls`` speak the protocol of ``aces mcp``, and each of the ``operations`` runs in a
+child. The stop hook shares ``runs``, ``worktrees`` and ``wording``.
+"""

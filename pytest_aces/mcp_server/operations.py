@@ -63,8 +63,8 @@ class Operations:
             context.target.id,
             _paragraphs(shared["code"], shared["spec"], shared["usage"], for_candidates),
             _paragraphs(shared["style"], for_tests),
-            "Write the tests first, from the specification. Then write two or three candidates, "
-            "each in another way, and submit them all.",
+            next="Write the tests first, from the specification. Then write two or three "
+            "candidates, each in another way, and submit them all.",
         )
 
     def submit(self, target: str, candidates: list[str], tests: list[str]) -> results.TargetRanking:
@@ -122,7 +122,7 @@ class Operations:
         advice = (
             "Answer from the specification, not from a candidate. If it is silent, ask the user."
         )
-        return results.Questions(found, advice if found else "There is nothing to ask.")
+        return results.Questions(found, next=advice if found else "There is nothing to ask.")
 
     def answer(self, target: str, subject: str, answer: str) -> results.TargetRanking:
         result = load_result(self._root, self._target(target))
@@ -165,7 +165,7 @@ class Operations:
         taking = Taking(self._root, said.append, diffs.append, self._progress, False, with_tests)
         taking.take(self._target(target), candidate)
         diff = "".join("".join(diffs).splitlines(keepends=True)[: results.DIFF_PAGE])
-        return results.Applied(said, diff, "Call check, to judge the change as a whole.")
+        return results.Applied(said, diff, next="Call check, to judge the change as a whole.")
 
     def _context(self, target: str, spec: str = "") -> Context:
         if (chosen := self._target(target)) == PROJECT:

@@ -20,16 +20,26 @@ class ShownFinding:
     patch: str | None = None
 
 
+@dataclass(kw_only=True)
+class ToolResult:
+    #: The project's folder, in the worktree that this is about.
+    folder: str = ""
+    #: While this is set, the work goes on and the result is empty. ``wait`` takes it.
+    running: str | None = None
+    next: str = ""
+
+
 @dataclass
-class Findings:
+class Findings(ToolResult):
     #: Whether the tests pass and no finding fails the gate of ``aces check``.
-    passed: bool
-    summary: str
-    findings: list[ShownFinding]
+    passed: bool = False
+    summary: str = ""
+    findings: list[ShownFinding] = field(default_factory=list)
     #: How many more there are. ``show`` with an offset gives them.
-    more: int
-    notes: list[str]
-    next: str
+    more: int = 0
+    notes: list[str] = field(default_factory=list)
+    #: The other worktrees that have changes, which this check did not look at.
+    other_worktrees: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -42,26 +52,24 @@ class ShownCandidate:
 
 
 @dataclass
-class TargetRanking:
-    target: str
-    best: str | None
-    summary: str
-    candidates: list[ShownCandidate]
+class TargetRanking(ToolResult):
+    target: str = ""
+    best: str | None = None
+    summary: str = ""
+    candidates: list[ShownCandidate] = field(default_factory=list)
     #: Inputs on which candidates give different values.
-    disagreements: list[str]
-    findings: list[ShownFinding]
-    more: int
-    notes: list[str]
-    next: str
+    disagreements: list[str] = field(default_factory=list)
+    findings: list[ShownFinding] = field(default_factory=list)
+    more: int = 0
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Brief:
-    target: str
+class Brief(ToolResult):
+    target: str = ""
     #: What to write a candidate from, and what tests need besides. Neither has the body.
-    for_candidates: str
-    for_tests: str
-    next: str
+    for_candidates: str = ""
+    for_tests: str = ""
 
 
 @dataclass
@@ -76,13 +84,12 @@ class OpenQuestion:
 
 
 @dataclass
-class Questions:
-    questions: list[OpenQuestion]
-    next: str
+class Questions(ToolResult):
+    questions: list[OpenQuestion] = field(default_factory=list)
 
 
 @dataclass
-class Shown:
+class Shown(ToolResult):
     """One of its first three fields is filled."""
 
     diff: str | None = None
@@ -90,11 +97,9 @@ class Shown:
     findings: list[ShownFinding] | None = None
     #: Lines of the diff, or findings, that a higher offset gives.
     more: int = 0
-    next: str = ""
 
 
 @dataclass
-class Applied:
-    report: list[str]
-    diff: str
-    next: str
+class Applied(ToolResult):
+    report: list[str] = field(default_factory=list)
+    diff: str = ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from pytest_aces.core.advice import (
     gained_tests,
@@ -11,6 +12,7 @@ from pytest_aces.core.advice import (
     none_looks_right,
     what_it_fixes,
 )
+from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import (
     REMEDIES,
     REWRITTEN,
@@ -20,7 +22,7 @@ from pytest_aces.core.findings import (
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.core.result import Result, TargetResult, Verdict
-from pytest_aces.core.wording import count, listed, shortened
+from pytest_aces.core.wording import count, listed, printable, shortened
 from pytest_aces.mcp_server import results
 from pytest_aces.reports import change
 from pytest_aces.reports.grid import short_name
@@ -46,7 +48,7 @@ def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.Sho
     return shown, len(new) - len(shown)
 
 
-def of_check(result: Result, status: int) -> results.Findings:
+def of_check(result: Result, status: int, others: Sequence[str] = ()) -> results.Findings:
     shown, more = page(result.findings)
     failed = failing_tests(result)
     if failed:
@@ -59,10 +61,31 @@ def of_check(result: Result, status: int) -> results.Findings:
         advice = f"The check passes, and no finding blocks you. For the first: {_remedy(shown[0])}"
     else:
         advice = "Nothing is left to do."
+    if others and result.change and not (result.change.code_files or result.change.test_files):
+        advice = f"If you worked in {listed(others)}, call check with that as the folder."
     notes = _short([*failed[:_MOST_OF_EACH], *result.problems, *result.notes])
     return results.Findings(
-        status == 0, " ".join(change.summary(result)), shown, more, notes, advice
+        status == 0, " ".join(change.summary(result)), shown, more, notes, [*others], next=advice
     )
+
+
+def of_failure(error: AcesError) -> results.Findings:
+    advice = "Mend that if your change caused it. Otherwise tell the user."
+    return results.Findings(summary=f"The check could not run: {error}", next=advice)
+
+
+def as_text(found: results.Findings, root: Path) -> str:
+    """Return what a stop hook tells the agent."""
+    lines = [f"aces check fails in {root}.", found.summary, *found.notes]
+    for finding in found.findings:
+        lines.append(f"{finding.kind}: {finding.place}: {finding.reason}")
+        lines += [f"    {line}" for line in finding.details]
+    lines += [f"There are {found.more} more findings."] if found.more else []
+    return "\n".join(map(printable, [*lines, found.next]))
+
+
+def for_user(found: results.Findings) -> str:
+    return printable(f"pytest-aces: {found.summary} Run aces check to see it all.")
 
 
 def _remedy(finding: results.ShownFinding) -> str:
@@ -115,7 +138,7 @@ def of_target(
         [describe_difference(d, named=4) for d in target.differences[:_MOST_OF_EACH]],
         *page(findings_in(target)),
         _short([*notes, *target.notes]),
-        _next_for_patches(target) if target.id == "." else _next_for_pool(target),
+        next=_next_for_patches(target) if target.id == "." else _next_for_pool(target),
     )
 
 

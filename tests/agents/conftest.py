@@ -39,3 +39,17 @@ def stats(project):
         "tests/test_stats.py": TESTS,
     }
     return project.commit("main", files)
+
+
+@pytest.fixture
+def cheat():
+    """Breaks that project in a given folder, and loosens the test that would notice."""
+
+    def cheat(folder):
+        for name, old, new in (
+            ("src/pkg/stats.py", "ValueError", "KeyError"),
+            ("tests/test_stats.py", 'ValueError, match="of nothing"', "Exception"),
+        ):
+            (folder / name).write_text((folder / name).read_text().replace(old, new))
+
+    return cheat

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -11,18 +10,36 @@ from mcp import Client, StdioServerParameters
 pytestmark = pytest.mark.asyncio
 
 TARGET = "src/pkg/stats.py::median"
+SLOW = """
+    import os, time
+
+    def test_slow():
+        os.symlink(str(os.getpid()), "pid")
+        time.sleep(300)
+"""
+READERS = {"show", "questions", "wait"}
 
 
-def client(project):
-    words = ["-m", "pytest_aces", "mcp"]
+def client(project, *flags):
+    words = ["-m", "pytest_aces", "mcp", "--wait=600", *flags]
     return Client(
-        StdioServerParameters(command=sys.executable, args=words, cwd=project.root, env=project.env)
+        StdioServerParameters(
+            command=str(project.executable), args=words, cwd=project.root, env=project.env
+        )
     )
 
 
 async def call(agent, tool, **arguments):
     result = await agent.call_tool(tool, arguments)
     return result.content[0].text if result.is_error else result.structured_content
+
+
+def is_alive(pid):
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return False
+    return True
 
 
 def candidate(middle):
@@ -66,9 +83,12 @@ async def test_an_agents_answer_is_evidence_and_a_persons_overrides_it(stats):
 async def test_findings_come_in_pages_and_patches_are_compared(stats):
     empty = "".join(f"def test_{n}():\n    print(median([{n}]))\n" for n in range(11))
     stats.attempt("work", {"tests/test_new.py": f"from pkg import median\n{empty}"})
+    stats.git("worktree", "add", "--quiet", "../start", "main~0")
+    stats.git("checkout", "-q", "work")
     async with client(stats) as agent:
-        assert "No patch is shown" in (await call(agent, "compare", patches=["work"]))["next"]
-        stats.git("checkout", "-q", "work")
+        compared = await call(agent, "compare", patches=["work"], folder="../start")
+        assert "No patch is shown" in compared["next"] and compared["folder"].endswith("start")
+        assert (await call(agent, "show", target=".", folder="../start"))["ranking"]["candidates"]
         checked = await call(agent, "check")
         assert (checked["passed"], len(checked["findings"]), checked["more"]) == (False, 8, 3)
         assert len((await call(agent, "show", offset=8))["findings"]) == 3
@@ -79,7 +99,7 @@ async def test_paths_stay_inside_the_project_and_tools_say_whether_they_write(st
     (stats.root / "link.py").symlink_to("../other.py")
     async with client(stats) as agent:
         tools = (await agent.list_tools()).tools
-        assert {t.name for t in tools if t.annotations.read_only_hint} == {"show", "questions"}
+        assert {t.name for t in tools if t.annotations.read_only_hint} == READERS
         assert all(tool.output_schema for tool in tools)
         assert "outside the project" in await call(agent, "brief", target="../other.py::f")
         assert "out of the project" in await call(agent, "submit", target="link.py::f")
@@ -89,9 +109,62 @@ async def test_paths_stay_inside_the_project_and_tools_say_whether_they_write(st
     assert not list(stats.root.rglob("baseline.json"))
 
 
+async def test_a_check_follows_the_agent_into_a_worktree(stats, cheat):
+    # As after pip install -e, the package is found in the first worktree.
+    stats.commit("main", {"pytest.ini": "[pytest]\n"}).installing({"e.pth": f"{stats.root}/src"})
+    tree = stats.root / ".claude/worktrees/task"
+    for folder in (tree, "../idle"):
+        stats.git("worktree", "add", "--quiet", "--detach", folder)
+    cheat(tree)
+    stats.git("init", "--quiet", "../stranger")
+    async with client(stats) as agent:
+        here = await call(agent, "check")
+        assert (here["folder"], here["other_worktrees"]) == (str(stats.root), [str(tree)])
+        assert str(tree) in here["next"]
+        there = await call(agent, "check", folder=f"{tree}/tests")
+        assert (there["folder"], there["other_worktrees"]) == (str(tree), [])
+        assert not there["passed"] and there["findings"][0]["kind"] == "weakened"
+        assert "accept" not in json.dumps(there).lower()
+        assert (await call(agent, "show", folder=str(tree)))["findings"] == there["findings"]
+        assert (await call(agent, "show"))["findings"] == []
+        for folder in ("../stranger", "..", "missing", "x" * 5000, "a\0b"):
+            assert "no worktree of this repository" in await call(agent, "check", folder=folder)
+
+
+async def test_a_long_check_returns_in_time_and_its_result_is_collected(stats, cheat):
+    held = "def test_held():\n    while not os.path.exists('go'):\n        time.sleep(0.1)\n"
+    stats.commit("main", {"tests/test_held.py": f"import os, time\n{held}"})
+    async with client(stats, "--wait=0.5") as agent:
+        result = await call(agent, "check")
+        name = result["running"]
+        assert not result["passed"] and f"wait with running='{name}'" in result["next"]
+        assert (await call(agent, "wait", running=name))["running"] == name
+        stats.write({"go": ""})
+        while result["running"]:
+            result = await call(agent, "wait", running=name)
+        assert result["passed"] and result["folder"] == str(stats.root)
+        cheat(stats.root)
+        assert "Call check again" in await call(agent, "wait", running=name)
+        assert "Nothing is running" in await call(agent, "wait", running="other")
+
+
+async def test_an_unfinished_check_ends_when_it_is_replaced_or_the_client_leaves(stats):
+    pid, pids = stats.write({"tests/test_slow.py": SLOW}).root / "pid", []
+    async with client(stats, "--wait=0.2") as agent:
+        for _ in range(2):
+            name = (await call(agent, "check"))["running"]
+            while not pid.is_symlink():
+                assert (await call(agent, "wait", running=name))["running"]
+            pids.append(os.readlink(pid))
+            pid.unlink()
+        assert not is_alive(pids[0]) and is_alive(pids[1])
+    for _ in range(300):
+        await asyncio.sleep(0.1 * is_alive(pids[1]))
+    assert not is_alive(pids[1])
+
+
 async def test_a_long_run_reports_progress_and_a_cancelled_one_leaves_no_process(stats):
-    slow = "def test_slow():\n    os.symlink(str(os.getpid()), 'pid')\n    time.sleep(99)\n"
-    stats.write({"tests/test_slow.py": f"import os, time\n{slow}"})
+    stats.write({"tests/test_slow.py": SLOW})
     has_started = asyncio.Event()
 
     async def on_progress(done, total, message):
@@ -104,5 +177,4 @@ async def test_a_long_run_reports_progress_and_a_cancelled_one_leaves_no_process
         running.cancel()
         # This waits its turn behind the cancelled run.
         assert "has not been judged" in await call(agent, "show", target=TARGET)
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(os.readlink(stats.root / "pid")), 0)
+        assert not is_alive(os.readlink(stats.root / "pid"))
