@@ -46,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
 
     if bool(args.accept_finding) != bool((args.reason or "").strip()):
         raise AcesError("--accept-finding and --reason go together.")
+    if (args.reason or "").strip() == "WHY":
+        raise AcesError("Replace WHY with your reason, which a reviewer will read in the baseline.")
     if args.to and not args.move:
         raise AcesError("--to goes with --move.")
     if args.questions is not None and args.questions < 1:

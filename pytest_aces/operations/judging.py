@@ -68,12 +68,14 @@ def judge_project(
     result.findings += weak_findings(result)
     result.notes = list(dict.fromkeys(result.notes))
     if settings.html:
-        result.texts = _texts(result, change.base if change else None, Version(root))
+        result.texts = _texts(result, change, Version(root))
     return result
 
 
-def _texts(result: Result, base: Version | None, now: Version) -> dict[str, tuple[str, str]]:
+def _texts(result: Result, change: Change | None, now: Version) -> dict[str, tuple[str, str]]:
     changed = [*result.change.code_files, *result.change.test_files] if result.change else []
+    # The others may hold secrets, so the page only names them.
+    changed += [old for old, new in change.renamed.items() if new in changed] if change else []
     tests = (test.path for target in result.targets for test in target.tests)
     paths = dict.fromkeys([*changed, *(finding.path for finding in result.findings), *tests])
-    return {path: ((base or now).text(path), now.text(path)) for path in paths}
+    return {path: ((change.base if change else now).text(path), now.text(path)) for path in paths}

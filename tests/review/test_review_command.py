@@ -121,6 +121,7 @@ def test_a_finding_is_accepted_with_a_reason(review):
         (["--expect=mean([1]) == 1"], 2, "Did you mean median?"),
         (["--forget=test_outlier"], 2, "There is no answer"),
         (["--accept-finding=test_outlier"], 2, "go together"),
+        (["--accept-finding=test_outlier", "--reason=WHY"], 2, "Replace WHY"),
         (["--accept-finding=test_one_sample", "--reason=x"], 2, "There is no finding"),
         (["--move=test_no_samples"], 2, "in your suite already"),
         (["--move=test_outlier", "--to=../away.py"], 2, "outside the project"),
