@@ -15,6 +15,7 @@ from pytest_aces.core.errors import AcesError, Refusal
 from pytest_aces.core.records import load
 from pytest_aces.core.settings import find_root, is_root
 from pytest_aces.core.source import git, project
+from pytest_aces.core.wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,13 +77,15 @@ def _on_stop(flags: list[str]) -> dict[str, object]:
         return {}
     child.end_with_us()
     try:
-        found = wording.of_check(*asyncio.run(runs.Children().judge(root, ["check", *flags])))
+        found = wording.of_check(asyncio.run(runs.Children().judge(root, ["check", *flags])))
     except AcesError as error:
         found = wording.of_failure(error)
     if found.passed or event.get("stop_hook_active"):
-        has_news = found.findings or not found.passed
-        return {"systemMessage": wording.for_user(found)} if has_news and not is_cursor else {}
-    reason = wording.as_text(found, root)
+        has_news = (found.findings or not found.passed) and not is_cursor
+        message = f"pytest-aces: {found.headline} To see more, run aces check in {root}."
+        return {"systemMessage": printable(message)} if has_news else {}
+    found.folder = str(root)
+    reason = wording.as_text(found, flags)
     if is_cursor:
         return {"followup_message": reason}
     answer: dict[str, object] = {"decision": "block", "reason": reason}

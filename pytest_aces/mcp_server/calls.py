@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -34,10 +35,8 @@ class Calls:
         self._unfinished: dict[str, tuple[ToolCall[Any], object]] = {}
 
     def root_in(self, folder: str) -> Path:
-        try:
+        with _as_tool_error():
             return worktrees.root_in(self._root, folder)
-        except AcesError as error:
-            raise ToolError(str(error)) from None
 
     async def start(
         self,
@@ -52,8 +51,8 @@ class Calls:
         name = digest(ascii((root, kind, arguments)).encode())[:8]
         if earlier := self._unfinished.pop(name, None):
             earlier[0].task.cancel()
-        is_check = kind is results.Findings
-        code = await asyncio.to_thread(worktrees.state_of_code, root) if is_check else None
+        with _as_tool_error():
+            code = worktrees.state_of_code(root) if kind is results.Findings else None
         call = ToolCall(name, root, kind, asyncio.create_task(work(root)))
         if (result := await self._answer(context, call)).running:
             self._unfinished[name] = call, code
@@ -85,9 +84,15 @@ class Calls:
             return call.kind(folder=str(call.root), running=call.name, next=advice)
         if call.task.cancelled():
             raise ToolError("That call was cancelled, or a later one took its place.")
-        try:
+        with _as_tool_error():
             result = call.task.result()
-        except AcesError as error:
-            raise ToolError(str(error)) from None
         result.folder = str(call.root)
         return result
+
+
+@contextlib.contextmanager
+def _as_tool_error() -> Iterator[None]:
+    try:
+        yield
+    except AcesError as error:
+        raise ToolError(str(error)) from None

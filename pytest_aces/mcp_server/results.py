@@ -17,6 +17,7 @@ class ShownFinding:
     reason: str
     #: The failing statement, the edit that no test notices, or a test that would.
     details: list[str]
+    remedy: str
     patch: str | None = None
 
 
@@ -33,6 +34,7 @@ class ToolResult:
 class Findings(ToolResult):
     #: Whether the tests pass and no finding fails the gate of ``aces check``.
     passed: bool = False
+    headline: str = ""
     summary: str = ""
     findings: list[ShownFinding] = field(default_factory=list)
     #: How many more there are. ``show`` with an offset gives them.

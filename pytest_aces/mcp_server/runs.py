@@ -26,13 +26,16 @@ class Children:
         #: What the latest child said about how far it is.
         self.stage = "running the tests"
 
-    async def judge(self, root: Path, words: list[str]) -> tuple[Result, int]:
-        """Return the result of ``aces check`` or ``aces compare``, and its exit status."""
+    async def judge(self, root: Path, words: list[str]) -> Result:
+        """Return the result of ``aces check`` or ``aces compare``."""
         with tempfile.TemporaryDirectory(prefix="aces-") as folder:
             report = Path(folder, "result.json")
             flags = ["--aces-quiet", "--color=no", f"--aces-json={report}"]
             content, status = await self._run(root, ["pytest_aces", *words, *flags], report)
-        return load(Result, content), status
+        result = load(Result, content)
+        # The command may still fail after it has written its report.
+        result.status = result.status or status
+        return result
 
     async def operate(self, root: Path, kind: type[T], operation: str, **arguments: object) -> T:
         """Return the result of one of the ``operations``."""

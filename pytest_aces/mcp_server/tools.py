@@ -63,10 +63,10 @@ class Tools:
 
         async def work(root: Path) -> results.Findings:
             words = ["check", *([f"--aces-since={ref}"] if ref else [])]
-            result, status = await self._children.judge(root, words)
+            result = await self._children.judge(root, words)
             self._findings[root] = result.findings
             others = await asyncio.to_thread(worktrees.others_with_changes, root)
-            return wording.of_check(result, status, others)
+            return wording.of_check(result, others)
 
         return await self._calls.start(context, folder, results.Findings, work, ref)
 
@@ -86,7 +86,7 @@ class Tools:
                 path = (root / os.path.expanduser(name)).resolve()
                 if name.startswith("-") or not (path in allowed or path.is_relative_to(root)):
                     raise ToolError(f"{name} is no ref, no worktree, and no file of this project.")
-            result = (await self._children.judge(root, ["compare", *patches]))[0]
+            result = await self._children.judge(root, ["compare", *patches])
             if not result.targets:
                 raise ToolError(" ".join(result.problems))
             given = {"target": ".", "notes": result.problems + result.notes}

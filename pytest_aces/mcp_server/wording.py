@@ -1,19 +1,15 @@
-"""From our results to those of the tools."""
+"""Draw a result for an agent: the same answer as in every report, with tools for commands."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from pytest_aces.core.advice import (
-    gained_tests,
-    good_tests,
-    lone_current,
-    none_looks_right,
-    what_it_fixes,
-)
+from pytest_aces.core.advice import BETTER, IN_DOUBT, KEEP, TIE, Advice, advice_on
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import (
+    CHANGED,
+    DISPUTED,
+    NOT_JUDGED,
     REMEDIES,
     REWRITTEN,
     WEAKENED,
@@ -22,13 +18,32 @@ from pytest_aces.core.findings import (
 from pytest_aces.core.gate import findings_of
 from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.core.result import Result, TargetResult, Verdict
-from pytest_aces.core.wording import count, listed, printable, shortened
+from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import command, count, listed, printable, shortened
 from pytest_aces.mcp_server import results
-from pytest_aces.reports import change
+from pytest_aces.reports import answer, change
 from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.wording import describe_difference, details, failing_tests
 
-_MOST_CANDIDATES, _MOST_OF_EACH, _MOST_LINES, _WIDTH = 6, 3, 14, 400
+_MOST_CANDIDATES, _MOST_OF_EACH, _MOST_LINES, _WIDTH = 6, 3, 30, 400
+_TELL_OF_CHANGES = "Tell the user of each changed finding that the task did not ask for."
+_SETTLE = "Work out the right value from the task, and give it with answer. Or ask the user."
+#: Some decisions are the user's, and so is ``aces review``, where an answer makes an anchor.
+_REMEDIES = REMEDIES | {
+    answer.FAILING: "Make the failing tests pass by fixing the code.",
+    WEAKENED: f"{REMEDIES[WEAKENED]} Tell the user of it.",
+    REWRITTEN: "Make sure that the task asks for the new expectation. Tell the user of it.",
+    NOT_JUDGED: f"{REMEDIES[NOT_JUDGED]} If you cannot, or it takes a setting, tell the user.",
+    DISPUTED: _SETTLE,
+    Verdict.UNDECIDED: _SETTLE,
+}
+_NEXT_FOR_POOL = {
+    None: "Submit tests of what the function must do, and two or three candidates that differ.",
+    KEEP: "If you know of a bug, submit a test that shows it, and a candidate that passes that and "
+    "every anchor. Otherwise nothing is left to do.",
+    TIE: "Call questions, or submit a test that tells them apart.",
+    IN_DOUBT: "Read the tests that the leader fails. Submit a better candidate, or call questions.",
+}
 
 
 def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.ShownFinding], int]:
@@ -41,6 +56,7 @@ def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.Sho
             finding.test,
             shortened(finding.reason, _WIDTH),
             [shortened(line, 160) for line in details(finding)[:_MOST_LINES]],
+            _REMEDIES[finding.kind],
             finding.patch,
         )
         for finding in new[: results.PAGE]
@@ -48,50 +64,46 @@ def page(findings: Sequence[Finding], offset: int = 0) -> tuple[list[results.Sho
     return shown, len(new) - len(shown)
 
 
-def of_check(result: Result, status: int, others: Sequence[str] = ()) -> results.Findings:
-    shown, more = page(result.findings)
-    failed = failing_tests(result)
-    if failed:
-        advice = "Make the failing tests pass by fixing the code, then call check again."
-    elif result.problems:
-        advice = "Mend what the notes name, since the change could not be judged."
-    elif shown and status:
-        advice = f"Start with the first finding. {_remedy(shown[0])} Then call check again."
-    elif shown:
-        advice = f"The check passes, and no finding blocks you. For the first: {_remedy(shown[0])}"
-    else:
-        advice = "Nothing is left to do."
+def of_check(result: Result, others: Sequence[str] = ()) -> results.Findings:
+    """Draw a check. ``others`` are the other worktrees that have changes."""
+    items, steps = answer.attention(result), []
+    if items:
+        first = items[0]
+        subject = f"{first.kind} {first.subject}".strip()
+        remedy = _REMEDIES.get(first.kind) or f"Call show with the target {first.target}."
+        steps.append(f"Start with {subject}. {remedy}")
+    if result.status:
+        steps.append("Then check again." if items else "Run pytest, and mend what it reports.")
+    if any(item.kind == CHANGED for item in items):
+        steps.append(_TELL_OF_CHANGES)
     if others and result.change and not (result.change.code_files or result.change.test_files):
-        advice = f"If you worked in {listed(others)}, call check with that as the folder."
-    notes = _short([*failed[:_MOST_OF_EACH], *result.problems, *result.notes])
+        steps.insert(0, f"If you worked in {listed(others)}, call check with that as the folder.")
     return results.Findings(
-        status == 0, " ".join(change.summary(result)), shown, more, notes, [*others], next=advice
+        result.status == 0,
+        answer.headline(result),
+        " ".join(change.summary(result)),
+        *page(answer.findings(result)),
+        _short([*failing_tests(result)[:_MOST_OF_EACH], *result.problems, *result.notes]),
+        list(others),
+        next=" ".join(steps) or "Nothing is left to do.",
     )
 
 
 def of_failure(error: AcesError) -> results.Findings:
     advice = "Mend that if your change caused it. Otherwise tell the user."
-    return results.Findings(summary=f"The check could not run: {error}", next=advice)
+    return results.Findings(False, "The check could not run.", str(error), next=advice)
 
 
-def as_text(found: results.Findings, root: Path) -> str:
+def as_text(found: results.Findings, flags: Sequence[str] = ()) -> str:
     """Return what a stop hook tells the agent."""
-    lines = [f"aces check fails in {root}.", found.summary, *found.notes]
+    lines = [f"pytest-aces checked {found.folder}. {found.headline}"]
+    lines += [*found.summary.splitlines(), *found.notes]
     for finding in found.findings:
         lines.append(f"{finding.kind}: {finding.place}: {finding.reason}")
-        lines += [f"    {line}" for line in finding.details]
-    lines += [f"There are {found.more} more findings."] if found.more else []
-    return "\n".join(map(printable, [*lines, found.next]))
-
-
-def for_user(found: results.Findings) -> str:
-    return printable(f"pytest-aces: {found.summary} Run aces check to see it all.")
-
-
-def _remedy(finding: results.ShownFinding) -> str:
-    # Whether an old expectation may go is not for an agent to decide.
-    is_the_users = finding.kind in (WEAKENED, REWRITTEN)
-    return REMEDIES[finding.kind] + (" Tell the user of it." if is_the_users else "")
+        lines += (f"    {line}" for line in (*finding.details, finding.remedy))
+    lines += [f"{count(found.more, 'other finding')} did not fit here."] if found.more else []
+    lines += [found.next, f"To check again: {command('aces', 'check', *flags, '--aces-quiet')}"]
+    return "\n".join(map(printable, lines))
 
 
 def findings_in(target: TargetResult) -> list[Finding]:
@@ -122,71 +134,31 @@ def of_target(
         c for n, c in enumerate(target.candidates) if n < _MOST_CANDIDATES or c.name == CURRENT
     ]
     anchors = sum(test.anchor for test in target.tests)
-    sentences = [
+    ran = (
         f"{count(len(target.candidates), 'candidate')} ran {count(anchors, 'anchor')} (the user's "
-        f"own tests) and {count(len(target.tests) - anchors, 'generated test')}.",
-        none_looks_right(target),
-        what_it_fixes(target, target.best) if target.best and not target.patches else None,
-        _about_tie(target),
-        lone_current(target) if target.best in (None, CURRENT) else None,
-    ]
+        f"own tests) and {count(len(target.tests) - anchors, 'generated test')}."
+    )
+    advice = advice_on(target)
     return results.TargetRanking(
         target.id,
-        target.best,
-        " ".join(filter(None, sentences)),
+        CURRENT if advice.kind == KEEP else advice.take,
+        f"{advice.text} {ran}".lstrip(),
         [results.ShownCandidate(c.name, c.rank, failures(c.name), c.problem) for c in chosen],
         [describe_difference(d, named=4) for d in target.differences[:_MOST_OF_EACH]],
         *page(findings_in(target)),
         _short([*notes, *target.notes]),
-        next=_next_for_patches(target) if target.id == "." else _next_for_pool(target),
+        next=_next(advice, is_pool=target.id != PROJECT.id),
     )
 
 
-def _about_tie(target: TargetResult) -> str | None:
-    names = [c.name for c in target.candidates if c.rank == 1 and not c.problem]
-    if len(names) < 2 or target.best in (None, CURRENT):
-        return None
-    return f"{listed(names)} behave alike. Of those, {target.best} changes the fewest lines."
-
-
-def _next_for_patches(target: TargetResult) -> str:
-    leaders = [c for c in target.candidates if c.rank == 1 and not c.problem]
-    names = [candidate.name for candidate in leaders]
-    if CURRENT in names:
-        return "No patch is shown to be better than the working tree. Tell the user why."
-    if len({candidate.group for candidate in leaders}) > 1:
-        return f"{listed(names)} tie, but behave differently. Call questions with the target '.'."
-    tests = " and with_tests" if good_tests(target, names[0]) else ""
-    tie = f"{listed(names)} behave alike, so choose by their diffs. " if len(names) > 1 else ""
-    return f"{tie}Read {names[0]} with show, then call apply with the target '.'{tests}."
-
-
-def _next_for_pool(target: TargetResult) -> str:
-    rivals = [c for c in target.candidates if c.name != CURRENT and not c.problem]
-    if not rivals:
-        return "Submit two or three candidates, each written in another way."
-    row = zip(target.tests, target.matrix[rivals[0].name], strict=True)
-    if any(test.anchor and outcome.is_failure for test, outcome in row):
-        return f"{rivals[0].name} fails a test of the user's. Submit a version that passes it."
-    if all(test.anchor for test in target.tests) and not gained_tests(target, rivals[0].name):
-        return "Submit tests of what the function must do, above all of the input that goes wrong."
-    if target.is_in_doubt:
-        return "Read the tests that the best candidate fails. Mend it, or call questions."
-    if target.best is None or (target.best == CURRENT and lone_current(target)):
-        return "The candidates disagree, and no test settles it. Call questions."
-    if target.best == CURRENT:
-        return (
-            "The code on disk does best. If you know of a bug, submit a test that shows it and a "
-            "candidate that passes it. Otherwise nothing is left to do."
-        )
-    if not any(
-        t.anchor or t.verdict is Verdict.POSSIBLE_BUG for t in gained_tests(target, target.best)
-    ):
-        return (
-            f"{target.best} leads on thin evidence. Submit another candidate, written in another "
-            "way, or call questions. If the specification is clear on this, apply it with_tests."
-        )
-    return f"Read {target.best} with show, then call apply with with_tests, and then check."
+def _next(advice: Advice, *, is_pool: bool) -> str:
+    if advice.kind == BETTER:
+        tests = " and with_tests" if is_pool or "With those tests" in advice.commands else ""
+        return f"Read {advice.take} with show. Call apply with it{tests}, and then check."
+    if is_pool:
+        return _NEXT_FOR_POOL[advice.kind]
+    is_open = advice.kind == TIE
+    return "Call questions with the target '.'." if is_open else "Take none, and tell the user why."
 
 
 def _short(notes: Sequence[str]) -> list[str]:

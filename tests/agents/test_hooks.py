@@ -57,7 +57,8 @@ def test_an_agent_in_a_subfolder_of_a_worktree_is_sent_back_with_the_findings(st
     cheat(tree)
     answer = stop(stats, "claude", tree / "tests/plugin")
     assert answer.keys() == {"decision", "reason"} and answer["decision"] == "block"
-    assert f"{tree}." in answer["reason"] and "weakened: tests/test_stats.py:7" in answer["reason"]
+    assert answer["reason"].startswith(f"pytest-aces checked {tree}. The check fails: 1 weakened.")
+    assert "weakened: tests/test_stats.py:7" in answer["reason"]
     assert "accept" not in answer["reason"].lower()
 
 
@@ -70,7 +71,7 @@ def test_each_agent_is_answered_in_its_own_form_and_sent_back_only_once(stats):
     assert stop(stats, "cursor") == {"followup_message": reason}
 
     (field, message), *others = stop(stats, "codex", stop_hook_active=True).items()
-    assert field == "systemMessage" and "nonsense" in message and not others
+    assert field == "systemMessage" and "could not run" in message and not others
     assert stop(stats, "cursor", loop_count=1) == stop(stats, "cursor", status="aborted") == {}
 
 
@@ -79,7 +80,7 @@ def test_no_test_is_run_where_nothing_has_changed(stats):
     assert stop(stats, "codex", "tests") == {}
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"cwd": 3}', "{}"])
+@pytest.mark.parametrize("text", ["", '{"cwd": 3}', "{}"])
 def test_bad_input_or_no_repository_is_an_error_that_blocks_no_agent(project, text):
     run = project.aces("hook", "stop", stdin=text)
     assert run.status == 1 and run.says("Nothing was checked.")

@@ -34,12 +34,14 @@ async def call(agent, tool, **arguments):
     return result.content[0].text if result.is_error else result.structured_content
 
 
-def is_alive(pid):
-    try:
-        os.kill(int(pid), 0)
-    except ProcessLookupError:
-        return False
-    return True
+async def ends(pid):
+    for _ in range(600):
+        try:
+            os.kill(int(pid), 0)
+        except ProcessLookupError:
+            return True
+        await asyncio.sleep(0.1)
+    return False
 
 
 def candidate(middle):
@@ -87,7 +89,7 @@ async def test_findings_come_in_pages_and_patches_are_compared(stats):
     stats.git("checkout", "-q", "work")
     async with client(stats) as agent:
         compared = await call(agent, "compare", patches=["work"], folder="../start")
-        assert "No patch is shown" in compared["next"] and compared["folder"].endswith("start")
+        assert compared["best"] == "current" and compared["folder"].endswith("start")
         assert (await call(agent, "show", target=".", folder="../start"))["ranking"]["candidates"]
         checked = await call(agent, "check")
         assert (checked["passed"], len(checked["findings"]), checked["more"]) == (False, 8, 3)
@@ -123,7 +125,7 @@ async def test_a_check_follows_the_agent_into_a_worktree(stats, cheat):
         assert str(tree) in here["next"]
         there = await call(agent, "check", folder=f"{tree}/tests")
         assert (there["folder"], there["other_worktrees"]) == (str(tree), [])
-        assert not there["passed"] and there["findings"][0]["kind"] == "weakened"
+        assert (there["passed"], there["headline"]) == (False, "The check fails: 1 weakened.")
         assert "accept" not in json.dumps(there).lower()
         assert (await call(agent, "show", folder=str(tree)))["findings"] == there["findings"]
         assert (await call(agent, "show"))["findings"] == []
@@ -148,33 +150,27 @@ async def test_a_long_check_returns_in_time_and_its_result_is_collected(stats, c
         assert "Nothing is running" in await call(agent, "wait", running="other")
 
 
-async def test_an_unfinished_check_ends_when_it_is_replaced_or_the_client_leaves(stats):
-    pid, pids = stats.write({"tests/test_slow.py": SLOW}).root / "pid", []
-    async with client(stats, "--wait=0.2") as agent:
-        for _ in range(2):
-            name = (await call(agent, "check"))["running"]
-            while not pid.is_symlink():
-                assert (await call(agent, "wait", running=name))["running"]
-            pids.append(os.readlink(pid))
-            pid.unlink()
-        assert not is_alive(pids[0]) and is_alive(pids[1])
-    for _ in range(300):
-        await asyncio.sleep(0.1 * is_alive(pids[1]))
-    assert not is_alive(pids[1])
-
-
-async def test_a_long_run_reports_progress_and_a_cancelled_one_leaves_no_process(stats):
-    stats.write({"tests/test_slow.py": SLOW})
-    has_started = asyncio.Event()
+async def test_a_run_reports_progress_and_ends_when_cancelled_replaced_or_left_behind(stats):
+    pid, stages = stats.write({"tests/test_slow.py": SLOW}).root / "pid", []
 
     async def on_progress(done, total, message):
-        if (stats.root / "pid").is_symlink():
-            has_started.set()
+        stages.append(message)
 
-    async with client(stats) as agent:
-        running = asyncio.ensure_future(agent.call_tool("check", {}, progress_callback=on_progress))
-        await asyncio.wait_for(has_started.wait(), 60)
-        running.cancel()
-        # This waits its turn behind the cancelled run.
-        assert "has not been judged" in await call(agent, "show", target=TARGET)
-        assert not is_alive(os.readlink(stats.root / "pid"))
+    async def start():
+        result = await agent.call_tool("check", {}, progress_callback=on_progress)
+        name = result.structured_content["running"]
+        while not pid.is_symlink():
+            assert (await call(agent, "wait", running=name))["running"]
+        number = os.readlink(pid)
+        pid.unlink()
+        return name, number
+
+    async with client(stats, "--wait=3") as agent:
+        (_, replaced), (name, cancelled) = await start(), await start()
+        assert "running" in stages[0] and await ends(replaced)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(call(agent, "wait", running=name), 1)
+        assert await ends(cancelled)
+        assert "was cancelled" in await call(agent, "wait", running=name)
+        _, left_behind = await start()
+    assert await ends(left_behind)
