@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import signal
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_aces.core.errors import AcesError
 from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.progress import Progress
 from pytest_aces.core.settings import Settings, read_settings
@@ -18,8 +21,9 @@ from pytest_aces.generation.backend import public_url
 from pytest_aces.pool import Pool
 
 if TYPE_CHECKING:
-    from pytest_aces.core.result import TargetResult
+    from pytest_aces.core.result import Result
     from pytest_aces.evolution.session import Session
+    from pytest_aces.reports.screen import Screen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Exit with 1 if the best candidate still fails an anchor."""
+    from pytest_aces.cli.common import open_screen
     from pytest_aces.evolution.runner import PoolRunner
     from pytest_aces.execution.invocation import Invocation
+    from pytest_aces.execution.project_files import ProjectFiles
     from pytest_aces.generation.briefing import briefed
     from pytest_aces.generation.smallest_edit import add_smallest_edit
     from pytest_aces.operations.judging import judge_project
     from pytest_aces.pool import hooks
+    from pytest_aces.reports.publishing import publish
 
-    settings = read_settings(args.root)
+    files, args.flags = _reports_in(args.flags)
+    settings = read_settings(args.root).overridden(**files)
     method = hooks.find_method(settings.method)
     session = _prepare(args, settings)
     pool, model, progress = session.pool, session.model, Progress(sys.stderr)
@@ -59,8 +67,31 @@ def run(args: argparse.Namespace) -> int:
             Pool(args.root, pool.target),
             Invocation.whole_suite(args.root, args.flags),
         )
-        [result] = judge_project([pool], invocation, settings, method, progress=progress).targets
-    return _report(pool, result)
+        result = judge_project([pool], invocation, settings, method, progress=progress)
+    screen = open_screen()
+    _report(screen, pool, result)
+    result.texts = ProjectFiles(args.root).known_secrets(os.environ).mask_all(result.texts)
+    publish(result, settings, args.root)
+    for problem in result.problems:
+        screen.paragraph(problem, red=True)
+    return result.status
+
+
+def _reports_in(flags: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Split the files of reports from what is for pytest, which would ignore any flag of ours."""
+    from pytest_aces.reports.publishing import FILES
+
+    parser = argparse.ArgumentParser("aces evolve ... --", add_help=False, allow_abbrev=False)
+    for kind in FILES:
+        parser.add_argument(
+            f"--aces-{kind}", dest=kind, type=lambda p: str(Path(p).expanduser().absolute())
+        )
+    files, rest = parser.parse_known_args(flags)
+    if ours := [flag for flag in rest if flag.startswith("--aces-")]:
+        raise AcesError(
+            f"aces evolve takes no {ours[0]}. It goes by [tool.aces] in pyproject.toml."
+        )
+    return vars(files), rest
 
 
 def _prepare(args: argparse.Namespace, settings: Settings) -> Session:
@@ -80,27 +111,31 @@ def _prepare(args: argparse.Namespace, settings: Settings) -> Session:
     return Session(pool, context, templates, model, parameters, _say)
 
 
-def _report(pool: Pool, result: TargetResult) -> int:
+def _report(screen: Screen, pool: Pool, result: Result) -> None:
+    """Show the result, and set its status by what the best candidate still fails."""
     from pytest_aces.cli import common
     from pytest_aces.core.source.diffs import unified_diff
     from pytest_aces.pool import hooks
     from pytest_aces.reports.terminal import show_target
 
-    screen = common.open_screen()
-    show_target(screen, result, pool.root, verbose=False)
-    name = result.best or (result.evolution and result.evolution.best)
-    if not name or name not in result.matrix:
-        return 1
-    outcomes = zip(result.tests, result.matrix[name], strict=True)
-    failing = [test.id for test, outcome in outcomes if test.anchor and outcome.is_failure]
+    [target] = result.targets
+    show_target(screen, target, pool.root, verbose=False)
+    name = target.best or (target.evolution and target.evolution.best)
+    if not name or name not in target.matrix:
+        result.problems.append("No fix was found: no candidate is the best.")
+        result.status = 1
+        return
+    matrix = result.matrices[target.id]
+    cells = zip(target.tests, next(r.cells for r in matrix.rows if r.name == name), strict=True)
+    result.failing = {t.id: c.detail for t, c in cells if t.anchor and c.outcome.is_failure}
+    result.status = int(bool(result.failing))
     if name != CURRENT:
         screen.line()
-        screen.line(f"What {command('aces', 'apply', result.id, name)} would change:", bold=True)
+        screen.line(f"What {command('aces', 'apply', target.id, name)} would change:", bold=True)
         spliced = pool.splice(hooks.find_candidate(pool, name))
         common.show_diff(screen, unified_diff(pool.source, spliced.data))
-    if failing:
-        screen.paragraph(f"No fix was found: {name} still fails {', '.join(failing)}.", red=True)
-    return int(bool(failing))
+    if failing := ", ".join(result.failing):
+        screen.paragraph(f"No fix was found: {name} still fails {failing}.", red=True)
 
 
 @contextlib.contextmanager

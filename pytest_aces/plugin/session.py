@@ -162,7 +162,7 @@ class AcesSession:
         if is_red and session.exitstatus in (0, 5):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         result.fail_on, result.status = settings.failing_kinds, int(session.exitstatus)
-        if not publishing.publish(result, settings, config):
+        if not publishing.publish(result, settings, config.rootpath, config):
             is_red, session.exitstatus = True, result.status
         if config.option.aces_status:
             write_atomically(Path(config.option.aces_status), b"1" if is_red else b"0")

@@ -35,7 +35,8 @@ def summary(result: Result) -> Iterator[str]:
     if result.mutants and (
         result.mutants != MutantCounts(skipped=result.mutants.skipped) or not result.change
     ):
-        yield _about_mutants(result.mutants, sum(f.kind == GAP for f in result.findings))
+        gaps = sum(finding.kind == GAP for finding in result.findings)
+        yield _about_mutants(result.mutants, gaps, is_red=bool(result.failing))
 
 
 def show(
@@ -192,11 +193,13 @@ def _on_old_code(tests: int, failing: int, lacking: int) -> str:
     return ", and none fails on the old code"
 
 
-def _about_mutants(counts: MutantCounts, gaps: int) -> str:
+def _about_mutants(counts: MutantCounts, gaps: int, *, is_red: bool) -> str:
     line = f"The tests caught {counts.caught} of {count(counts.tried, 'mutant')}"
     line += " (small faults that were put in on purpose)."
     if counts.tried - counts.caught > gaps > 0:
         line += " Only the most telling of the others are shown, as gaps."
+    elif counts.tried > counts.caught and not gaps and is_red:
+        line += " A test that fails already can catch none."
     elif counts.tried > counts.caught and not gaps:
         line += " The others may well be harmless, so none is shown."
     if counts.skipped:

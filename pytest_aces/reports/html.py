@@ -8,19 +8,22 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from html import escape
 from importlib import resources
 from string import Template
 from typing import Any
 
 from pytest_aces.core.advice import advice_on
+from pytest_aces.core.digests import digest
 from pytest_aces.core.errors import AcesError
-from pytest_aces.core.findings import GUIDE, MEANINGS
+from pytest_aces.core.findings import GUIDE, MEANINGS, Finding
 from pytest_aces.core.matrix import CURRENT, Matrix
-from pytest_aces.core.result import JudgedTest, Result, TargetResult
+from pytest_aces.core.result import CheckedChange, JudgedTest, Result, TargetResult
 from pytest_aces.core.source.diffs import diff_lines
 from pytest_aces.core.source.digests_of_tests import find_definition
 from pytest_aces.core.source.python_file import shared_source, split_lines
 from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import printable
 from pytest_aces.reports import change, comparison
 from pytest_aces.reports.answer import (
     Item,
@@ -32,7 +35,7 @@ from pytest_aces.reports.answer import (
     selecting,
 )
 from pytest_aces.reports.grid import MARKS, short_name
-from pytest_aces.reports.marked_diff import marked_diff
+from pytest_aces.reports.marked_diff import marked_diff, renames
 from pytest_aces.reports.wording import changed_lines, offered_tests, what_ran
 
 #: How many of a test's calls the page shows the values of, and how many lines of its code.
@@ -40,16 +43,16 @@ MOST_CALLS, MOST_LINES = 3, 60
 _SCRIPTS = "elements words answer change comparison panel matrix evolution target main".split()
 
 
-def render(result: Result) -> str:
+def render(result: Result, project: str) -> str:
     items = attention(result)
-    accepted = [about(f, result) for f in findings(result) if f.accepted is not None]
+    items += (about(f, result) for f in findings(result) if f.accepted is not None)
     data = {
+        "project": project,
         "headline": headline(result),
         "fails": bool(result.status),
         "summary": list(change.summary(result)),
         "notes": [note for note in result.notes if all(note != item.text for item in items)],
-        "attention": list(map(_item, items)),
-        "accepted": list(map(_item, accepted)),
+        "items": list(_items(items)),
         "files": list(_files(result, items)),
         "meanings": MEANINGS,
         "guide": GUIDE,
@@ -59,6 +62,7 @@ def render(result: Result) -> str:
     style = _asset("style.css")
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return Template(_asset("index.html")).substitute(
+        title=escape(printable(f"{project}: {data['headline']}")),
         style=style,
         script=script,
         # The browser runs these two and nothing else, should any text ever get in as markup.
@@ -68,22 +72,42 @@ def render(result: Result) -> str:
     )
 
 
-def _item(item: Item) -> dict[str, Any]:
-    edit = changed_lines(item.finding) if item.finding else []
-    offers = [offer._asdict() for offer in offered_tests(item.finding)] if item.finding else []
-    return {**vars(item), "edit": edit, "offers": offers}
+def _items(items: Sequence[Item]) -> Iterator[dict[str, Any]]:
+    """Yield each with an id that it keeps in the next report, whatever else has changed."""
+    seen = Counter[str]()
+    for item in items:
+        finding = item.finding
+        edit = changed_lines(finding) if finding else []
+        offers = [offer._asdict() for offer in offered_tests(finding)] if finding else []
+        what = finding and (finding.patch, finding.test or (finding.targets, finding.code), edit)
+        key = f"{item.kind}-{digest(ascii(what or item.subject or item.text).encode())[:10]}"
+        seen[key] += 1
+        yield {**vars(item), "id": f"{key}-{seen[key]}", "edit": edit, "offers": offers}
 
 
 def _files(result: Result, items: Sequence[Item]) -> Iterator[dict[str, Any]]:
     """Yield the change, with its findings. Files that have any come first."""
     if not (result.change or result.mutants):
         return
-    found = [(i, item.finding) for i, item in enumerate(items) if item.finding]
-    changed = [path for path, (old, new) in result.texts.items() if old != new]
-    for path in dict.fromkeys([*(finding.path for _, finding in found), *changed]):
-        own = {i: finding for i, finding in found if finding.path == path}
-        lines = marked_diff(*result.texts.get(path, ("", "")), list(own.values()))
-        yield {"path": path, "lines": lines, "items": list(own)}
+    texts, moved = result.texts, renames(result.texts)
+    origins = {new: old for old, new in moved.items()}
+    found: dict[str, dict[int, Finding]] = {}
+    for i, finding in enumerate(item.finding for item in items):
+        if finding and finding.accepted is None:
+            found.setdefault(moved.get(finding.path, finding.path), {})[i] = finding
+    account = result.change or CheckedChange("", "")
+    for path in dict.fromkeys(
+        [*found, *account.code_files, *account.test_files, *account.unjudged_files]
+    ):
+        own, old = found.get(path, {}), texts.get(origins.get(path, path), ("", ""))[0]
+        if path not in moved:
+            yield {
+                "path": path,
+                "origin": origins.get(path),
+                "unjudged": account.unjudged_files.get(path),
+                "lines": marked_diff(old, texts.get(path, ("", ""))[1], list(own.values())),
+                "items": list(own),
+            }
 
 
 def _target(target: TargetResult, result: Result) -> dict[str, Any]:
@@ -100,7 +124,7 @@ def _target(target: TargetResult, result: Result) -> dict[str, Any]:
             fields["against"] = list(comparison.counts_against(target, candidate))
     names = _names(target.tests)
     for j, (test, fields) in enumerate(zip(target.tests, data["tests"], strict=True)):
-        fields.update(name=names[j], select=selecting(target, test.id), calls=[])
+        fields.update(name=names[j], kind=test.kind, select=selecting(target, test.id), calls=[])
         fields["code"] = _code(test, matrix, j, result.texts.get(test.path, ("", ""))[1])
     _add_observations(data, matrix)
     return data

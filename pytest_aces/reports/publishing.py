@@ -1,8 +1,7 @@
-"""Write the reports that were asked for. Each is imported only then."""
+"""Write the reports that were asked for."""
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,13 +14,15 @@ from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.files import write_atomically
 from pytest_aces.reports.answer import findings
 
-#: The module for each setting that names a file.
-_FILES = {"json": "json_report", **{k: k for k in ("html", "sarif", "gitlab", "markdown")}}
+#: The settings that name the file of a report.
+FILES = ("json", "html", "sarif", "gitlab", "markdown")
 
 
-def publish(result: Result, settings: Settings, config: pytest.Config) -> bool:
+def publish(
+    result: Result, settings: Settings, root: Path, config: pytest.Config | None = None
+) -> bool:
     """Tell whether all were written. One that was not stops no other, and fails the run."""
-    root, before = config.rootpath, len(result.problems)
+    before = len(result.problems)
 
     def attempt(write: Callable[..., None], *args: object) -> bool:
         try:
@@ -35,12 +36,12 @@ def publish(result: Result, settings: Settings, config: pytest.Config) -> bool:
     def save(kind: str) -> None:
         write_atomically(root / getattr(settings, kind), _render(kind, result, root).encode())
 
-    if typed := config.getoption("xmlpath", None):
+    if config and (typed := config.getoption("xmlpath", None)):
         from pytest_aces.reports import junit
 
         path = config.invocation_params.dir / Path(os.path.expandvars(typed)).expanduser()
         attempt(junit.add_verdicts, result, path, config.option.junitprefix)
-    written = [kind for kind in _FILES if getattr(settings, kind) and attempt(save, kind)]
+    written = [kind for kind in FILES if getattr(settings, kind) and attempt(save, kind)]
     if _is_for_github(settings):
         from pytest_aces.reports import github
 
@@ -51,12 +52,17 @@ def publish(result: Result, settings: Settings, config: pytest.Config) -> bool:
 
 
 def _render(kind: str, result: Result, root: Path) -> str:
-    module = importlib.import_module(f"pytest_aces.reports.{_FILES[kind]}")
+    from pytest_aces.reports import gitlab, json_report, markdown, sarif
+
+    if kind == "html":
+        from pytest_aces.reports import html
+
+        return html.render(result, root.name)
     if kind == "sarif":
-        return str(module.render(result, findings(result), root, result.fail_on))
+        return sarif.render(result, findings(result), root, result.fail_on)
     if kind == "gitlab":
-        return str(module.render(findings(result), root, result.fail_on))
-    return str(module.render(result))
+        return gitlab.render(findings(result), root, result.fail_on)
+    return json_report.render(result) if kind == "json" else markdown.render(result)
 
 
 def github_commands(result: Result, settings: Settings, root: Path) -> Iterator[str]:

@@ -28,15 +28,16 @@ class Screen:
 
     def paragraph(self, text: str, indent: str = "", **markup: bool) -> None:
         width = max(shutil.get_terminal_size().columns, 60)
+        # Several spaces are part of a value, and a line that broke there would lose them.
         for line in textwrap.wrap(
-            printable(text),
+            re.sub(" {2,}", lambda spaces: "\0" * len(spaces[0]), printable(text)),
             width,
             initial_indent=indent,
             subsequent_indent=indent + "  ",
             break_long_words=False,
             break_on_hyphens=False,
         ):
-            self.line(line, **markup)
+            self.line(line.replace("\0", " "), **markup)
 
     def commands(self, commands: Mapping[str, str], indent: str = "") -> None:
         for label, text in commands.items():

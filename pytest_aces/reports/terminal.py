@@ -59,7 +59,9 @@ def show_result(
         change.show_findings(screen, others, root, gate, verbose=verbose)
     # Advice that is the whole headline has just been shown.
     shown = [advice_on(target).headline for target in result.targets]
-    answer = "" if headline(result) in shown or (is_empty and not gate) else headline(result)
+    answer = (
+        "" if headline(result) in shown or (is_empty and not result.status) else headline(result)
+    )
     if (result.targets or is_check) and (result.notes or result.problems or verbose or answer):
         screen.line()
     for note in result.notes:

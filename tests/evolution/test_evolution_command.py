@@ -65,8 +65,10 @@ def evolve(project, answer, *more):
 def test_the_example_is_evolved_to_a_fix_and_applied(years):
     own = [years.root / "years.py", years.root / "tests" / "test_years.py"]
     before = [path.read_bytes() for path in own]
-    run, calls = evolve(years, model())
+    run, calls = evolve(years, model(), "--", "--aces-html=aces.html")
     assert run.status == 0
+    assert "<title>project: evo1_01 is the best" in (years.root / "aces.html").read_text("utf-8")
+    assert evolve(years, model(), "--", "--aces-fail-on=gap")[0].says("takes no --aces-fail-on")
     assert [path.read_bytes() for path in own] == before
     progress = [line for line in run.output.splitlines() if line.startswith("generation ")]
     assert [line.partition(":")[0] for line in progress] == [f"generation {n}/3" for n in "123"]

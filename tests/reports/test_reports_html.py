@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pytest_aces.core.findings import Finding
 from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
-from pytest_aces.core.result import Ancestry, Evolution, Result
+from pytest_aces.core.result import Ancestry, CheckedChange, Evolution, Result
 from pytest_aces.pool.conclusion import score
 from pytest_aces.reports import html
 from pytest_aces.scoring import METHODS
@@ -43,11 +44,41 @@ def judged(root, matrix):
 
 
 def show(page, root, result, *matrices):
-    """The view of the first target."""
+    """The view of the first target, if there is one."""
     result.matrices = {matrix.target: matrix for matrix in matrices}
-    (root / "aces.html").write_text(html.render(result), encoding="utf-8")
+    (root / "aces.html").write_text(html.render(result, HOSTILE), encoding="utf-8")
     page.goto((root / "aces.html").as_uri())
-    page.get_by_label("Function").select_option(index=1)
+    if matrices:
+        page.get_by_label("Function").select_option(index=1)
+
+
+def answered(project, page, command, *args):
+    """Run it and open its page. Every output must give the same answer."""
+    run = command(*args, "--aces-html=../aces.html", "--aces-markdown=../aces.md")
+    page.goto(project.root.with_name("aces.html").as_uri())
+    markdown = project.root.with_name("aces.md").read_text().replace("`", "")
+    headline = run.report["headline"]
+    assert bool(re.match("The (check|run) fails", headline)) == bool(run.status)
+    assert run.says(headline) and f"**{headline}**" in markdown
+    expect(page.get_by_role("heading", level=1)).to_have_text(headline)
+    expect(page).to_have_title(f"project: {headline}")
+
+    places = [f"{finding['path']}:{finding['line']}" for finding in run.findings()]
+    assert [text.strip() for text in page.locator("h3 .quiet").all_text_contents()] == places
+    assert re.findall(r"(?m)^- \*\*.*?(\S+:\d+)", markdown) == places
+    # The terminal leaves some out, and has those of a function together.
+    printed = re.findall(r"(?m)^[a-z-]+: (\S+:\d+) ", run.output)
+    assert set(printed) <= set(places) and printed[:1] == places[:1]
+
+    offered = page.locator(".command", has_text="Take it").locator("code").all_text_contents()
+    for text in (run.output, markdown):
+        assert re.findall(r"Take it: +(.*)", text) == offered
+    return run
+
+
+def is_narrow_enough(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def cells(page, test):
@@ -66,8 +97,7 @@ def contrast(*two):
 
 def test_the_quickstart(project, page):
     shutil.copytree(EXAMPLES / "quickstart", project.root, dirs_exist_ok=True)
-    project.judge("--aces-html=aces.html")
-    page.goto((project.root / "aces.html").as_uri())
+    answered(project, page, project.judge)
     expect(page.get_by_role("heading", level=1)).to_have_text(
         "stdlib is the best candidate for median."
     )
@@ -90,7 +120,14 @@ def test_the_quickstart(project, page):
     expect(ranked).to_contain_text("test_fractions on floor_mean: failed")
     page.locator(".grid").press("Enter")
     expect(ranked).to_be_focused()
-    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    expect(ranked.locator(":focus")).to_have_count(1)
+    ranked.get_by_role("button", name="Copy").press("Space")
+    assert page.evaluate("getSelection().toString()").startswith("pytest --aces-candidate=")
+    page.evaluate("addEventListener('keydown', (e) => (window.lost ||= e.defaultPrevented))")
+    for key in ("ArrowDown", "Control+c", "Shift+Tab", "Escape", "Control+ArrowRight"):
+        page.keyboard.press(key)
+    assert page.evaluate("window.lost") is False
     page.keyboard.press("ArrowLeft")
     expect(ranked).to_contain_text("test_fractions on current: passed")
     page.get_by_role("button", name="by_parity").click()
@@ -123,12 +160,11 @@ def test_a_change_is_a_diff_with_each_finding_at_its_line(project, page):
     for branch in ("main", "agent"):
         shutil.copytree(EXAMPLES / "branch" / branch, project.root, dirs_exist_ok=True)
         project.commit(branch)
-    run = project.check("--aces-html=aces.html")
-    page.goto((project.root / "aces.html").as_uri())
-    expect(page.locator(".card .badge")).to_have_text([f["kind"] for f in run.findings()])
-    page.locator(".card a").first.click()
+    run = answered(project, page, project.check)
+    page.locator(".card a").first.press("Enter")
     remarks = page.locator(".remark")
     expect(remarks.filter(has_text="weakened")).to_be_in_viewport()
+    expect(page.locator(".card.chosen")).to_be_focused()
     (weakened,) = run.named("weakened")
     expect(page.locator(".marked", has_text=f"def test_{weakened}(")).to_have_count(1)
     expect(remarks.filter(has_text="aces review --add-test=").first).to_contain_text("def test_")
@@ -139,13 +175,130 @@ def test_a_comparison_shows_the_patches_side_by_side(project, page):
     for branch in ("main", "agent-a", "agent-b", "agent-c"):
         shutil.copytree(EXAMPLES / "attempts" / branch, project.root, dirs_exist_ok=True)
         project.attempt(branch, {})
-    project.compare("agent-*", "--aces-html=aces.html")
-    page.goto((project.root / "aces.html").as_uri())
+    answered(project, page, project.compare, "agent-*")
+    expect(page.locator(".card").first).to_contain_text("aces apply . agent-a")
+    expect(page.locator("main")).not_to_contain_text("in doubt")
     page.get_by_role("navigation").get_by_text("The comparison").click()
     patches = page.locator(".patches .card")
     assert len({patches.nth(i).bounding_box()["y"] for i in range(3)}) == 1
     expect(patches.filter(has_text="Take it").locator("h3 code")).to_have_text(["agent-a"])
     expect(page.locator(".odd").first).to_have_text("360")
+
+
+@pytest.mark.parametrize("example", ["gate", "generated", "evolve"])
+def test_the_outputs_agree_on_the_other_examples(project, page, example):
+    shutil.copytree(EXAMPLES / example, project.root, dirs_exist_ok=True)
+    answered(project, page, project.judge)
+
+
+@pytest.mark.parametrize(
+    ("test", "cause", "error"),
+    [
+        ("import nowhere", "1 file of tests cannot be collected", "No module named 'nowhere'"),
+        ("def test_new(absent): pass", "1 failing test", "fixture 'absent' not found"),
+    ],
+)
+def test_a_red_run_says_so_and_shows_the_error(clamp, page, test, cause, error):
+    clamp.commit("main").commit("work", {"tests/test_new.py": test})
+    assert answered(clamp, page, clamp.check).says(f"The check fails: {cause}")
+    expect(page.locator(".card").first.locator(".failure")).to_contain_text(error)
+
+
+def test_a_rename_a_data_file_and_a_deleted_namesake(project, page):
+    one = "class Test{0}:\n    def test_it(self):\n        assert f({0}) == {0}\n\n\n".format
+    code, head = "def f(x):\n    return {}\n".format, "from m import f\n"
+    names = "".join(f"NAME_{n} = {n}\n" for n in range(20))
+    files = {"m.py": code("x"), "test_m.py": head + one(1) + one(2), "old.py": names, "a.csv": "1"}
+    project.commit("main", files).commit("work")
+    project.write({"m.py": code("max(x, 2)"), "test_m.py": head + one(2), "a.csv": "private row"})
+    project.write({"old.py": None, "new.py": names.replace("= 7", "= 0")})
+    run = answered(project, page, project.check)
+    assert list(run.named("weakened")) == ["it"]
+    assert "private row" not in page.content()
+
+    page.get_by_role("link", name="The change").click()
+    files = page.locator("tbody tr")
+    expect(files.filter(has_text="a.csv")).to_contain_text("Not judged")
+    expect(files.filter(has_text="old.py")).to_have_text(re.compile(r"old.py → new.py\+1 -1"))
+    marked = page.locator(".file", has_text="class Test1").locator(".marked")
+    expect(marked).to_have_text([re.compile(r"3- +def test_it"), re.compile(r"4- +assert f.1")])
+
+
+def test_values_keep_their_spaces_and_backticks(project, page):
+    test = "from m import slug\ndef test_{0}():\n    assert slug('a b') == {1!r}\n".format
+    project.commit("main", {"m.py": "def slug(text):\n    return ''\n"})
+    for name, space in {"one": " ", "two": "  "}.items():
+        code = f"def slug(text):\n    return '`' + text.replace(' ', {space!r}) + '`'\n"
+        project.attempt(name, {"m.py": code, f"test_{name}.py": test(name, f"`a{space}b`")})
+    answered(project, page, project.compare, "one", "two")
+    for _ in ("Summary", "The comparison"):
+        seen = page.locator("main p, main td").all_inner_texts()
+        assert all(value in "\n".join(seen) for value in ("'`a b`'", "'`a  b`'"))
+        page.get_by_role("navigation").get_by_text("The comparison").click()
+        expect(page.locator(".patches")).to_be_visible()
+
+
+def large_change(skipped=0):
+    """Thirty harmless findings, a bug with a fix, and two gaps that fail the gate."""
+    path = f"{'long_' * 30}.py"
+    kinds = ["changed"] * 30 + ["possible-bug", "gap", "gap"]
+    findings = [
+        Finding(kind, None, path, 9 * n + 1 - skipped, f"Why {n}.", [], [f"m.py::f{n}{path}"])
+        for n, kind in enumerate(kinds)
+    ]
+    findings[0].suggestion, findings[0].old_suggestion = "def test_new(): 1", "def test_old(): 0"
+    findings[30].fix = "mended"
+    return Result(
+        findings=findings[skipped:],
+        change=CheckedChange("main", "0" * 40, [path]),
+        texts={path: ("", f"{path}\n" * 300)},
+        fail_on=["weakened", "gap"],
+        status=1,
+    )
+
+
+def test_what_fails_the_gate_comes_first_and_a_fix_is_never_folded(page, tmp_path):
+    result = large_change()
+    result.findings += [Finding("possible-bug", None, "m.py", n, "Why.") for n in range(25)]
+    result.findings.reverse()
+    show(page, tmp_path, result)
+    cards = page.locator(".card")
+    expect(page.get_by_text("fails the gate")).to_have_count(2)
+    for card in (cards.nth(0), cards.nth(1)):
+        expect(card).to_contain_text(re.compile("^gap.*fails the gate"))
+    expect(cards.last).to_be_hidden()
+    expect(page.get_by_text(re.compile("aces apply .* mended"))).to_be_visible()
+    expect(cards.last).to_contain_text(re.compile("test_new.*test_old.*--add-test=.*--keep-old="))
+    assert is_narrow_enough(page)
+
+
+def test_a_link_outlasts_the_report_and_back_keeps_the_place(page, tmp_path):
+    show(page, tmp_path, large_change())
+    page.get_by_text(re.compile("Show .* more")).click()
+    title = page.locator(".card", has_text="Why 25.").get_by_role("link").first
+    title.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    title.press("Enter")
+    chosen = page.locator(".remark .chosen")
+    expect(chosen).to_contain_text("Why 25.")
+    link = page.url
+    for button, number in (("Next", 26), ("Next", 27), ("Previous", 26)):
+        page.get_by_role("button", name=f"{button} finding").press("Enter")
+        expect(chosen).to_contain_text(f"Why {number}.")
+        expect(chosen).to_be_in_viewport()
+    page.go_back()
+    expect(title).to_be_focused()
+    assert page.evaluate("scrollY") == place > 0
+
+    show(page, tmp_path, large_change(skipped=3))
+    page.goto(link)
+    expect(chosen).to_contain_text("Why 25.")
+    expect(chosen).to_be_in_viewport()
+    assert is_narrow_enough(page)
+    show(page, tmp_path, large_change(skipped=26))
+    page.goto(link)
+    expect(page.get_by_role("status")).to_contain_text("is not in this report")
+    expect(chosen).to_have_count(0)
 
 
 def test_ties_failing_tests_and_what_was_not_judged_need_attention(page, tmp_path):
@@ -159,7 +312,7 @@ def test_ties_failing_tests_and_what_was_not_judged_need_attention(page, tmp_pat
     names = ["a/t.py: test_it", "b/t.py: test_it", "u.py: test_it"]
     assert sorted(page.get_by_role("rowheader").locator(".name").all_inner_texts()) == names
     page.get_by_role("link", name="Summary").click()
-    expect(page.locator(".card .badge")).to_have_text(["failing", "tie", "not judged"])
+    expect(page.locator(".card .badge")).to_contain_text(["failing", "tie", "not judged"])
     expect(page.locator("main")).not_to_contain_text("Take it")
 
 

@@ -1,36 +1,43 @@
 // The first view: what was judged, and what needs attention.
 
 const LABELS = { "not-judged": "not judged", "in-doubt": "in doubt", better: "better candidate" };
-const FIRST_ITEMS = 30;
+const ADVICE = ["better", "tie", "in-doubt"];
+const FIRST_ITEMS = 20;
 
 function placeOf(item) {
-  const isInChange = report.files.some((file) => file.items.some((i) => report.attention[i] === item));
-  if (isInChange) return { view: "change", item: `${report.attention.indexOf(item)}` };
+  const isInChange = report.files.some((file) => file.items.some((i) => report.items[i] === item));
+  if (isInChange) return { view: "change", item: item.id };
   return item.target && { target: item.target, test: item.finding?.test };
 }
 
-function card(item, place) {
+// ``here`` is the view that the card stands in, and ``place`` is where its title leads.
+function card(item, here, place) {
   const { finding } = item;
   const subject = item.subject && code(item.subject);
-  return html("article", { class: "card" },
+  // The page's heading may have said the first sentence.
+  const text = item.text.startsWith(report.headline) ? item.text.slice(report.headline.length).trim() : item.text;
+  const isAccepted = finding?.accepted != null;
+  return html("article", { class: `card${item.fails ? " fails" : ""}`, id: item.id, tabindex: -1 },
     html("h3", {}, badge(item.kind, LABELS[item.kind]), " ", place ? link(place, subject) : subject,
-      finding && html("span", { class: "quiet" }, ` ${finding.path}:${finding.line}`)),
+      finding && html("span", { class: "quiet" }, ` ${finding.path}:${finding.line}`),
+      finding && item.fails && [" ", html("span", { class: "gate" }, "fails the gate")],
+      html("a", { class: "own-link", href: address({ ...here, item: item.id }) }, "Link")),
+    item.kind === "failing" ? html("pre", { class: "failure" }, text) : html("p", {}, prose(text)),
+    finding?.evidence.length > 0 && html("pre", { class: "failure" }, finding.evidence.join("\n")),
+    item.edit.length > 0 && diffOf(item.edit),
     html("div", { class: "beside" },
-      html("div", {},
-        html("p", {}, item.text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? code(part) : part))),
-        finding?.evidence.length > 0 && html("pre", { class: "failure" }, finding.evidence.join("\n")),
-        item.edit.length > 0 && diffOf(item.edit)),
-      item.offers.map((offer) => html("div", {}, html("p", {}, offer.about), html("pre", {}, offer.code)))),
-    finding?.accepted != null
+      item.offers.map((offer) => html("div", {}, html("p", {}, offer.about), html("pre", {}, offer.code.trim())))),
+    isAccepted
       ? html("p", {}, html("strong", {}, "Accepted. "), finding.accepted)
-      : [item.remedy && html("p", {}, html("strong", {}, "What to do: "), item.remedy),
-        Object.entries(item.commands).map(([label, text]) => commandLine(label, text))]);
+      : [item.remedy && html("p", {}, html("strong", {}, "What to do: "), item.remedy), commandLines(item.commands)]);
 }
 
-function cards(items) {
-  const all = items.map((item) => card(item, placeOf(item)));
-  const rest = all.splice(FIRST_ITEMS);
-  return [all, rest.length > 0 && html("details", {}, html("summary", {}, `${rest.length} more`), rest)];
+function cards(title, items, most = FIRST_ITEMS) {
+  const isShown = (item) => items.indexOf(item) < most || "Take it" in item.commands;
+  const [first, rest] = [true, false].map((wanted) =>
+    items.filter((item) => isShown(item) === wanted).map((item) => card(item, { view: "summary" }, placeOf(item))));
+  return items.length > 0 && section(title, first,
+    rest.length > 0 && html("details", {}, html("summary", {}, `Show ${rest.length}${first.length ? " more" : ""}`), rest));
 }
 
 function targetsSection() {
@@ -39,27 +46,26 @@ function targetsSection() {
     target.candidates.length,
     target.tests.length,
     target.advice.headline || "–",
-    report.attention.filter((item) => item.target === target.id).length,
+    report.items.filter((item) => item.target === target.id && item.finding?.accepted == null).length,
   ]);
   return section("Functions",
     table(["function", "candidates", "tests", "advice", "need attention"], rows));
 }
 
 function answerView() {
-  const { attention, accepted, targets, summary } = report;
+  const { items, targets, summary } = report;
   const compared = targets.find((target) => target.id === ".");
-  const isEmpty = !summary.length && !targets.length;
   const tests = new Set(targets.flatMap((target) => target.tests.map((test) => test.id)));
+  const parts = groupBy(items, ({ fails, kind, finding }) =>
+    fails ? "Why it fails" : ADVICE.includes(kind) ? "Advice" : finding?.accepted == null ? "To look at" : "Accepted");
   return [
-    html("h1", {}, report.headline),
-    !isEmpty && html("p", {}, summary.join(" ") || compared?.summary ||
+    html("h1", { class: report.fails && "fails" }, report.headline),
+    html("p", {}, summary.join(" ") || compared?.summary || targets.length > 0 &&
       `${count(targets.length, "function")} ${targets.length === 1 ? "was" : "were"} judged, with ${count(tests.size, "test")}.`),
-    remarks(report.notes, "note"),
-    cards(attention),
-    accepted.length > 0 &&
-      html("details", {}, html("summary", {}, count(accepted.length, "accepted finding")), cards(accepted)),
+    [...parts].map(([title, part]) => cards(title, part, title === "Accepted" ? 0 : FIRST_ITEMS)),
+    report.notes.length > 0 && section("Notes", remarks(report.notes, "note")),
     targets.length > 0 && !compared && targetsSection(),
-    glossary(summary.length ? ["mutant"] : [compared ? "patch" : "candidate", "anchor", "generated test"],
-      attention.map((item) => item.kind)),
+    glossary(summary.length ? ["gate", "mutant"] : [compared ? "patch" : "candidate", "anchor", "generated test"],
+      items.map((item) => item.kind)),
   ];
 }

@@ -9,7 +9,7 @@ function patchColumn(target, candidate) {
       html("p", {}, `+${patch.added} -${patch.removed} lines of code, ` +
         `${count(patch.files.length, "file")}, ${count(patch.tests, "test")}`),
       html("p", {}, html("strong", {}, "Against it: "), candidate.against.join("; ") || "nothing"),
-      patch.findings.map((finding) => html("p", {}, badge(finding.kind), " ", finding.reason)),
+      patch.findings.map((finding) => html("p", {}, badge(finding.kind), " ", prose(finding.reason))),
       candidate.apply && commandLine("Take it", candidate.apply),
       diffOf(candidate.diff),
     ]);

@@ -2,7 +2,7 @@
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node[name] = value;
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value);
   }
   for (const child of children.flat(Infinity)) {
@@ -22,11 +22,14 @@ const visible = (text) =>
   text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
 
 const code = (text) => html("code", {}, text);
+// Code and quoted values get the font in which each space can be told. No character is dropped.
+const prose = (text) =>
+  text.split(/(`[^`]+`|\B'[^']*'\B)/).map((part, i) => (i % 2 ? code(part) : part));
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 const figure = (number) => (number == null ? "–" : number.toFixed(2));
 const clipped = (text, width) => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
 const badge = (word, text = word) => html("span", { class: `badge ${word}` }, text);
-const remarks = (texts, kind) => texts.map((text) => html("p", { class: kind }, text));
+const remarks = (texts, kind) => texts.map((text) => html("p", { class: kind }, prose(text)));
 
 const some = (names, most = 4) =>
   names.length <= most
@@ -55,6 +58,9 @@ function commandLine(label, text) {
   return html("div", { class: "command" },
     html("span", {}, label), shown, html("button", { onclick: copy }, "Copy"));
 }
+
+const commandLines = (commands) =>
+  Object.entries(commands).map(([label, text]) => commandLine(label, text));
 
 // Where the reader is stands in the address, so that it can be reloaded and shared.
 const address = (place) => `#${new URLSearchParams(Object.entries(place).filter(([, v]) => v))}`;

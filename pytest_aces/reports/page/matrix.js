@@ -37,7 +37,7 @@ class HeatMap {
     };
     const toggle = (name, label) =>
       html("label", {}, html("input", { type: "checkbox", onchange: set(name, "checked") }), label);
-    const verdicts = [...groupBy(this.target.tests, verdictOf)];
+    const verdicts = [...groupBy(this.target.tests, (test) => test.kind)];
     return html("div", { class: "controls" },
       html("input", { type: "search", placeholder: "Test name", "aria-label": "Test name",
         oninput: set("name", "value") }),
@@ -68,7 +68,7 @@ class HeatMap {
     }));
     this.lines = tests
       .map((test, index) => ({ test, index }))
-      .filter(({ test }) => !verdict || verdictOf(test) === verdict)
+      .filter(({ test }) => !verdict || test.kind === verdict)
       .filter(({ test }) => test.id.toLowerCase().includes(name.toLowerCase()))
       .sort((a, b) => b.test.anchor - a.test.anchor || b.test.weight - a.test.weight);
 
@@ -118,9 +118,9 @@ class HeatMap {
       this.choose(row, Math.floor((this.columns.length * Math.max(clientX - left, 0)) / width));
     } });
     return html("div", { class: "line", role: "row", "aria-rowindex": row + 2 },
-      html("div", { class: `label ${verdictOf(test)}`, role: "rowheader", title: test.id,
+      html("div", { class: `label ${test.kind}`, role: "rowheader", title: test.id,
         onclick: () => this.showTest(test) },
-        html("span", { class: "name" }, test.name), badge(verdictOf(test)), weight),
+        html("span", { class: "name" }, test.name), badge(test.kind), weight),
       line.cells);
   }
 
@@ -139,6 +139,7 @@ class HeatMap {
 
   move(event) {
     const isEnter = event.key === "Enter" && event.target === this.grid;
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (!(event.key in ARROWS || isEnter) || !this.lines.length) return;
     event.preventDefault();
     const [down, right] = (this.chosen && ARROWS[event.key]) || [0, 0];
@@ -180,6 +181,6 @@ class HeatMap {
   show(content, place) {
     this.panel.replaceChildren(html("div", {}, content));
     this.panel.scrollTo(0, 0);
-    history.replaceState(null, "", address({ target: this.target.id, ...place }));
+    history.replaceState(history.state, "", address({ target: this.target.id, ...place }));
   }
 }

@@ -1,7 +1,5 @@
 // What the panel beside the matrix says about a cell, or about a candidate.
 
-const verdictOf = (test) => test.verdict ?? "anchor";
-
 const testCode = (test, failsAt) =>
   html("pre", { class: "diff" }, test.code.map(([number, text]) =>
     html(number === failsAt ? "mark" : "span", {}, `${number === failsAt ? ">" : " "} ${text}`)));
@@ -38,7 +36,7 @@ function cellPanel(target, test, index, candidate) {
     test.code.length > 0 && testCode(test, line),
     detail && html("pre", { class: "failure" }, `E ${detail}`),
     candidate.problem && html("p", {}, candidate.problem),
-    html("p", {}, badge(verdictOf(test)), " ", test.reason),
+    html("p", {}, badge(test.kind), " ", prose(test.reason)),
     html("p", { class: "quiet" },
       test.p_wrong != null && `The chance that the test is wrong is ${Math.round(100 * test.p_wrong)}%. `,
       test.loo_auc != null && ["Its ", term("AUC"), ` is ${figure(test.loo_auc)}.`]),

@@ -8,6 +8,7 @@ const WORDS = {
   group: "Candidates that behave alike on everything that was run.",
   weight: "How well a test tells good candidates from bad ones. It is 0 if all pass or all fail, so 0 does not mean that the test is wrong.",
   AUC: "How often a candidate that passes the test is ranked above one that fails it, by the other tests alone. 1 is full agreement with them, and 0.5 is chance.",
+  gate: "The kinds of finding that fail the run. The others are only shown.",
   mutant: "A small fault that is put into the code on purpose, to see whether a test notices.",
 };
 
