@@ -90,7 +90,7 @@ def test_each_command_and_flag_exists(page, pytestconfig):
     for line in (*spans, *lines):
         if re.match(rf"aces ({'|'.join(COMMANDS)}) ", line):
             words = shlex.split(line.partition(" -- ")[0], comments=True)[1:]
-            if words[0] not in ("check", "compare") and "--help" not in words:
+            if words[0] not in ("check", "compare", "hook") and "--help" not in words:
                 build_parser().parse_args(words)
     for flag in re.findall(r"--(aces(?:-[a-z]+)+)", page.read_text("utf-8")):
         assert hasattr(pytestconfig.option, flag.replace("-", "_")), flag
