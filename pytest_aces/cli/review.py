@@ -171,15 +171,15 @@ def _ask_a_model(args: argparse.Namespace, results: list[TargetResult], screen: 
 
 
 def _show_standing(screen: Screen, result: TargetResult) -> None:
-    from pytest_aces.core.advice import advised, none_looks_right
-    from pytest_aces.core.wording import command, some
+    from pytest_aces.core.advice import IN_DOUBT, advice_on
+    from pytest_aces.core.wording import some
 
     leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
     if len(result.candidates) > 1 and leaders:
         screen.line(f"First place for {result.id}: {some([c.name for c in leaders], 5)}.")
     for note in result.notes:
         screen.paragraph(note, yellow=True)
-    if doubt := none_looks_right(result):
-        screen.paragraph(doubt, red=True)
-    if result.best in advised(result):
-        screen.line(f"Take it: {command('aces', 'apply', result.id, result.best or '')}", bold=True)
+    if (advice := advice_on(result)).kind == IN_DOUBT:
+        screen.paragraph(advice.text, red=True)
+    elif advice.take:
+        screen.commands({"Take it": advice.commands["Take it"]})

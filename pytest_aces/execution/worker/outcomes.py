@@ -129,8 +129,11 @@ def _message(failure: Any) -> str:
     """Return the gist of a failure as pytest wrote it, which is all that the user's run leaves."""
     if crash := getattr(failure, "reprcrash", None):
         return _one_line(crash.message)
-    marked = re.findall(r"(?m)^E +(\S.*)", text := str(failure))
-    return _one_line(marked[-1] if marked else text)
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(failure))  # FORCE_COLOR puts these in.
+    if marked := re.findall(r"(?m)^E +(\S.*)", text):
+        return _one_line(marked[-1])
+    example = re.match(r"(?s).*>>> (.*?)(\n\n|\nTraceback|$)", text)
+    return _one_line(re.sub(r"\n\s*", " ", example[1]) if example else text)
 
 
 def _skip_reason(report: Any) -> str:
