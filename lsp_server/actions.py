@@ -1,4 +1,4 @@
-"""Code actions, on targets, on generated tests and on gaps."""
+"""Code actions, on targets, on generated tests and on saved findings."""
 
 from __future__ import annotations
 
@@ -9,19 +9,22 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from lsp_server import checks, commands, diagnostics, findings, lenses, patches, staleness
+from lsp_server import commands, diagnostics, findings, fixes, lenses, patches, placement, staleness
 from lsp_server.changes import changes_between
 from lsp_server.client import Abilities
 from lsp_server.document import Document
+from lsp_server.placement import Placed
 from lsp_server.proposals import judged_candidate, propose
 from lsp_server.results import Judged
 from lsp_server.text import label
 from lsp_server.workspace import Workspace
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.matrix import CURRENT
+from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import JudgedTest, Verdict
 from pytest_aces.core.source.excerpts import without
-from pytest_aces.core.target import FOLDER
+from pytest_aces.core.source.python_file import split_lines
+from pytest_aces.core.target import FOLDER, Target
 from pytest_aces.core.wording import count, shortened
 from pytest_aces.reports.grid import short_name
 from pytest_aces.review.correction import correction
@@ -46,43 +49,80 @@ class Actions:
         name = self.document.function_at(line)
         # The light bulb is for findings, and what an editor does unasked must never run code.
         is_asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
-        found = list(self._on_gaps(line))
-        if judged := self.workspace.results.find(self.document.path, name):
+        path = self.document.path
+        here = [
+            placed
+            for placed in placement.placed_in(self.workspace, path)
+            if (start := placed.where.start.line) == line
+            or (name and placed.finding.test and self.document.function_at(start) == name)
+        ]
+        found = [action for placed in here for action in self._on_finding(placed)]
+        if (judged := self.workspace.results.find(path, name)) and not judged.is_only_audited:
             found += self._on_target(judged, is_asked)
-        for judged in self.workspace.results.about(self.document.path):
-            for test in judged.generated_tests.get(self.document.path, []):
+        # An answer does nothing for a check, where no candidates compete.
+        is_checked = any(checked.run.base for checked in self.workspace.checks.about(path))
+        for judged in self.workspace.results.about(path):
+            if judged.is_only_audited and (is_checked or here):
+                continue
+            for test in judged.generated_tests.get(path, []):
                 is_wanted = is_asked or test.verdict is not Verdict.CONSISTENT
                 if is_wanted and findings.function_name(test) == name:
                     found += self._on_test(judged, test)
         if is_asked and not busy:
             offers = [
-                *lenses.judging_again(self.workspace, self.document),
-                *patches.offers(self.workspace, self.document),
+                *lenses.running_again(self.workspace, self.document),
+                *patches.offers(self.workspace, self.document, is_brief=False),
             ]
             found += [types.CodeAction(offer.title, command=offer) for offer in offers]
         if is_asked and name:
             found += self._runs(name, busy)
-        return [action for action in found if not context.only or action.kind in context.only]
+        # A check and a pool may offer the same.
+        titled = {action.title: action for action in found}.values()
+        return [action for action in titled if not context.only or action.kind in context.only]
 
-    def _on_gaps(self, line: int) -> Iterator[types.CodeAction]:
-        for root, gap in self.workspace.checks.about(self.document.path):
-            where = checks.locate(self.document, gap)
-            if gap.suggestion_path and where and where.start.line == line:
-                tests = self.workspace.document(root / gap.suggestion_path)
-                if edits := checks.adding(tests, gap):
-                    diagnostic = diagnostics.on_change(self.workspace, root, gap)
-                    yield types.CodeAction(
-                        label(f"Add a test to {tests.path.name} that pins what this does now"),
-                        _FIX,
-                        [diagnostic] if diagnostic else None,
-                        edit=self.client.edit(tests, edits),
-                    )
+    def _on_finding(self, placed: Placed) -> Iterator[types.CodeAction]:
+        finding, diagnostic = placed.finding, diagnostics.on_finding(self.workspace, placed)
+        if finding.fix and finding.targets:
+            target = Target.from_id(finding.targets[0])
+            path = placed.checked.root / target.path
+            if judged := self.workspace.results.find(path, target.qualname):
+                offer = {finding.fix: f"Apply {finding.fix}, which passes the test"}
+                yield from self._applying(judged, offer, diagnostic)
+        for title, tests, text in fixes.rewrites(self.workspace, placed):
+            action = types.CodeAction(label(title), _FIX, [diagnostic])
+            if not (tests.text or tests.path.exists()):
+                if tests.path.resolve().is_relative_to(placed.checked.root.resolve()):
+                    action.command = commands.command(title, commands.CREATE, tests.uri, text)
+            elif tests.parses:
+                edits = tests.edits(changes_between(tests.lines, split_lines(text)))
+                action.edit = self.client.edit(tests, edits)
+                if tests.path != self.document.path:
+                    action.command = commands.command(title, commands.OPEN, tests.uri)
+            if action.edit or action.command:
+                yield action
+        if placed.is_stale:
+            return
+        test = NodeId.parse(finding.test or "")
+        if finding.kind == Verdict.VACUOUS and not test.parameters:
+            yield from self._deleting(test.qualname, test.local)
+        title = f"Accept the finding {finding.kind}, with a reason"
+        yield _running(title, _FIX, commands.ACCEPT_FINDING, self.document.uri, placed.key)
 
     def _on_target(self, judged: Judged, is_asked: bool) -> Iterator[types.CodeAction]:
-        target = self.document.uri, judged.qualname
         diagnostic = diagnostics.on_target(self.workspace, judged)
-        offered = []
-        for name, title in _offers(judged).items():
+        yield from self._applying(judged, _offers(judged), diagnostic)
+        # What is stale is withheld, and this says why.
+        if is_asked and (why := staleness.reason(self.workspace, judged)):
+            target = self.document.uri, judged.qualname
+            yield _running(f"Judge again: {why}", None, commands.JUDGE, *target)
+
+    def _applying(
+        self, judged: Judged, titles: dict[str, str], diagnostic: types.Diagnostic | None
+    ) -> Iterator[types.CodeAction]:
+        """Yield an action that applies each of these candidates, and then one that previews it."""
+        document, offered = self.workspace.document(judged.path), []
+        target = document.uri, judged.qualname
+        for name, title in titles.items():
             action = types.CodeAction(label(title), _FIX, [diagnostic] if diagnostic else None)
             action.is_preferred = name == judged.better or None
             with contextlib.suppress(AcesError):
@@ -91,21 +131,20 @@ class Actions:
                     action.data = [*target, name]
                 else:
                     edits = propose(self.workspace, judged, name).edits()
-                    action.edit = self.client.edit(self.document, edits)
+                    action.edit = self.client.edit(document, edits)
                 offered.append(name)
                 yield action
         for name in offered:
             yield _running(f"Preview the diff of {name}", _FIX, commands.PREVIEW, *target, name)
-        # What is stale is withheld, and this says why.
-        if is_asked and (why := staleness.reason(self.workspace, judged)):
-            yield _running(f"Judge again: {why}", None, commands.JUDGE, *target)
 
     def _on_test(self, judged: Judged, test: JudgedTest) -> Iterator[types.CodeAction]:
         if findings.has_changed(self.document, test):
             return
-        name = short_name(test)
-        if test.right is False or test.verdict is Verdict.VACUOUS:
-            yield from self._deleting(judged, test)
+        name, function = short_name(test), findings.function_name(test)
+        cases = list(map(findings.function_name, judged.generated_tests[self.document.path]))
+        # One case of several cannot be deleted, since all would go.
+        if (test.right is False or test.verdict is Verdict.VACUOUS) and cases.count(function) == 1:
+            yield from self._deleting(function, name)
         if staleness.withholds_tests(self.workspace, judged) or test.verdict not in _OPEN_TO_ANSWER:
             return
         if test.supported and (edit := correction(self.document.text, test)):
@@ -128,18 +167,12 @@ class Actions:
         if test.right is not None:
             yield _running(f"Withdraw your answer about {name}", _FIX, commands.WITHDRAW, *subject)
 
-    def _deleting(self, judged: Judged, test: JudgedTest) -> Iterator[types.CodeAction]:
-        """Yield the action that deletes a test.
-
-        One case of several gets none, since all would go.
-        """
-        source, name = self.document.source, findings.function_name(test)
-        tests = judged.generated_tests[self.document.path]
-        is_alone = sum(findings.function_name(other) == name for other in tests) == 1
-        if is_alone and self.document.parses and (nodes := self.document.definitions(name)):
+    def _deleting(self, function: str, name: str) -> Iterator[types.CodeAction]:
+        source = self.document.source
+        if self.document.parses and (nodes := self.document.definitions(function)):
             edits = self.document.edits(changes_between(source.lines, without(source, nodes).lines))
             edit = self.client.edit(self.document, edits)
-            yield types.CodeAction(label(f"Delete {short_name(test)}"), _FIX, edit=edit)
+            yield types.CodeAction(label(f"Delete {name}"), _FIX, edit=edit)
 
     def _runs(self, name: str, busy: bool) -> Iterator[types.CodeAction]:
         """Yield the actions that run a command.

@@ -1,80 +1,93 @@
-"""What the latest ``aces check`` found, where it lies now, and the tests that it suggests."""
+"""The saved findings of the open projects: those of ``aces check``, and of an audit."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from lsprotocol import types
-
-from lsp_server.changes import changes_between
-from lsp_server.document import Document
 from lsp_server.results import Stamp, stamp
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Finding
 from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.source.adding_tests import with_test
-from pytest_aces.core.source.python_file import split_lines
-from pytest_aces.core.storage.findings import findings_path, load_findings
+from pytest_aces.core.source.git import Ref
+from pytest_aces.core.source.python_file import Source, decode
+from pytest_aces.core.storage.findings import SavedRun, findings_paths, read_run
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A saved run, and the project that it belongs to."""
+
+    root: Path
+    run: SavedRun
+
+    @cached_property
+    def findings(self) -> dict[Path, list[Finding]]:
+        """Those that are not accepted, by file. A deleted file's go to another of the change."""
+        files, found = self.run.files, defaultdict(list)
+        other = next((path for path in files if files[path] and path.endswith(".py")), None)
+        for finding in self.run.findings:
+            if finding.accepted is None:
+                is_deleted = files.get(finding.path) == ""
+                found[self.root / (other if other and is_deleted else finding.path)].append(finding)
+        return dict(found)
+
+    @cached_property
+    def files(self) -> set[Path]:
+        """All that its findings depend on."""
+        named = (path for f in self.run.findings for path in (f.path, f.suggestion_path) if path)
+        return {self.root / path for path in (*self.run.files, *named)}
+
+    @cached_property
+    def on_base(self) -> dict[str, str]:
+        """The old text of each changed file, and of those that its old tests were in."""
+        tests = (NodeId.parse(finding.test).path for finding in self.run.findings if finding.test)
+        paths, texts = list({*self.run.files, *tests}), {}
+        with contextlib.suppress(AcesError):
+            files = Ref(self.root, self.run.base).read_all(paths) if self.run.base else {}
+            for path, data in files.items():
+                with contextlib.suppress(AcesError):
+                    texts[path] = decode(data or b"", path)[0]
+        return texts
+
+    def old_source(self, finding: Finding) -> Source:
+        """Return the file of its test as it is on the base. It is empty if there is none."""
+        return self._old_sources[NodeId.parse(finding.test or "").path]
+
+    @cached_property
+    def _old_sources(self) -> dict[str, Source]:
+        sources: dict[str, Source] = defaultdict(lambda: Source.from_text("", ""))
+        for path in {NodeId.parse(finding.test or "").path for finding in self.run.findings}:
+            with contextlib.suppress(AcesError):
+                sources[path] = Source.from_text(self.on_base.get(path, ""), path)
+        return sources
 
 
 class Checks:
     def __init__(self) -> None:
-        self._saved: dict[Path, tuple[Stamp | None, list[Finding]]] = {}
+        self._saved: dict[Path, tuple[Stamp | None, Checked]] = {}
 
-    def about(self, path: Path) -> Iterator[tuple[Path, Finding]]:
-        """Yield the findings about this file, each with its project."""
-        return (
-            (root, f) for root, f in self._all() if root / f.path == path and f.accepted is None
-        )
-
-    def suggesting_for(self, path: Path) -> set[Path]:
-        """Return the files with a gap whose test would go into this one."""
-        gaps = ((root, f) for root, f in self._all() if f.suggestion_path)
-        return {root / f.path for root, f in gaps if root / (f.suggestion_path or "") == path}
+    def about(self, path: Path) -> list[Checked]:
+        """Return the runs that depend on this file, a check first."""
+        return [checked for _, checked in self._saved.values() if path in checked.files]
 
     def reload(self, roots: Iterable[Path]) -> tuple[set[Path], list[str]]:
         """Read what is new. Return the files concerned, and why any findings cannot be read."""
-        before, files, problems = self._saved, {root / f.path for root, f in self._all()}, []
-        self._saved = {}
+        before, self._saved, problems = self._saved, {}, []
         for root in roots:
-            now = stamp(findings_path(root))
-            try:
-                is_known = root in before and before[root][0] == now
-                self._saved[root] = before[root] if is_known else (now, load_findings(root))
-            except AcesError as error:
-                self._saved[root] = now, []
-                problems.append(str(error))
-        files.update(root / finding.path for root, finding in self._all())
-        return files if self._saved != before else set(), problems
-
-    def _all(self) -> Iterator[tuple[Path, Finding]]:
-        return ((root, f) for root, (_, findings) in self._saved.items() for f in findings)
-
-
-def locate(document: Document, finding: Finding) -> types.Range | None:
-    """Find the finding's place, or None once its line is edited.
-
-    A lost test is shown where it was.
-    """
-    if not document.text:
-        return None
-    if finding.test:
-        name = NodeId.parse(finding.test).qualname
-        return document.name_range(name) or document.line_range(finding.line - 1)
-    same = [i for i, line in enumerate(document.source.lines) if line.strip() == finding.code]
-    nearest = min(same, key=lambda index: abs(index + 1 - finding.line), default=None)
-    return None if nearest is None else document.line_range(nearest)
-
-
-def adding(tests: Document, gap: Finding) -> list[types.TextEdit]:
-    """Return the edits that add its suggested test.
-
-    There are none if the file has that test already.
-    """
-    with contextlib.suppress(AcesError):
-        if gap.suggestion and tests.text and tests.parses:
-            text = with_test(tests.source, gap.suggestion)[0].decode()
-            return tests.edits(changes_between(tests.lines, split_lines(text)))
-    return []
+            for path in findings_paths(root):
+                now = stamp(path)
+                if path in before and before[path][0] == now:
+                    self._saved[path] = before[path]
+                    continue
+                try:
+                    self._saved[path] = now, Checked(root, read_run(path))
+                except AcesError as error:
+                    self._saved[path] = now, Checked(root, SavedRun([]))
+                    problems.append(str(error))
+        old, new = ({checked for _, checked in saved.values()} for saved in (before, self._saved))
+        return {path for checked in old ^ new for path in checked.files}, problems

@@ -19,8 +19,8 @@ class Abilities:
     shows_documents: bool
     shows_progress: bool
     has_settings: bool
-    #: Our extension for VS Code says so. The protocol has no way to open a setting.
-    opens_settings: bool
+    #: Our extension for VS Code says so. The protocol can neither open a setting nor ask for text.
+    is_our_extension: bool
 
     @classmethod
     def of(cls, capabilities: types.ClientCapabilities) -> Abilities:
@@ -39,7 +39,7 @@ class Abilities:
             shows_documents=bool(get("window.show_document.support")),
             shows_progress=bool(get("window.work_done_progress")),
             has_settings=bool(get("workspace.configuration")),
-            opens_settings="acesOpenSetting" in get("experimental"),
+            is_our_extension="acesExtension" in get("experimental"),
         )
 
     def edit(self, document: Document, edits: list[types.TextEdit]) -> types.WorkspaceEdit:

@@ -12,7 +12,11 @@ APPLY, PREVIEW, SPLICE = "aces.apply", "aces.preview", "aces.splice"
 #: These take a test's id as well.
 ACCEPT, REJECT, WITHDRAW = "aces.accept", "aces.reject", "aces.withdraw"
 #: These are about the file's project, and take no function.
-CHECK = "aces.check"
+CHECK, REPEAT, SHOW_RANKING = "aces.check", "aces.repeat", "aces.showRanking"
+#: This takes the key of a finding that is shown in the file.
+ACCEPT_FINDING = "aces.acceptFinding"
+#: These show the file. The second takes its text, and makes it first.
+OPEN, CREATE = "aces.open", "aces.create"
 #: This takes the patches, as they would be typed in a shell.
 COMPARE = "aces.compare"
 #: These take a patch's name.

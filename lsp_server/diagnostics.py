@@ -7,11 +7,11 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from lsp_server import checks, findings, staleness
+from lsp_server import findings, placement, staleness
+from lsp_server.placement import Placed
 from lsp_server.results import Judged
-from lsp_server.text import standing
 from lsp_server.workspace import Workspace
-from pytest_aces.core.findings import MILD, Finding
+from pytest_aces.core.findings import DISPUTED, MILD, REMEDIES
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.result import JudgedTest, Verdict
 from pytest_aces.core.wording import UNCONTAINED, printable, shortened, some
@@ -21,8 +21,9 @@ from pytest_aces.reports.wording import changed_lines, title
 SOURCE = "aces"
 
 _Severity = types.DiagnosticSeverity
-_SEVERITIES: dict[Verdict | None, _Severity] = {
+_SEVERITIES: dict[str, _Severity] = {
     Verdict.SUSPICIOUS: _Severity.Warning,
+    DISPUTED: _Severity.Warning,
     Verdict.VACUOUS: _Severity.Warning,
     Verdict.FLAKY: _Severity.Warning,
     Verdict.BROKEN: _Severity.Warning,
@@ -33,31 +34,38 @@ _MOST_LINKS = 10
 
 
 def diagnostics(workspace: Workspace, path: Path) -> list[types.Diagnostic]:
-    found = []
+    saved = placement.placed_in(workspace, path)
+    found: list[types.Diagnostic | None] = [on_finding(workspace, placed) for placed in saved]
+    for judged in workspace.results.targets_in(path):
+        found += [on_target(workspace, judged), _on_run(workspace, judged)]
     # One test of the user's suite may have been judged with each of several targets.
-    seen = set()
+    seen = {(f.test, f.kind) for c in workspace.checks.about(path) for f in c.run.findings}
     for judged in workspace.results.about(path):
-        if judged.path == path:
-            found += [on_target(workspace, judged), _on_run(workspace, judged)]
-        for test in judged.generated_tests.get(path, []):
-            if (test.id, test.verdict) not in seen:
-                seen.add((test.id, test.verdict))
+        for test in judged.generated_tests.get(path, []) if not judged.is_only_audited else ():
+            if (test.id, test.kind) not in seen:
+                seen.add((test.id, test.kind))
                 found.append(on_test(workspace, judged, test))
-    found += (on_change(workspace, *pair) for pair in workspace.checks.about(path))
     return [diagnostic for diagnostic in found if diagnostic]
 
 
-def on_change(workspace: Workspace, root: Path, finding: Finding) -> types.Diagnostic | None:
-    where = checks.locate(workspace.document(root / finding.path), finding)
-    tests = workspace.document(root / finding.suggestion_path) if finding.suggestion_path else None
-    is_closed = tests and tests.text and tests.parses and not checks.adding(tests, finding)
-    if not where or is_closed:
-        return None
-    subject = f"{title(finding)} is {finding.kind}. " if finding.test else ""
+def on_finding(workspace: Workspace, placed: Placed) -> types.Diagnostic:
+    finding, name = placed.finding, title(placed.finding)
+    if placed.is_stale:
+        return _stale(placed.where, name)
+    fails = finding.fails(placed.checked.run.failing_kinds)
+    subject = f"{name} {_claim(finding.kind, 'the code')}. " if finding.test else ""
     lines = [subject + finding.reason, *finding.evidence, *changed_lines(finding)]
-    severity = _Severity.Information if finding.kind in MILD else _Severity.Warning
+    lines.append(("It fails the gate. " if fails else "") + REMEDIES[finding.kind])
+    if changed := placement.changed_file(workspace, placed.checked):
+        lines.append(f"This may be stale: {changed.name} has changed since.")
+    severity = _Severity.Information if finding.kind in MILD and not fails else _Severity.Warning
     message = "\n".join(map(printable, lines))
-    return types.Diagnostic(where, message, severity, code=finding.kind, source=SOURCE)
+    return types.Diagnostic(placed.where, message, severity, code=finding.kind, source=SOURCE)
+
+
+def _claim(kind: str, target: str) -> str:
+    is_bug = kind == Verdict.POSSIBLE_BUG
+    return f"shows a possible bug in {target}" if is_bug else f"is {kind.replace('-', ' ')}"
 
 
 def on_target(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
@@ -74,8 +82,7 @@ def on_target(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
     if bugs and bugs[0].failure:
         sentences.append(f"{shortened(bugs[0].failure, 120)}.")
     if judged.better:
-        passes = f": it passes {names}" if tests and not bugs else ""
-        sentences.append(f"The candidate {standing(judged)}{passes}.")
+        sentences.append(judged.advice.headline if bugs else judged.advice.text)
     if why := staleness.reason(workspace, judged):
         sentences.append(f"Stale: {why}.")
     return types.Diagnostic(
@@ -99,7 +106,7 @@ def _on_run(workspace: Workspace, judged: Judged) -> types.Diagnostic | None:
 
 
 def on_test(workspace: Workspace, judged: Judged, test: JudgedTest) -> types.Diagnostic | None:
-    if test.verdict not in _SEVERITIES or test.accepted is not None or test.right is False:
+    if test.kind not in _SEVERITIES or test.accepted is not None or test.right is False:
         return None
     document = workspace.document(judged.root / test.path)
     if not (where := findings.locate(document, test)):
@@ -114,8 +121,7 @@ def on_test(workspace: Workspace, judged: Judged, test: JudgedTest) -> types.Dia
         outcome = judged.result.matrix[name_applied][judged.result.tests.index(test)]
         if outcome is Outcome.PASSED:
             return None
-    claim = f"shows a possible bug in {judged.qualname}" if is_bug else f"is {test.verdict}"
-    message = f"{short_name(test)} {claim}. {test.reason}"
+    message = f"{short_name(test)} {_claim(test.kind, judged.qualname)}. {test.reason}"
     if test.failure and test.failure not in test.reason:
         message += f" On {test.failure_on}: {shortened(test.failure, 120)}"
     target, links = workspace.document(judged.path), []
@@ -124,8 +130,8 @@ def on_test(workspace: Workspace, judged: Judged, test: JudgedTest) -> types.Dia
     return types.Diagnostic(
         where,
         printable(message),
-        _SEVERITIES[test.verdict],
-        code=str(test.verdict),
+        _SEVERITIES[test.kind],
+        code=test.kind,
         source=SOURCE,
         related_information=links,
     )

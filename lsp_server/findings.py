@@ -21,8 +21,8 @@ def has_changed(document: Document, test: JudgedTest) -> bool:
     if test.digest is None:
         # The file did not parse when it was judged.
         return document.parses
-    digests, name = _digests(document), function_name(test)
-    return document.is_being_typed_in(name) or digests.get(name, digests[""]) != test.digest
+    now, name = digests(document), function_name(test)
+    return document.is_being_typed_in(name) or now.get(name, now[""]) != test.digest
 
 
 def locate(document: Document, test: JudgedTest) -> types.Range | None:
@@ -42,5 +42,5 @@ def locate(document: Document, test: JudgedTest) -> types.Range | None:
 
 
 @functools.lru_cache(maxsize=32)
-def _digests(document: Document) -> dict[str, str]:
+def digests(document: Document) -> dict[str, str]:
     return digests_of(document.source)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,13 @@ from lsp_server.lenses import lenses
 from lsp_server.proposals import Proposal, propose
 from lsp_server.results import Judged
 from lsp_server.server import Server
+from lsp_server.showing import show_file, show_lines
 from lsp_server.text import label
 from lsp_server.workspace import Workspace, path_of
-from pytest_aces.core.digests import digest
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.source.diffs import overlay_diff
+from pytest_aces.core.source.python_file import decode
 from pytest_aces.core.storage.files import write_atomically
-from pytest_aces.core.target import STATE
 
 server = Server()
 
@@ -95,8 +96,8 @@ def on_hover(params: types.HoverParams) -> types.Hover | None:
 def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:
     if not (path := path_of(params.text_document.uri)):
         return []
-    running = [run.subject for run in server.runs.values() if run.path == path]
-    return list(lenses(server.files, server.files.document(path), running))
+    run = server.runs.get(server.files.root_of(path)) if server.runs else None
+    return list(lenses(server.files, server.files.document(path), run.subject if run else None))
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(resolve_provider=True))
@@ -196,12 +197,22 @@ async def splice(path: Path, function: str, candidate: str) -> dict[str, str]:
 async def preview(path: Path, function: str, candidate: str) -> None:
     judged = _judged(path, function)
     diff = propose(server.files, judged, candidate).diff(judged.target.path)
-    await _show_diff(judged.root, candidate, diff)
+    await show_lines(server, judged.root, f"{candidate}.diff", diff)
 
 
 @command(commands.CHECK)
 async def check(path: Path) -> None:
     project_runs.check(server, path)
+
+
+@command(commands.REPEAT)
+async def repeat(path: Path) -> None:
+    project_runs.repeat(server, path)
+
+
+@command(commands.SHOW_RANKING)
+async def show_ranking(path: Path) -> None:
+    await project_runs.show_ranking(server, path)
 
 
 @command(commands.COMPARE)
@@ -224,20 +235,28 @@ async def preview_patch(path: Path, patch: str) -> None:
     from pytest_aces.compare.choice import Choice
 
     (choice := Choice(root := server.files.root_of(path), patch)).check_unchanged()
-    await _show_diff(root, patch, list(overlay_diff(root, choice.overlay)))
+    await show_lines(server, root, f"{patch}.diff", overlay_diff(root, choice.overlay))
 
 
-async def _show_diff(root: Path, candidate: str, diff: list[str]) -> None:
-    # A name for each content, since an editor may not reload a file that it has open.
-    data = "".join(line + "\n" for line in diff).encode()
-    file = root / STATE / "previews" / digest(data)[:8] / f"{Path(candidate).name}.diff"
-    write_atomically(file, data)
+@command(commands.OPEN)
+async def open_file(path: Path) -> None:
     if server.client.shows_documents:
-        await server.window_show_document_async(
-            types.ShowDocumentParams(file.as_uri(), take_focus=True)
-        )
-    else:
-        server.say(f"The diff is in {file}")
+        await show_file(server, path)
+
+
+@command(commands.CREATE)
+async def create(path: Path, text: str) -> None:
+    """Make a file of tests. Not every editor can do that as part of an edit."""
+    if os.path.lexists(path):
+        raise AcesError(f"{path.name} exists by now, so it was left alone.")
+    write_atomically(path, text.encode(decode(text.encode(), path.name)[1]))
+    server.reload()
+    await show_file(server, path)
+
+
+@command(commands.ACCEPT_FINDING)
+async def accept_finding(path: Path, key: str) -> None:
+    server.spawn(reviewing.accept_finding(server, path, key))
 
 
 @command(commands.ACCEPT)

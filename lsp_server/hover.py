@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -25,7 +26,7 @@ def hover(
     """Describe a target, only on its name, so that the user's Python server has the rest."""
     judged = workspace.results.find(document.path, document.function_at(position.line))
     name = judged and document.name_range(judged.qualname)
-    if not (judged and name and name.start <= position <= name.end):
+    if not (judged and name and name.start <= position <= name.end) or judged.is_only_audited:
         return None
     blocks = [(lines, language) for lines, language in _blocks(workspace, judged) if lines]
     if markdown:
@@ -38,10 +39,10 @@ def hover(
 
 def _blocks(workspace: Workspace, judged: Judged) -> Iterator[tuple[list[str], str]]:
     is_stale = workspace.is_stale(judged)
-    heading = [f"aces: {summary(judged)}"]
+    heading = textwrap.wrap(f"aces: {summary(judged)} {judged.advice.why}", 80)
     if why := staleness.reason(workspace, judged):
         heading.append(f"Stale: {why}.")
-    elif not _is_file_as_judged(workspace, judged):
+    elif workspace.differs(judged.path, judged.result.source_digest):
         heading.append("Other parts of the file have changed since it was judged.")
     yield [*heading, "", *_ranking(judged), *_inputs(judged), *_notes(judged)], "text"
     if judged.better and not is_stale:
@@ -55,11 +56,6 @@ def _blocks(workspace: Workspace, judged: Judged) -> Iterator[tuple[list[str], s
                 diff[:_MOST_DIFF_LINES] + ([f"and {count(more, 'more line')}"] if more > 0 else []),
                 "diff",
             )
-
-
-def _is_file_as_judged(workspace: Workspace, judged: Judged) -> bool:
-    is_same = workspace.digest(judged.path) == judged.result.source_digest
-    return is_same and not workspace.is_unsaved(judged.path)
 
 
 def _ranking(judged: Judged) -> Iterator[str]:

@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from lsp_server import runs
 from lsp_server.server import Server
-from lsp_server.text import label
+from lsp_server.showing import show_file
 from pytest_aces.core.settings import read_settings
 from pytest_aces.generation.backend import LOCAL
 from pytest_aces.operations import child
@@ -29,7 +29,8 @@ async def start(server: Server, name: str, path: Path, qualname: str) -> None:
     """Choose the model, and only then start the command, since a question may stay open
     for ever.
     """
-    runs.check_free(server, root := server.files.root_of(path))
+    if runs.is_running(server, name, root := server.files.root_of(path), qualname):
+        return
     settings = await runs.settings_of(server, root)
     if not (model := settings.model or read_settings(root).model):
         return await _offer_the_setting(server, root)
@@ -39,28 +40,19 @@ async def start(server: Server, name: str, path: Path, qualname: str) -> None:
             words = [settings.interpreter(root), "-c", _ASKING, model]
             status = await child.run(words, root, lambda line: None)
         question = f"{model} must first be downloaded from Hugging Face, which can take gigabytes."
-        if status == _WOULD_DOWNLOAD and not await _ask(server, question, "Download it"):
+        if status == _WOULD_DOWNLOAD and not await server.ask(question, ["Download it"]):
             return
     runs.start(server, name, path, qualname)
 
 
 async def _offer_the_setting(server: Server, root: Path) -> None:
     pyproject = root / "pyproject.toml"
-    if server.client.opens_settings:
-        if await _ask(server, _NO_MODEL, "Open the setting"):
+    if server.client.is_our_extension:
+        if await server.ask(_NO_MODEL, ["Open the setting"]):
             server.protocol.notify("aces/openSetting", {"name": "aces.model"})
     elif server.client.shows_documents and pyproject.exists():
         message = f"{_NO_MODEL} The last two may also be the model under [tool.aces]."
-        if await _ask(server, message, "Open pyproject.toml"):
-            params = types.ShowDocumentParams(pyproject.as_uri(), take_focus=True)
-            await server.window_show_document_async(params)
+        if await server.ask(message, ["Open pyproject.toml"]):
+            await show_file(server, pyproject)
     else:
         server.say(_NO_MODEL, types.MessageType.Warning)
-
-
-async def _ask(server: Server, message: str, button: str) -> bool:
-    actions = [types.MessageActionItem(button)]
-    params = types.ShowMessageRequestParams(
-        types.MessageType.Warning, label(f"aces: {message}"), actions
-    )
-    return bool(await server.window_show_message_request_async(params))

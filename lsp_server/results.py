@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_aces.core.advice import advised
+from pytest_aces.core.advice import Advice, advice_on
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.matrix import CURRENT
 from pytest_aces.core.result import JudgedTest, RankedCandidate, TargetResult
 from pytest_aces.core.storage.results import read_result
 from pytest_aces.core.target import PROJECT, STATE, Target
 from pytest_aces.pool import candidate_file
+from pytest_aces.reports.terminal import is_only_audited
 
 Stamp = tuple[int, int, int]
 
@@ -62,9 +63,17 @@ class Judged:
         ]
 
     @cached_property
+    def advice(self) -> Advice:
+        return advice_on(self.result)
+
+    @property
     def better(self) -> str | None:
-        """The best candidate, if we advise taking it."""
-        return self.result.best if self.result.best in advised(self.result) else None
+        return self.advice.take
+
+    @cached_property
+    def is_only_audited(self) -> bool:
+        """Whether it only holds verdicts of a check or an audit, which are saved as findings."""
+        return is_only_audited(self.result)
 
     @property
     def evolved(self) -> RankedCandidate | None:
@@ -115,7 +124,8 @@ class Results:
         return self._by_file.get(path, [])
 
     def targets_in(self, path: Path) -> list[Judged]:
-        return [judged for judged in self.about(path) if judged.path == path]
+        """Return those of the functions in this file that were judged in their own right."""
+        return [j for j in self.about(path) if j.path == path and not j.is_only_audited]
 
     def find(self, path: Path, qualname: str | None) -> Judged | None:
         return next(

@@ -52,14 +52,19 @@ def start(server: Server, name: str, path: Path, qualname: str) -> None:
     ):
         raise Refusal(f"Save {path.name} first: commands run the code on disk.")
     check_syntax(saved.text, target.path)
-    begin(server, path, qualname, lambda: _run(server, name, root, target))
+    begin(server, name, path, qualname, lambda: _run(server, name, root, target))
 
 
 def begin(
-    server: Server, path: Path, subject: str, work: Callable[[], Coroutine[None, None, None]]
+    server: Server,
+    name: str,
+    path: Path,
+    subject: str,
+    work: Callable[[], Coroutine[None, None, None]],
 ) -> None:
     """Start a command and return at once, since some editors give up after a few seconds."""
-    check_free(server, root := server.files.root_of(path))
+    if is_running(server, name, root := server.files.root_of(path), subject):
+        return
 
     def finished(task: asyncio.Task[None]) -> None:
         del server.runs[root]
@@ -67,13 +72,15 @@ def begin(
 
     task = server.spawn(work())
     task.add_done_callback(finished)
-    server.runs[root] = RunningCommand(path, subject, task)
+    server.runs[root] = RunningCommand(name, path, subject, task)
     server.refresh_lenses()
 
 
-def check_free(server: Server, root: Path) -> None:
-    if run := server.runs.get(root):
+def is_running(server: Server, name: str, root: Path, subject: str) -> bool:
+    """Tell whether this very command runs, as after a double click. Refuses if another does."""
+    if (run := server.runs.get(root)) and (run.name, run.subject) != (name, subject):
         raise Refusal(f"A command is still running on {run.subject}. Wait for it, or stop it.")
+    return run is not None
 
 
 def warn(server: Server, warnings: list[str]) -> None:
@@ -145,7 +152,7 @@ async def _run(server: Server, name: str, root: Path, target: Target) -> None:
     judged = server.files.results.find(root / target.path, target.qualname)
     if not judged or judged is before:
         raise AcesError(why_not or "Nothing was judged. The server's log has the output.")
-    message = f"{target.qualname}: {summary(judged)}."
+    message = summary(judged) if judged.better else f"{target.qualname}: {summary(judged)}"
     if name == commands.EVOLVE and status:
         message += " No fix was found that passes every anchor."
     elif name == commands.EVOLVE and judged.evolved:

@@ -30,6 +30,7 @@ _PAUSE = 0.15
 class RunningCommand:
     """A command at work."""
 
+    name: str
     path: Path
     #: A function of that file, or else what messages call the work.
     subject: str
@@ -85,6 +86,18 @@ class Server(LanguageServer):
 
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.window_show_message(types.ShowMessageParams(kind, label(f"aces: {message}")))
+
+    async def ask(
+        self,
+        message: str,
+        buttons: Iterable[str],
+        kind: types.MessageType = types.MessageType.Warning,
+    ) -> str | None:
+        """Return the button that the user presses, which may take for ever."""
+        actions = [types.MessageActionItem(label(button)) for button in buttons]
+        params = types.ShowMessageRequestParams(kind, label(f"aces: {message}"), actions)
+        chosen = await self.window_show_message_request_async(params)
+        return chosen.title if chosen else None
 
     def follow_folders(self) -> None:
         named = [folder.uri for folder in self.workspace.folders.values()]

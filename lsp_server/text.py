@@ -6,28 +6,14 @@ import re
 from collections.abc import Iterable
 
 from lsp_server.results import Judged
-from pytest_aces.core.matrix import CURRENT
-from pytest_aces.core.wording import count, printable, some
+from pytest_aces.core.wording import printable
 
 
 def summary(judged: Judged) -> str:
-    """Sum a result up, as in "5 candidates in 3 groups; b beats current"."""
-    candidates, groups = len(judged.result.candidates), len(judged.groups)
-    return f"{count(candidates, 'candidate')} in {count(groups, 'group')}; {standing(judged)}"
-
-
-def standing(judged: Judged) -> str:
-    names = [group[0].name for group in judged.groups if group[0].rank == 1]
-    if judged.result.is_in_doubt:
-        return "probably none is right"
-    if judged.better:
-        has_current = CURRENT in judged.result.matrix
-        return f"{judged.better} {'beats current' if has_current else 'is the best'}"
-    if len(judged.groups) < 2 and len(judged.result.candidates) < 2:
-        return "there is nothing to compare it with"
-    if judged.result.best:
-        return f"{judged.result.best} is in first place"
-    return f"a tie between {some(names)}" if len(names) > 1 else "no test tells them apart"
+    """Return the headline of its advice, or else why there is none."""
+    if len(judged.result.candidates) < 2 and not judged.advice.kind:
+        return "There is nothing to compare it with."
+    return judged.advice.headline or "No test tells the candidates apart."
 
 
 def label(text: str) -> str:

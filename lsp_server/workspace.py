@@ -89,6 +89,10 @@ class Workspace:
         self.saved(path)
         return self._digests[path]
 
+    def differs(self, path: Path, then: str | None) -> bool:
+        """Tell whether the file as the user sees it is no longer the one with this digest."""
+        return self.is_unsaved(path) or self.digest(path) != then
+
     def root_of(self, path: Path) -> Path:
         """Return the project of a file. Where nothing marks one, it is the workspace folder."""
         if (root := find_root(path)) != path:
@@ -115,7 +119,7 @@ class Workspace:
         A target's diagnostics point at its tests, and those go stale with the target.
         """
         files = {file for judged in self.results.about(path) for file in judged.files}
-        return files | self.checks.suggesting_for(path) | {path for _ in self.checks.about(path)}
+        return files.union(*({path, *checked.findings} for checked in self.checks.about(path)))
 
     def _find_roots(self) -> None:
         self._roots = {*map(find_root, self._folders), *map(self.root_of, self._open)}

@@ -22,7 +22,6 @@ from pytest_aces.core.result import Result
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.storage.baseline import baseline_path, editing_baseline, read_baseline
 from pytest_aces.core.storage.files import write_atomically
-from pytest_aces.core.storage.findings import findings_path, save_findings
 from pytest_aces.core.wording import count
 from pytest_aces.execution.invocation import Invocation, Scouted
 from pytest_aces.execution.monitor.own_imports import OwnImports
@@ -30,6 +29,7 @@ from pytest_aces.execution.monitor.unpatched import time
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.worker.outcomes import Fold, read_cell
 from pytest_aces.plugin import flags
+from pytest_aces.plugin.saving import save_findings
 from pytest_aces.pool import hooks
 from pytest_aces.pool.choice import open_pools
 from pytest_aces.reports import publishing, terminal
@@ -146,10 +146,10 @@ class AcesSession:
         self._result = result
         unwritten = self._apply_baseline(result)
         with contextlib.suppress(AcesError):  # A note has said that results cannot be saved.
-            has_news = result.findings or findings_path(config.rootpath).exists()
             # A patch's findings are about files that are not on disk.
-            if has_news and not settings.patch:
-                save_findings(config.rootpath, result.findings)
+            if not (settings.patch or has_failed):
+                seconds, named = time.monotonic() - self._started, bool(config.option.aces_target)
+                save_findings(config.rootpath, result, settings, seconds=seconds, is_narrowed=named)
         gate = reasons_to_fail(result, settings.failing_kinds)
         result.problems += unwritten
 

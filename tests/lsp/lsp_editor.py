@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest_lsp
 from lsprotocol import types
+from pygls.uris import to_fs_path
 
 # Loading every installed plugin would double the time of each run.
 ENV = {
@@ -91,6 +92,7 @@ class Editor:
         self.client.messages.clear()
         self.questions.clear()
         self.clicks = False
+        self.client.shown_documents.clear()
         self.client.progress_reports.clear()
         self.client.set_configuration({})
 
@@ -123,6 +125,11 @@ class Editor:
     async def message(self):
         """Wait for the next one."""
         return (await until(lambda: self.client.messages)).pop(0).message
+
+    async def shown(self):
+        """Wait for the server to open a file, and return its text."""
+        uri = (await until(lambda: self.client.shown_documents)).pop(0).uri
+        return Path(to_fs_path(uri)).read_text("utf-8")
 
     async def perform(self, action):
         if action.data:
@@ -198,6 +205,13 @@ class Buffer:
     async def lenses(self):
         lenses = await self.client.text_document_code_lens_async(types.CodeLensParams(self.id))
         return {lens.command.title: lens for lens in lenses}
+
+    async def click(self, title, times=1):
+        """Click the one lens whose title has this text."""
+        (lens,) = (lens.command for name, lens in (await self.lenses()).items() if title in name)
+        await asyncio.gather(
+            *(self.editor.execute(lens.command, *lens.arguments) for _ in range(times))
+        )
 
     async def actions(self, text, **context):
         """By title, in the server's order."""

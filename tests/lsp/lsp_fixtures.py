@@ -9,7 +9,7 @@ from lsp_editor import Editor, python
 from lsprotocol import types
 from pytest_lsp import client_capabilities
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "quickstart"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 AWKWARD = {
     "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["my src"]\n',
@@ -58,7 +58,9 @@ def test_nothing():
 @pytest.fixture(scope="session")
 def judged_quickstart(tmp_path_factory):
     root = tmp_path_factory.mktemp("judged") / "quickstart"
-    shutil.copytree(EXAMPLE, root, ignore=shutil.ignore_patterns(".state", "__pycache__"))
+    shutil.copytree(
+        EXAMPLES / "quickstart", root, ignore=shutil.ignore_patterns(".state", "__pycache__")
+    )
     assert python(root, "-m", "pytest", "--aces") == 0
     return root
 

@@ -89,7 +89,7 @@ async def test_judging_again_after_applying(editor, quickstart):
     assert await editor.message() == "aces: Save latency.py first: commands run the code on disk."
     source.save()
     await source.choose("def median", "Judge median")
-    assert (await editor.message()).endswith("; current is in first place.")
+    assert (await editor.message()).endswith("current is in first place.")
     assert progress(editor)[0].title == "Judging median"
     assert progress(editor)[-1].kind == "end"
     await editor.diagnostics(source.path)
@@ -100,7 +100,7 @@ async def test_generating_for_a_function_without_a_pool(editor, years):
         editor.settings(model="scripted", baseUrl=server.url)
         source = editor.open(years)
         await source.choose("is_leap", "Generate")
-        assert (await editor.message()).endswith("3 candidates in 2 groups; gen_02 beats current.")
+        assert await editor.message() == "aces: gen_02 is the best candidate for is_leap."
     assert {call.body["model"] for call in server.calls} == {"scripted"}
     assert 100 in [getattr(report, "percentage", None) for report in progress(editor)]
     assert await source.lenses()
@@ -160,7 +160,7 @@ async def test_a_server_that_refuses_or_hangs_is_explained(editor, project, year
 
 
 async def test_with_no_model_a_button_leads_to_the_setting(years):
-    editor = await Editor.start(types.ClientCapabilities(experimental={"acesOpenSetting": True}))
+    editor = await Editor.start(types.ClientCapabilities(experimental={"acesExtension": True}))
     try:
         editor.clicks = True
         await editor.open(years).choose("is_leap", "Generate")
@@ -277,7 +277,7 @@ async def test_a_file_in_no_project_belongs_to_its_workspace_folder(years):
     try:
         await editor.open(root / "tests/years.py").choose("is_leap", "Judge")
         await editor.message()
-        assert (await editor.message()).startswith("aces: is_leap: 1 candidate")
+        assert (await editor.message()).startswith("aces: is_leap: There is nothing")
         assert (root / ".aces").is_dir()
     finally:
         await editor.quit()

@@ -27,7 +27,7 @@ async def test_a_possible_bug_is_on_the_target_and_links_to_its_test(editor, qui
     assert source.at(bug.range) == "median"
     assert bug.severity == types.DiagnosticSeverity.Warning
     assert "fails test_even_count" in bug.message
-    assert "stdlib beats current" in bug.message
+    assert "stdlib is the best candidate" in bug.message
     (link,) = bug.related_information
     assert link.location.uri == tests.uri
     assert tests.at(link.location.range) == "assert median([1, 2, 3, 4]) == 2.5"
@@ -49,7 +49,7 @@ async def test_a_better_candidate_links_to_the_anchor_that_it_mends(editor, quic
     rewrite(quickstart, fail_an_anchor)
     source = editor.open(quickstart / "latency.py")
     (found,) = (await editor.diagnostics(source.path, "better-candidate")).values()
-    assert found.message == "The candidate stdlib beats current: it passes test_median."
+    assert found.message.endswith("stdlib passes test_median, which current fails.")
     assert found.related_information[0].location.uri.endswith("tests/test_latency.py")
 
 
@@ -63,6 +63,18 @@ async def test_a_flaky_test_is_shown_and_a_finding_in_the_baseline_is_not(editor
     tests = editor.open(quickstart / POOL_TESTS)
     found = await editor.diagnostics(tests.path, "flaky", "possible-bug")
     assert tests.at(found["flaky"].range) == "test_one_sample"
+
+
+async def test_a_disputed_test_is_shown_and_can_be_answered(editor, quickstart):
+    def change(target):
+        (test,) = (test for test in target["tests"] if test["id"].endswith("test_outlier"))
+        test.update(verdict="undecided", is_disputed=True)
+
+    rewrite(quickstart, change)
+    tests = editor.open(quickstart / POOL_TESTS)
+    found = (await editor.diagnostics(tests.path, "disputed", "possible-bug"))["disputed"]
+    assert found.message.startswith("test_outlier is disputed.") and "310" in tests.at(found.range)
+    assert "Reject test_outlier: it is wrong" in await tests.fixes("== 310")
 
 
 async def test_awkward_files(any_editor, awkward):

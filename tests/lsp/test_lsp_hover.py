@@ -4,13 +4,13 @@ from markdown_it import MarkdownIt
 pytest_plugins = ["lsp_fixtures"]
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
-SUMMARY = "6 candidates in 4 groups; stdlib beats current"
+SUMMARY = "stdlib is the best candidate for median."
 
 
 async def test_the_hover_has_the_ranking_the_input_and_the_diff(any_editor, quickstart):
     hover = await any_editor.open(quickstart / "latency.py").hover("median(samples):")
     lines = [" ".join(line.split()) for line in hover.splitlines()]
-    assert f"aces: {SUMMARY}" in lines
+    assert any(line.startswith(f"aces: {SUMMARY}") for line in lines)
     assert "1 stdlib, by_parity, trim_ends 8/9" in lines
     assert "6 unsorted 5/9 fails 2 anchors" in lines
     assert "gives 3 in current" in lines[lines.index("median([1, 2, 3, 4])") :][:4]
@@ -50,7 +50,7 @@ async def test_the_lens_previews_and_applies(editor, quickstart):
     source = editor.open(quickstart / "latency.py")
     lenses = await source.lenses()
     assert {title: lens.command.command for title, lens in lenses.items()} == {
-        SUMMARY: "aces.preview",
+        f"{SUMMARY} See it": "aces.preview",
         "Apply stdlib": "aces.apply",
     }
     assert source.at(lenses[SUMMARY].range) == "median"

@@ -62,7 +62,7 @@ async def test_an_edited_test_or_candidate_makes_the_result_stale(editor, quicks
 
     (lens,) = (await other.lenses()).values()
     await editor.execute(lens.command.command, *lens.command.arguments)
-    assert (await editor.message()).endswith("stdlib beats current.")
+    assert (await editor.message()).endswith("stdlib is the best candidate for median.")
     assert not await other.lenses()
 
 

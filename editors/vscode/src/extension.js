@@ -8,7 +8,7 @@ const { chosenFor, hasServer, interpreters } = require("./interpreter");
 const preview = require("./preview");
 
 const RUNS = ["aces.judge", "aces.generate", "aces.evolve"];
-const PROJECT_RUNS = ["aces.check", "aces.compare", "aces.applyPatch", "aces.applyPatchWithTests"];
+const PROJECT_RUNS = ["aces.check", "aces.repeat", "aces.compare", "aces.applyPatch", "aces.applyPatchWithTests"];
 
 /** A promise of the client, or of undefined where no interpreter has the server. */
 let started;
@@ -67,7 +67,7 @@ async function start(cwd, explain) {
         },
       );
       client.registerFeature({
-        fillClientCapabilities: (capabilities) => (capabilities.experimental = { acesOpenSetting: true }),
+        fillClientCapabilities: (capabilities) => (capabilities.experimental = { acesExtension: true }),
         initialize() {},
         getState: () => ({ kind: "static" }),
         clear() {},
@@ -76,6 +76,8 @@ async function start(cwd, explain) {
       const open = `workbench.action.open${vscode.env.remoteName ? "Remote" : ""}Settings`;
       client.onNotification("aces/openSetting", ({ name }) =>
         vscode.commands.executeCommand(open, { query: `@id:${name}` }));
+      client.onRequest("aces/askForText", async ({ prompt }) =>
+        (await vscode.window.showInputBox({ prompt, ignoreFocusOut: true })) ?? null);
       await client.start();
       return client;
     }
