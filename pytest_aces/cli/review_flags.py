@@ -15,8 +15,7 @@ from pytest_aces.core.matrix import Value
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import JudgedTest, Result, TargetResult, Verdict
 from pytest_aces.core.settings import read_settings
-from pytest_aces.core.storage.baseline import baseline_path, editing_baseline
-from pytest_aces.core.storage.findings import load_findings
+from pytest_aces.core.storage.findings import accept_findings, load_findings
 from pytest_aces.core.target import PROJECT, Target, relative_path
 from pytest_aces.core.wording import some
 from pytest_aces.execution.values.literals import callee, expression, input_in, parse_value
@@ -95,10 +94,7 @@ class ReviewFlags:
             chosen = [finding for finding in findings if finding.test in ids]
         if not chosen:
             raise AcesError(f"There is no finding about {typed}.")
-        path = baseline_path(self._root, settings)
-        with editing_baseline(self._root, path, chosen) as baseline:
-            for finding in chosen:
-                baseline.accept(finding, reason)
+        path = accept_findings(self._root, chosen, reason)
         for finding in chosen:
             what = f"{finding.test} is" if finding.test else f"at {finding.place}, the finding"
             self._screen.line(f"Accepted in {path.name}: {what} {finding.kind}.")
