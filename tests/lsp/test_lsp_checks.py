@@ -86,9 +86,12 @@ def branch(checked_once, tmp_path):
     return shutil.copytree(checked_once, tmp_path / "branch")
 
 
-def set_findings(root, *findings):
-    path = root / ".aces/.state/check.json"
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"findings": findings}))
+def set_finding(root, kind, path, line, test=None, reason="", **more):
+    """Make this the one finding of the saved check."""
+    file = root / ".aces/.state/check.json"
+    saved = json.loads(file.read_bytes()) if file.exists() else {"format": 1}
+    finding = {"kind": kind, "path": path, "line": line, "test": test, "reason": reason, **more}
+    file.write_text(json.dumps(saved | {"findings": [finding]}))
 
 
 async def test_a_gap_follows_its_line_and_its_action_adds_the_test(editor, branch):
@@ -194,9 +197,8 @@ async def test_a_finding_is_accepted_only_with_a_reason(editor, branch):
 @pytest.mark.parametrize(("choice", "value"), [("confirms the new", 600), ("keeps the old", 500)])
 async def test_changed_offers_both_tests_and_makes_their_file(editor, branch, choice, value):
     test = "from fees import fee\n\n\ndef test_fee_30():\n    assert fee(30) == {}\n".format
-    finding = dict(kind="changed", test=None, path="fees.py", line=2, reason="fee(30) differs.")
-    finding |= dict(suggestion=test(600), old_suggestion=test(500), suggestion_path="new/test_a.py")
-    set_findings(branch, finding | {"code": "return 20 * days"})
+    tests = {"suggestion": test(600), "old_suggestion": test(500)}
+    set_finding(branch, "changed", "fees.py", 2, suggestion_path="new/test_a.py", **tests)
     code = editor.open(branch / "fees.py")
     (found,) = (await editor.diagnostics(code.path, "changed")).values()
     assert found.severity == types.DiagnosticSeverity.Information
@@ -206,15 +208,14 @@ async def test_changed_offers_both_tests_and_makes_their_file(editor, branch, ch
 
 
 async def test_no_file_is_made_outside_the_project(editor, branch):
-    finding = dict(kind="gap", test=None, path="fees.py", line=2, reason="", suggestion=DELETED)
-    set_findings(branch, finding | {"suggestion_path": "../test_a.py"})
+    set_finding(branch, "gap", "fees.py", 2, suggestion=DELETED, suggestion_path="../test_a.py")
     fixes = await editor.open(branch / "fees.py").fixes("return")
     assert list(fixes) == ["Accept the finding gap, with a reason"]
 
 
 async def test_what_was_not_judged_is_a_warning_with_its_remedy(editor, branch):
-    place = dict(test="test_fees.py::test_short", path="test_fees.py", line=8)
-    set_findings(branch, dict(kind="not-judged", reason="It needs a server.", **place))
+    test = "test_fees.py::test_short"
+    set_finding(branch, "not-judged", "test_fees.py", 8, test, "It needs a server.")
     tests = editor.open(branch / "test_fees.py")
     (found,) = (await editor.diagnostics(tests.path, "not-judged")).values()
     assert found.severity == types.DiagnosticSeverity.Warning
@@ -223,10 +224,8 @@ async def test_what_was_not_judged_is_a_warning_with_its_remedy(editor, branch):
 
 
 async def test_a_possible_bug_from_a_check_offers_its_fix(any_editor, quickstart):
-    finding = dict(kind="possible-bug", test=None, path="tests/test_latency.py", line=1, reason="")
-    finding |= dict(targets=["latency.py::median"], fix="by_parity", code="import pytest")
-    (quickstart / ".aces/.state/check.json").write_text('{"format": 1}')
-    set_findings(quickstart, finding)
+    about = {"targets": ["latency.py::median"], "fix": "by_parity", "code": "import pytest"}
+    set_finding(quickstart, "possible-bug", "tests/test_latency.py", 1, **about)
     source = any_editor.open(quickstart / "latency.py")
     tests, before = any_editor.open(quickstart / "tests/test_latency.py"), source.text
     await tests.choose("import pytest", "Apply by_parity, which passes the test")

@@ -53,7 +53,7 @@ async def test_the_lens_previews_and_applies(editor, quickstart):
         f"{SUMMARY} See it": "aces.preview",
         "Apply stdlib": "aces.apply",
     }
-    assert source.at(lenses[SUMMARY].range) == "median"
+    assert source.at(lenses["Apply stdlib"].range) == "median"
     await editor.execute("aces.apply", *lenses["Apply stdlib"].command.arguments)
     assert "statistics.median(" in source.text
     ((title, lens),) = (await source.lenses()).items()
