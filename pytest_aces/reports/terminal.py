@@ -134,6 +134,8 @@ def show_target(
         return comparison.show(screen, target, root, fail_on, verbose=verbose)
     groups = _groups(target)
     screen.heading("-", target.id)
+    if target.is_in_doubt:  # Nothing below is worth much then.
+        screen.paragraph(advice_on(target).why, red=True)
     screen.paragraph(what_ran(target))
     if groups and target.tests:
         _show_groups(screen, target, groups[most(_MOST_GROUPS)], groups)
@@ -226,7 +228,8 @@ def _show_finding(screen: Screen, finding: Finding, tests: list[JudgedTest], roo
 def _show_next(screen: Screen, target: TargetResult, shown: list[Finding], root: Path) -> None:
     advice = advice_on(target)
     is_good = advice.kind in (BETTER, KEEP)
-    screen.paragraph(advice.text, green=is_good, yellow=not is_good)
+    text = advice.headline if target.is_in_doubt else advice.text
+    screen.paragraph(text, green=is_good, yellow=not is_good)
     tests = (test for finding in shown for test in target.tests if test.id == finding.test)
     if test := next((test for test in tests if test.failure_on), None):
         test_id = from_cwd(root, test.path) + test.id.removeprefix(test.path)

@@ -5,9 +5,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pytest_aces.core.advice import advice_on
 from pytest_aces.core.findings import Finding
 from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.core.records import load
 from pytest_aces.core.result import Ancestry, CheckedChange, Evolution, Result
+from pytest_aces.mcp_server.wording import of_check
 from pytest_aces.pool.conclusion import score
 from pytest_aces.reports import html
 from pytest_aces.scoring import METHODS
@@ -54,7 +57,7 @@ def show(page, root, result, *matrices):
 
 def answered(project, page, command, *args):
     """Run it and open its page. Every output must give the same answer."""
-    run = command(*args, "--aces-html=../aces.html", "--aces-markdown=../aces.md")
+    run = command(*args, "--aces-html=../aces.html", "--aces-markdown=../aces.md", "--color=no")
     page.goto(project.root.with_name("aces.html").as_uri())
     markdown = project.root.with_name("aces.md").read_text().replace("`", "")
     headline = run.report["headline"]
@@ -73,6 +76,14 @@ def answered(project, page, command, *args):
     offered = page.locator(".command", has_text="Take it").locator("code").all_text_contents()
     for text in (run.output, markdown):
         assert re.findall(r"Take it: +(.*)", text) == offered
+
+    # An agent's answer is made from the JSON report.
+    result = load(Result, run.report)
+    told = of_check(result)
+    assert (told.headline, told.passed) == (headline, not run.status)
+    assert [finding.place for finding in told.findings] == places[: len(told.findings)]
+    taken = [advice.take for advice in map(advice_on, result.targets) if advice.take]
+    assert taken == [line.split()[-1] for line in offered]
     return run
 
 
@@ -192,14 +203,14 @@ def test_the_outputs_agree_on_the_other_examples(project, page, example):
 
 
 @pytest.mark.parametrize(
-    ("test", "cause", "error"),
+    ("name", "test", "cause", "error"),
     [
-        ("import nowhere", "1 file of tests cannot be collected", "No module named 'nowhere'"),
-        ("def test_new(absent): pass", "1 failing test", "fixture 'absent' not found"),
+        ("test_new.py", "import nowhere", "1 file of tests", "No module named 'nowhere'"),
+        ("test_new.txt", "Sums.\n>>> 1 + 1\n3\n", "1 failing test", "1 + 1 Expected: 3 Got: 2"),
     ],
 )
-def test_a_red_run_says_so_and_shows_the_error(clamp, page, test, cause, error):
-    clamp.commit("main").commit("work", {"tests/test_new.py": test})
+def test_a_red_run_says_so_and_shows_the_error(clamp, page, name, test, cause, error):
+    clamp.commit("main").commit("work", {f"tests/{name}": test}).env["FORCE_COLOR"] = "1"
     assert answered(clamp, page, clamp.check).says(f"The check fails: {cause}")
     expect(page.locator(".card").first.locator(".failure")).to_contain_text(error)
 
@@ -308,11 +319,14 @@ def test_ties_failing_tests_and_what_was_not_judged_need_attention(page, tmp_pat
     matrix = Matrix("m.py::f", columns, (*rows, Row("c", (blank,) * 3, "", "c does not compile")))
     result = Result([judged(tmp_path, matrix)], failing={"t.py::test_own": "assert 1 == 2"})
     result.targets[0].p_right = 0.5
+    for test in result.targets[0].tests:
+        test.is_disputed = test.path == "a/t.py"
     show(page, tmp_path, result, matrix)
     names = ["a/t.py: test_it", "b/t.py: test_it", "u.py: test_it"]
     assert sorted(page.get_by_role("rowheader").locator(".name").all_inner_texts()) == names
+    expect(page.get_by_role("rowheader").get_by_text("disputed")).to_have_count(1)
     page.get_by_role("link", name="Summary").click()
-    expect(page.locator(".card .badge")).to_contain_text(["failing", "tie", "not judged"])
+    expect(page.locator(".card .badge")).to_have_text(["failing", "tie", "disputed", "not judged"])
     expect(page.locator("main")).not_to_contain_text("Take it")
 
 
