@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from posixpath import basename
 
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Finding
@@ -17,6 +18,8 @@ _CONTEXT = 3
 _HEAD = re.compile(r"\s*(def |async def |@)")
 #: Comparing longer files can take minutes. Only the places of their findings are shown.
 _MOST_LINES = 20_000
+#: Among more pairs of a deleted and a new file, a rename must keep the name and change the folder.
+_MOST_PAIRS = 10_000
 
 
 @dataclass
@@ -44,8 +47,9 @@ def renames(texts: Mapping[str, tuple[str, str]]) -> dict[str, str]:
         shared = sum(map(len, (gone[old] & added[new]).elements()))
         return shared / max(len(texts[old][0]), len(texts[new][1]), 1)
 
-    found: dict[str, str] = {}
-    for share, old, new in sorted((-likeness(a, b), a, b) for a in gone for b in added):
+    is_few, found = len(gone) * len(added) <= _MOST_PAIRS, dict[str, str]()
+    pairs = ((a, b) for a in gone for b in added if is_few or basename(a) == basename(b))
+    for share, old, new in sorted((-likeness(*pair), *pair) for pair in pairs):
         if share <= -0.5 and old not in found and new not in found.values():
             found[old] = new
     return found
