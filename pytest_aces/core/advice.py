@@ -64,10 +64,9 @@ def _on_pool(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Advic
         return Advice(KEEP, "No change: current is in first place.")
     why = what_it_fixes(result, best) or ""
     commands = {"See the best": command("aces", "show", result.id, best)}
-    if lost := some([NodeId.parse(test.id).name for test in lost_anchors(result, best)]):
-        return Advice(
-            IN_DOUBT, f"{best} leads, but fails {lost}, which passes today.", why, None, commands
-        )
+    if lost := _lost_anchors(result, best):
+        headline = f"{best} leads, but fails {lost}, which passes today."
+        return Advice(IN_DOUBT, headline, why, None, commands)
     commands["Take it"] = command("aces", "apply", result.id, best)
     return Advice(BETTER, f"{best} is the best candidate for {function}.", why, best, commands)
 
@@ -90,8 +89,7 @@ def _on_patches(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Ad
         if [size for size, _ in sizes.values()].count(sizes[choice][0]) == 1:
             why.append(f"{choice} has the least code to review.")
     commands = {"See it": command("aces", "show", result.id, choice)}
-    if choice not in advised(result):
-        lost = some([NodeId.parse(test.id).name for test in lost_anchors(result, choice)])
+    if (lost := _lost_anchors(result, choice)) or result.is_in_doubt:
         why.append(none_looks_right(result) or f"But {choice} fails {lost}, which passes today.")
         return Advice(IN_DOUBT, headline, " ".join(why), None, commands)
     commands["Take it"] = command("aces", "apply", result.id, choice)
@@ -102,26 +100,11 @@ def _on_patches(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Ad
     return Advice(BETTER, headline, " ".join(why), choice, commands)
 
 
-def advised(result: TargetResult) -> list[str]:
-    """Return the candidates that we would take, and that ``aces apply`` has no known reason to
-    refuse.
-    """
-    leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
-    is_settled = result.best or (result.patches and len({c.group for c in leaders}) == 1)
-    if result.is_in_doubt or not is_settled or any(c.name == CURRENT for c in leaders):
-        return []
-    return [c.name for c in leaders if not lost_anchors(result, c.name)]
-
-
-def lost_anchors(result: TargetResult, name: str) -> list[JudgedTest]:
-    """Return those that ``current`` passes and this candidate fails."""
-    return [
-        test
-        for test, was, now in zip(
-            result.tests, result.matrix.get(CURRENT, []), result.matrix[name], strict=False
-        )
-        if test.anchor and not test.is_set_aside and was is Outcome.PASSED and now.is_failure
-    ]
+def _lost_anchors(result: TargetResult, name: str) -> str:
+    """Name those that ``current`` passes and this candidate fails. ``aces apply`` would refuse."""
+    cells = zip(result.tests, result.matrix.get(CURRENT, []), result.matrix[name], strict=False)
+    lost = [test for test, was, now in cells if was is Outcome.PASSED and now.is_failure]
+    return some([NodeId.parse(t.id).name for t in lost if t.anchor and not t.is_set_aside])
 
 
 def none_looks_right(result: TargetResult) -> str | None:

@@ -17,7 +17,6 @@ from pytest_aces.core.findings import (
     WEAKENED,
     Finding,
 )
-from pytest_aces.core.gate import findings_of
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.result import PROSE, CheckedChange, MutantCounts, Result
 from pytest_aces.core.wording import count, listed, shortened, some
@@ -40,15 +39,20 @@ def summary(result: Result) -> Iterator[str]:
 
 
 def show(
-    screen: Screen, result: Result, own: Result, root: Path, *, verbose: bool, is_agent: bool
+    screen: Screen,
+    result: Result,
+    findings: Sequence[Finding],
+    root: Path,
+    *,
+    verbose: bool,
+    is_agent: bool,
 ) -> None:
-    """Show a check. ``own`` is the part of the result that no pool's ranking has shown.
+    """Show a check, with the findings that no pool's ranking has shown.
 
     An agent may be reading, which must not be told how to accept a finding.
     """
     for line in summary(result):
         screen.paragraph(line)
-    findings = findings_of(own, result.fail_on)
     new = [finding for finding in findings if finding.accepted is None]
     show_findings(screen, findings, root, result.fail_on, verbose=verbose)
     for finding in findings if result.change else ():

@@ -46,22 +46,21 @@ def show_result(
         for line in _NO_POOLS.splitlines():
             screen.line(line)
     audited = [target for target in result.targets if is_only_audited(target)]
-    for target in result.targets:
-        if not is_only_audited(target):
-            show_target(screen, target, root, gate, verbose=verbose)
+    ranked = [target for target in result.targets if not is_only_audited(target)]
+    for target in ranked:
+        show_target(screen, target, root, gate, verbose=verbose)
+    drawn = findings_of(Result(ranked if is_check else result.targets), gate)
+    known = {(f.test, f.kind, f.reason) for f in drawn}
+    rest = [f for f in findings(result) if f.fix or (f.test, f.kind, f.reason) not in known]
     if is_check:
-        own = Result(audited, findings=result.findings)
-        change.show(screen, result, own, root, verbose=verbose, is_agent=is_agent)
+        change.show(screen, result, rest, root, verbose=verbose, is_agent=is_agent)
     else:
         if audited:
             show_audit(screen, audited, root, gate, verbose=verbose)
-        others = [f for f in findings(result) if f in result.findings and not f.patch]
-        change.show_findings(screen, others, root, gate, verbose=verbose)
-    # Advice that is the whole headline has just been shown.
-    shown = [advice_on(target).headline for target in result.targets]
-    answer = (
-        "" if headline(result) in shown or (is_empty and not result.status) else headline(result)
-    )
+        change.show_findings(screen, [f for f in rest if not f.patch], root, gate, verbose=verbose)
+    answer = headline(result) if result.status or not is_empty else ""
+    if any(answer == advice_on(target).headline for target in ranked):
+        answer = ""  # It has just been shown.
     if (result.targets or is_check) and (result.notes or result.problems or verbose or answer):
         screen.line()
     for note in result.notes:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from lsp_server.project_runs import _report as editors_report
 from pytest_aces.core.advice import advice_on
 from pytest_aces.core.findings import Finding
 from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
@@ -18,6 +19,7 @@ from pytest_aces.scoring import METHODS
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HOSTILE = '</script><!--<img src=x onerror="alert(1)">$data\u202e'
+PRINTED = re.compile(r"(?m)^[a-z-]+: (\S+:\d+) ")
 PASSED = Cell(Outcome.PASSED)
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
@@ -70,18 +72,20 @@ def answered(project, page, command, *args):
     assert [text.strip() for text in page.locator("h3 .quiet").all_text_contents()] == places
     assert re.findall(r"(?m)^- \*\*.*?(\S+:\d+)", markdown) == places
     # The terminal leaves some out, and has those of a function together.
-    printed = re.findall(r"(?m)^[a-z-]+: (\S+:\d+) ", run.output)
+    printed = PRINTED.findall(run.output)
     assert set(printed) <= set(places) and printed[:1] == places[:1]
 
     offered = page.locator(".command", has_text="Take it").locator("code").all_text_contents()
     for text in (run.output, markdown):
         assert re.findall(r"Take it: +(.*)", text) == offered
 
-    # An agent's answer is made from the JSON report.
+    # An agent's answer and the editor's are made from the JSON report.
     result = load(Result, run.report)
     told = of_check(result)
     assert (told.headline, told.passed) == (headline, not run.status)
     assert [finding.place for finding in told.findings] == places[: len(told.findings)]
+    opened = "\n".join(editors_report(result))
+    assert opened.startswith(headline) and PRINTED.findall(opened) == printed
     taken = [advice.take for advice in map(advice_on, result.targets) if advice.take]
     assert taken == [line.split()[-1] for line in offered]
     return run

@@ -6,7 +6,7 @@ import sys
 import pytest
 from test_scoring_judge import executed, judged, matrix_of, verdicts
 
-from pytest_aces.core.advice import advised
+from pytest_aces.core.advice import advice_on
 from pytest_aces.core.source.examples import examples_in
 from pytest_aces.execution.values.literals import documented_values
 from pytest_aces.pool import Candidate
@@ -54,7 +54,7 @@ def test_a_candidate_that_was_made_from_another_is_no_witness():
 def test_candidates_that_scatter_are_not_advised_and_accuse_no_test():
     functions = {f"c{k}": lambda n, k=k: n * k + (n > 3) for k in range(1, 7)}
     result = judged(executed(functions, [(1, 1), *((n, n * n) for n in range(7, 14))]))
-    assert result.best == "c1" and result.is_in_doubt and not advised(result)
+    assert result.best == "c1" and result.is_in_doubt and not advice_on(result).take
     assert set(verdicts(result)) == {"undecided"}
 
 
@@ -67,7 +67,7 @@ def test_an_anchor_that_every_candidate_fails_is_a_reason_for_doubt():
 
 def test_a_candidate_that_fails_an_anchor_which_passes_today_is_not_advised():
     result = judged(matrix_of(anchors=2, current="10011", a="01111", b="01111", c="01111"))
-    assert result.best == "a" and not advised(result)
+    assert result.best == "a" and not advice_on(result).take
 
 
 @pytest.mark.parametrize(
