@@ -125,9 +125,8 @@ def _report(screen: Screen, pool: Pool, result: Result) -> None:
         result.problems.append("No fix was found: no candidate is the best.")
         result.status = 1
         return
-    matrix = result.matrices[target.id]
-    cells = zip(target.tests, next(r.cells for r in matrix.rows if r.name == name), strict=True)
-    result.failing = {t.id: c.detail for t, c in cells if t.anchor and c.outcome.is_failure}
+    cells = zip(target.tests, target.matrix[name], strict=True)
+    result.failing = {t.id: f"{name} fails it." for t, o in cells if t.anchor and o.is_failure}
     result.status = int(bool(result.failing))
     if name != CURRENT:
         screen.line()
