@@ -5,66 +5,156 @@ from __future__ import annotations
 import ast
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from pytest_aces.check.behaviour import Behaviour
 from pytest_aces.check.mutants import (
     Mutant,
     Site,
     mutants_at,
     never_run,
     sites,
+    undecorated,
     undoings,
 )
 from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
-from pytest_aces.check.suggestions import Search
 from pytest_aces.check.trials import TURNS_IN_A_PROCESS, Trials
+from pytest_aces.check.witnessing import MOST_LINES
 from pytest_aces.core.findings import GAP, Finding
+from pytest_aces.core.result import Survivor
 from pytest_aces.core.source.python_file import Function, is_docstring, statements_within
 from pytest_aces.core.target import Target
 from pytest_aces.core.wording import count
 from pytest_aces.execution.engine import Engine
+from pytest_aces.witnesses.search import Inquiry, Witness
+from pytest_aces.witnesses.writer import outcomes_of, subject_of
 
-_MOST_IN_A_FUNCTION = 3
 #: Of one function's mutants. The number of workers must not decide which are tried.
 _AT_A_TIME = 8
-#: Under the default budget, the functions in which a test to suggest is looked for.
-_MOST_SEARCHES = 10
+#: Under the default budget. One that survives has to meet the whole suite.
+_MOST_DECORATORS = 2
 #: Most such survivors behave as the code does, so it takes an input on which they differ.
 _OFTEN_HARMLESS = ("undo", "loop", "guard", "operand", "argument", "clean-up", "tuning")
-#: These may be harmless, and probably are if a search has found no such input.
+#: These do so quite often.
 _SOMETIMES_HARMLESS = ("boundary", "constant", "call")
+#: A rival has been searched well once it has agreed with the code on this many inputs.
+MANY_INPUTS = 20
 
-Suggest = Callable[[Sequence[Mutant]], Search]
+
+class Unnoticed(NamedTuple):
+    #: By function: the mutants that no test has noticed,
+    mutants: dict[Target, list[Mutant]]
+    #: and why that is so for those among them that stand for code which never runs.
+    unrun: dict[Mutant, str]
 
 
-def find_gaps(
-    engine: Engine, scopes: Sequence[Scope], trials: Trials, suggest: Suggest, most: int | None
-) -> list[Finding]:
-    """Return the gaps, first those with a suggested test. ``most`` limits the mutants."""
-    reach = trials.reach
-    unrun: list[Finding] = []
+def try_mutants(
+    engine: Engine, scopes: Sequence[Scope], trials: Trials, most: int | None
+) -> Unnoticed:
+    """Put faults into these lines, and see which get through. ``most`` limits the mutants."""
+    reach, unrun, bare = trials.reach, dict[Mutant, str](), list[Mutant]()
     by_function: dict[Target, list[Mutant]] = defaultdict(list)
     for scope in scopes:
         found = sites(scope.source, scope.trusted)
         trials.counts.skipped += _skipped(scope, found)
-        unrun += _never_run(scope, found, reach, is_partial=engine.is_partial)
+        unrun.update(_never_run(scope, found, reach, is_partial=engine.is_partial))
         idle = {site.node for site in found if not reach.has_run(site)}
-        for mutant in _mutants(scope, list(filter(reach.can_judge, found))):
+        reached = list(filter(reach.can_judge, found))
+        bare += (m for site in reached for m in undecorated(site) if m.mutation.line in scope.lines)
+        for mutant in _mutants(scope, reached):
             # To cut off code that never runs would show the same gap twice.
             if mutant.mutation.cuts_off not in idle:
                 by_function[mutant.site.target].append(mutant)
+    for mutant in bare if most is None else bare[:_MOST_DECORATORS]:
+        by_function[mutant.site.target].insert(0, mutant)
     for group in by_function.values():
-        group.sort(key=lambda mutant: mutant.mutation.operator == "tuning")
+        # Whether an undoing survives tells whether the change's tests pin that part.
+        group.sort(key=lambda m: (m.mutation.operator != "undo", m.mutation.operator == "tuning"))
     survivors = _survivors(engine, list(by_function.values()), trials, most)
+    left = {t: some for t, g in by_function.items() if (some := [m for m in g if m in survivors])}
+    for mutant in unrun:
+        left.setdefault(mutant.site.target, []).append(mutant)
+    return Unnoticed(left, unrun)
 
-    engine.stage("looking for tests that would catch the survivors")
-    groups = list(filter(None, ([m for m in g if m in survivors] for g in by_function.values())))
-    searches = engine.map(suggest, groups if most is None else groups[:_MOST_SEARCHES])
-    searches += [Search() for _ in groups[len(searches) :]]
-    gaps = engine.map(lambda pair: _best(*pair, trials), zip(groups, searches, strict=True))
-    findings = [*unrun, *itertools.chain.from_iterable(gaps)]
-    return sorted(findings, key=lambda gap: not gap.suggestion)
+
+class Gaps:
+    """Chooses the survivors to show. ``asked`` has what the search found of them."""
+
+    def __init__(
+        self, trials: Trials, asked: Mapping[Mutant, Inquiry], behaviour: Behaviour | None
+    ) -> None:
+        self._trials, self._asked, self._behaviour = trials, asked, behaviour
+
+    def findings(
+        self, engine: Engine, unnoticed: Unnoticed, taken: Collection[str]
+    ) -> dict[Mutant, Finding]:
+        """Return the gaps, first those with a test. ``taken`` has the places of other findings."""
+        groups = ([m for m in g if m not in unnoticed.unrun] for g in unnoticed.mutants.values())
+        reasons = dict(unnoticed.unrun)
+        for chosen in engine.map(lambda group: self._best(group, taken), groups):
+            reasons |= chosen
+        gaps = {mutant: self._gap(mutant, reason, taken) for mutant, reason in reasons.items()}
+        return dict(sorted(gaps.items(), key=lambda pair: not pair[1].suggestion))
+
+    def survivors(self, unnoticed: Unnoticed, shown: Collection[Mutant]) -> Iterator[Survivor]:
+        for mutant in itertools.chain(*unnoticed.mutants.values()):
+            if mutant not in unnoticed.unrun and not self._trials.is_caught(mutant):
+                asked, (target, line) = (
+                    self._asked.get(mutant),
+                    (mutant.site.target, mutant.mutation.line),
+                )
+                apart, alike = (len(asked.contrasts), asked.agreeing) if asked else (0, 0)
+                yield Survivor(
+                    target.id, line, mutant.diff, mutant in shown, apart + alike, apart > 0
+                )
+
+    def _best(self, survivors: list[Mutant], taken: Collection[str]) -> dict[Mutant, str]:
+        found: dict[Mutant, str] = {}
+        for mutant in sorted(survivors, key=lambda mutant: not self._witness(mutant)):
+            lines, witness = {other.mutation.line for other in found}, self._witness(mutant)
+            if mutant.mutation.line in lines or len(lines) == MOST_LINES or _place(mutant) in taken:
+                continue
+            tests = len(self._trials.reach.tests(mutant.site))
+            if not (
+                tests and (witness or self._is_telling(mutant)) and self._trials.confirms(mutant)
+            ):
+                continue
+            reason = "The one test that can reach this code passes"
+            reason = reason if tests == 1 else f"The {tests} tests that can reach this code pass"
+            found[mutant] = f"{reason} with the edit below."
+            if witness:
+                now, edited = outcomes_of(witness.contrast)
+                subject = subject_of(witness.contrast, witness.places)
+                found[mutant] += f" {subject} {now} now, and with the edit it {edited}."
+            else:
+                found[mutant] += " No test could be suggested for it."
+        return found
+
+    def _is_telling(self, mutant: Mutant) -> bool:
+        """Tell whether a survivor is worth showing, though it has no witness."""
+        asked, operator = self._asked.get(mutant), mutant.mutation.operator
+        if operator in _OFTEN_HARMLESS:
+            return False
+        # What a statement or a decorator is there for may lie where no test of ours has looked.
+        acts = operator in ("statement", "decorator") or isinstance(mutant.site.node, ast.Expr)
+        return acts or not (asked and asked.agreeing >= MANY_INPUTS and not asked.contrasts)
+
+    def _witness(self, mutant: Mutant) -> Witness | None:
+        return self._asked[mutant].witness if mutant in self._asked else None
+
+    def _gap(self, mutant: Mutant, reason: str, taken: Collection[str]) -> Finding:
+        gap = finding_at(mutant, GAP, reason, diff=mutant.diff)
+        # A place has one suggestion, since that is how aces review is told which to add.
+        if (witness := self._witness(mutant)) and gap.place not in taken:
+            gap.suggestion, gap.suggestion_path = witness.test, witness.contrast.sketch.frame.path
+            gap.reason += self._behaviour.warning(mutant, witness) if self._behaviour else ""
+        return gap
+
+
+def _place(mutant: Mutant) -> str:
+    return f"{mutant.site.source.name}:{mutant.mutation.line}"
 
 
 def _survivors(
@@ -94,7 +184,7 @@ def _survivors(
 def _has_enough(survivors: set[Mutant]) -> bool:
     doubtful = _OFTEN_HARMLESS + _SOMETIMES_HARMLESS
     lines = {m.mutation.line for m in survivors if m.mutation.operator not in doubtful}
-    return len(lines) >= _MOST_IN_A_FUNCTION
+    return len(lines) >= MOST_LINES
 
 
 def _skipped(scope: Scope, found: list[Site]) -> int:
@@ -118,7 +208,7 @@ def _mutants(scope: Scope, reached: list[Site]) -> Iterator[Mutant]:
 
 def _never_run(
     scope: Scope, found: list[Site], reach: Reach, *, is_partial: bool
-) -> Iterator[Finding]:
+) -> Iterator[tuple[Mutant, str]]:
     """Yield a gap for each block that never runs, or one for a file that is never imported."""
     blocks: list[list[Site]] = []
     for site in found:
@@ -140,45 +230,14 @@ def _never_run(
             if reach.may_run_elsewhere(body[0]):
                 continue
             if not reach.is_imported(scope.source.name):
-                yield _gap(never_run(body[0]), f"{none} imports {scope.source.name}{but}.")
+                yield never_run(body[0]), f"{none} imports {scope.source.name}{but}."
                 return
-            yield _gap(never_run(body[0]), f"{none} runs {what}{but}.")
+            yield never_run(body[0]), f"{none} runs {what}{but}."
 
 
 def _lines(first: ast.stmt, last: ast.stmt) -> str:
     end = max(first.end_lineno or 0, last.end_lineno or 0)
     return "this line" if end == first.lineno else f"lines {first.lineno} to {end}"
-
-
-def _best(survivors: list[Mutant], search: Search, trials: Trials) -> list[Finding]:
-    suggestions, reach = search.found, trials.reach
-    by_line: dict[int, Finding] = {}
-    for mutant in sorted(survivors, key=lambda mutant: mutant not in suggestions):
-        suggestion = suggestions.get(mutant)
-        if mutant.mutation.line in by_line or len(by_line) == _MOST_IN_A_FUNCTION:
-            continue
-        harmless = _OFTEN_HARMLESS + (_SOMETIMES_HARMLESS if mutant in search.alike else ())
-        tests = len(reach.tests(mutant.site))
-        if not tests or (not suggestion and mutant.mutation.operator in harmless):
-            continue
-        if not trials.confirms(mutant):
-            continue
-        reason = "The one test that can reach this code passes"
-        reason = reason if tests == 1 else f"The {tests} tests that can reach this code pass"
-        reason += " with the edit below."
-        gap = by_line[mutant.mutation.line] = _gap(mutant, reason)
-        if suggestion:
-            gap.reason += f" {suggestion.difference}"
-            gap.suggestion, gap.suggestion_path = suggestion.source, suggestion.path
-        elif mutant in search.agreeing:
-            gap.reason += " A short search found no input on which it differs. It may be harmless."
-        else:
-            gap.reason += " No test could be suggested for it."
-    return list(by_line.values())
-
-
-def _gap(mutant: Mutant, reason: str) -> Finding:
-    return finding_at(mutant, GAP, reason, diff=mutant.diff)
 
 
 def finding_at(mutant: Mutant, kind: str, reason: str, diff: str | None = None) -> Finding:

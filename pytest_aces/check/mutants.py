@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import dataclasses
 import difflib
+import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -113,6 +117,23 @@ def mutants_at(site: Site, is_wanted: Callable[[int], bool] = bool) -> list[Muta
     return found if site.key else found[:_MOST_IN_A_TABLE]
 
 
+def undecorated(site: Site) -> Iterator[Mutant]:
+    """Yield the function without each decorator that may guard it.
+
+    Python's own decorators guard nothing, and one that is given a text registers the function.
+    """
+    source, at_import = site.source, dataclasses.replace(site, key="")
+    for mark in site.node.decorator_list if isinstance(site.node, Function) else ():
+        word, first = re.split(r"\W", ast.unparse(mark))[0], getattr(mark, "args", [None])[:1]
+        registers = "." in ast.unparse(mark).partition("(")[0] and (
+            not isinstance(mark, ast.Call) or any(isinstance(a, ast.Constant) for a in first)
+        )
+        if not (registers or hasattr(builtins, word) or _is_standard(word, source)):
+            start, end = (source.line_starts[n] for n in (mark.lineno - 1, mark.end_lineno or 0))
+            if source.text[start:end].lstrip().startswith("@"):
+                yield Mutant(at_import, Mutation(start, end, "", mark.lineno, "decorator"))
+
+
 def undoings(source: Source, old: Source, signatures: list[Site]) -> Iterator[Mutant]:
     """Yield each part of the change to these functions, put back as it was."""
     for site in signatures:
@@ -149,6 +170,13 @@ def never_run(site: Site) -> Mutant:
     if source.text[start : source.offsets(node)[0]].strip() and not hasattr(node, "body"):
         start, text = source.offsets(node)[0], "raise AssertionError; "
     return Mutant(site, Mutation(start, start, text, site.node.lineno, "never run"))
+
+
+def _is_standard(name: str, source: Source) -> bool:
+    """Tell whether the file imports this name from the standard library."""
+    imports = (node for node in source.tree.body if isinstance(node, ast.ImportFrom))
+    modules = (node.module for node in imports if name in names.bound(node) and not node.level)
+    return (next(modules, None) or name).partition(".")[0] in sys.stdlib_module_names
 
 
 def _assigned_before(site: Site) -> set[str]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import functools
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pytest_aces.check import incidental
+from pytest_aces.core.source import names, parsing
 from pytest_aces.core.source.python_file import Function, Source, header, parameter_defaults
 
 _BOUNDARIES: dict[type[ast.AST], tuple[str, str]] = {
@@ -48,7 +51,9 @@ _PORTABILITY = {
 }
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _IDENTITY = (ast.Is, ast.IsNot)
-_TEXTS = (ast.JoinedStr, ast.List, ast.Tuple, ast.ListComp)
+_FORMATTED = (ast.JoinedStr, getattr(ast, "TemplateStr", ast.JoinedStr))
+_TEXTS = (*_FORMATTED, ast.List, ast.Tuple, ast.ListComp)
+_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 _ATOMS = (ast.List, ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call)
 
 
@@ -69,7 +74,7 @@ def mutations(source: Source, node: ast.stmt, assigned: Collection[str]) -> Iter
 
     ``assigned`` has the locals with a value.
     """
-    mutator = _Mutator(source)
+    mutator = _Mutator(source, node)
     for child in header(node) if not isinstance(node, ast.ClassDef | ast.Raise) else ():
         if child not in getattr(node, "decorator_list", ()):
             is_test = isinstance(node, ast.If | ast.While) and child is node.test
@@ -78,8 +83,12 @@ def mutations(source: Source, node: ast.stmt, assigned: Collection[str]) -> Iter
 
 
 class _Mutator:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, statement: ast.stmt) -> None:
         self._source = source
+        #: The call that is made only for its effect, and those on whose result a method is called.
+        self._unused = statement.value if isinstance(statement, ast.Expr) else None
+        calls = (n for part in header(statement) for n in ast.walk(part) if isinstance(n, ast.Call))
+        self._linked = {getattr(call.func, "value", None) for call in calls}
 
     def of_statement(self, node: ast.stmt, assigned: Collection[str]) -> Iterator[Mutation]:
         match node:
@@ -125,7 +134,10 @@ class _Mutator:
         """
         children = list(ast.iter_child_nodes(node))
         match node:
-            case ast.JoinedStr() | ast.arg() | ast.MatchMapping():
+            case ast.expr() if isinstance(node, _FORMATTED):
+                yield from self._of_fields(children)
+                return
+            case ast.arg() | ast.MatchMapping():
                 return
             case ast.arguments():
                 children = [
@@ -213,11 +225,54 @@ class _Mutator:
                     yield self._put(node, self._bare(subject, _ATOMS), "call")
             case ast.Call(ast.Attribute(subject, name)) if name in _TIDYING_METHODS:
                 yield self._put(node, self._bare(subject, _ATOMS), "call")
+            case ast.Call(args=[subject]) if self._is_wrapping(node):
+                yield self._put(node, self._bare(subject, _ATOMS), "call")
+            case ast.Call(ast.Attribute(subject)) if self._is_in_a_chain(node):
+                # Only the link goes, so that the diff of a long chain shows which one it is.
+                start, end = self._source.offsets(subject)[1], self._source.offsets(node)[1]
+                if self._source.text[start:end].lstrip().startswith("."):
+                    yield Mutation(start, end, "", node.func.end_lineno or 0, "call")
         for keyword in node.keywords:
             if keyword.arg and self._matters(keyword.arg):
                 start, end = self._source.offsets(keyword)
                 comma = re.compile(r"\s*,[ \t]*|").match(self._source.text, end)
                 yield Mutation(start, comma.end() if comma else end, "", keyword.lineno, "argument")
+
+    def _is_wrapping(self, node: ast.Call) -> bool:
+        """Tell whether it may give back its one argument, made safe or tidy, as ``escape`` does."""
+        *owners, name = ast.unparse(node.func).split(".")
+        is_function = not owners or (len(owners) == 1 and owners[0] in self._modules)
+        is_own = (
+            name.isidentifier() and name.lstrip("_")[:1].islower() and not hasattr(builtins, name)
+        )
+        is_value = isinstance(node.args[0], _VALUES) and not node.keywords
+        return is_function and is_own and is_value and node is not self._unused
+
+    def _is_in_a_chain(self, node: ast.Call) -> bool:
+        """Tell whether it is given arguments, and follows another call or has one follow it."""
+        assert isinstance(node.func, ast.Attribute)
+        is_linked = isinstance(node.func.value, ast.Call) or node in self._linked
+        is_of_parent = ast.unparse(node.func.value) == "super()"
+        return (
+            bool(node.args or node.keywords)
+            and is_linked
+            and not is_of_parent
+            and node is not self._unused
+        )
+
+    @functools.cached_property
+    def _modules(self) -> set[str]:
+        return names.bound(*(n for n in self._source.tree.body if isinstance(n, ast.Import)))
+
+    def _of_fields(self, parts: list[ast.AST]) -> Iterator[Mutation]:
+        """Yield the wrapping calls in a formatted text. Old parsers may be wrong about places."""
+        for call in (getattr(part, "value", None) for part in parts):
+            if isinstance(call, ast.Call) and len(call.args) == 1 and self._is_wrapping(call):
+                written = (parsing.expression(self._source.text_of(n)) for n in (call, *call.args))
+                if [n and names.form(n) for n in written] == list(
+                    map(names.form, (call, *call.args))
+                ):
+                    yield self._put(call, self._source.text_of(call.args[0]), "call")
 
     def _of_handler(self, handler: ast.ExceptHandler) -> Iterator[Mutation]:
         if isinstance(handler.type, ast.Tuple) and len(types := handler.type.elts) > 1:

@@ -105,7 +105,8 @@ class Reach:
     def may_reach_others(self, site: Site) -> bool:
         """Tell whether tests that never run it may get its result, as from a cache."""
         left = self._left(site, self.direct(site))
-        return site.source.name in left or any(map(str.isidentifier, left))
+        # A decorator may answer a test itself, and then the function does not run.
+        return not site.key or site.source.name in left or any(map(str.isidentifier, left))
 
     def may_be_cached(self, site: Site) -> bool:
         """Tell whether it runs beneath a function that keeps its results, or keeps them itself."""

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_aces.check import account, scopes
 from pytest_aces.check.audit.own_tests import SuiteAudit
 from pytest_aces.check.audit.untrusted import find_untrusted
+from pytest_aces.check.behaviour import Behaviour
 from pytest_aces.check.change import Change
 from pytest_aces.check.changed_code import ChangedCode
 from pytest_aces.check.changed_tests import ChangedTests
-from pytest_aces.check.gaps import find_gaps
+from pytest_aces.check.gaps import MANY_INPUTS, Gaps, try_mutants
 from pytest_aces.check.hard_coded import HardCoded
 from pytest_aces.check.lost_catches import LostCatches
 from pytest_aces.check.old_tests import OldTests
 from pytest_aces.check.pairing import Tests
 from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
-from pytest_aces.check.suggestions import Suggester
 from pytest_aces.check.surveying import survey_for
 from pytest_aces.check.trials import Budget, Trials
+from pytest_aces.check.witnessing import Author, Witnessing
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import GAP, Omission
 from pytest_aces.core.node_id import NodeId
@@ -39,7 +40,13 @@ from pytest_aces.execution.survey import survey
 _LEAST_MUTANTS, _MUTANTS_FOR_A_LINE, _MOST_MUTANTS = 20, 3, 300
 
 
-def check(engine: Engine, settings: Settings, change: Change | None, result: Result) -> SuiteAudit:
+def check(
+    engine: Engine,
+    settings: Settings,
+    change: Change | None,
+    result: Result,
+    author: Author | None = None,
+) -> SuiteAudit:
     """Add to the result what is found of the change and of the code that ``--aces-mutate`` names.
 
     Return the audit of the untrusted tests, whose verdicts go with their targets.
@@ -73,11 +80,12 @@ def check(engine: Engine, settings: Settings, change: Change | None, result: Res
     try:
         if changed:
             trials = examine(engine, settings, changed, audit, result).trials
-            alike = look_for_gaps(engine, settings, wanted, tests, trials, result)
-            result.findings += changed.unproven(alike)
+            look_for_gaps(engine, settings, wanted, tests, trials, result, changed, author)
+            alike = result.change.alike if result.change else {}
+            result.findings += changed.unproven([f for f in alike if alike[f] >= MANY_INPUTS])
         elif wanted:
             trials = prepare_trials(engine, settings, suite, tests)
-            look_for_gaps(engine, settings, wanted, tests, trials, result)
+            look_for_gaps(engine, settings, wanted, tests, trials, result, author=author)
     except AcesError as error:
         result.problems.append(str(error))
     return audit
@@ -138,10 +146,12 @@ def look_for_gaps(
     tests: Tests,
     trials: Trials,
     result: Result,
-) -> Collection[str]:
-    """Try mutants in the wanted lines, and add a gap for the most telling of the survivors.
+    changed: ChangedTests | None = None,
+    author: Author | None = None,
+) -> None:
+    """Add a gap for the most telling mutants that survive in the wanted lines.
 
-    Return the changed functions that were seen to behave as they did.
+    With ``changed``, also add what the code now does differently where no test shows it.
     """
     functions = {function for scope in wanted for function in scope.functions}
     result.notes += trials.reach.notes(functions, [scope.source.name for scope in wanted])
@@ -149,18 +159,32 @@ def look_for_gaps(
     if broken := list(tests.report.broken):
         why = f"the tests in {some(broken)} might catch them but cannot be collected"
         result.notes.append(Omission(f"No mutants were tried, since {why}."))
-        return ()
+        return
     most = None
     if settings.budget is None and not settings.mutate:
         lines = sum(len(scope.lines) for scope in wanted)
         most = min(_LEAST_MUTANTS + _MUTANTS_FOR_A_LINE * lines, _MOST_MUTANTS)
-    # The search for inputs has an allowance of its own, so a spent budget still leaves it.
-    suggester = Suggester(engine, tests, trials.reach, Budget(_half(settings, at_least=5)))
-    result.findings += find_gaps(engine, wanted, trials, suggester.suggest, most)
+    unnoticed, behaviour = try_mutants(engine, wanted, trials, most), None
+    if changed and result.change:
+        paths = [scope.source.name for scope in wanted]
+        behaviour = Behaviour(changed, result.change.since, paths, trials, unnoticed.mutants)
+
+    engine.stage("looking for tests that tell the versions apart")
+    found = Witnessing(engine, tests, trials, behaviour, may_vary=settings.may_probe)
+    # The search has an allowance of its own, so a spent budget still leaves it.
+    budget = Budget(_half(settings, at_least=5))
+    found.run(unnoticed.mutants, budget, author, is_limited=most is not None)
+    changes = list(behaviour.findings(found.of_changes, found.of_mutants)) if behaviour else []
+    gaps = Gaps(trials, found.of_mutants, behaviour)
+    shown = gaps.findings(engine, unnoticed, [finding.place for finding in changes])
+    result.findings += [*changes, *shown.values()]
+    result.survivors += gaps.survivors(unnoticed, shown)
     result.mutants = trials.counts
+    if result.change:
+        alike = ((t, i) for t, i in found.of_changes.items() if i.agreeing and not i.contrasts)
+        result.change.alike = {target.id: inquiry.agreeing for target, inquiry in alike}
     if not (trials.counts.left or trials.counts.unclear):
         result.examined.update(functions)
-    return suggester.as_before
 
 
 def _half(settings: Settings, at_least: float = 0) -> float | None:

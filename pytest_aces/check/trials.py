@@ -72,6 +72,8 @@ class Trials:
         self._usual = _refusals(suite) | suite.tolerated
         #: The mutants that have had a turn, each with the test that caught it there, if one did.
         self._sifted: dict[Mutant, str | None] = {}
+        #: Of those that a turn has caught, the test and how it failed.
+        self.catches: dict[Mutant, tuple[str, Cell]] = {}
 
     def with_budget(self, seconds: float | None) -> Trials:
         """Return trials for other mutants, which must not use up the time of these."""
@@ -87,7 +89,7 @@ class Trials:
         self._sifted.update({mutant: test for (mutant, _), test in found.items()})
 
     def is_caught(self, mutant: Mutant) -> bool:
-        """Tell whether a turn has shown that."""
+        """Tell whether its turn, or the confirmation of that, has shown so."""
         return bool(self._sifted.get(mutant))
 
     def can_take_turns(self, mutant: Mutant) -> bool:
@@ -103,11 +105,13 @@ class Trials:
                 return {}
             chosen = select({test for _, tests in some for test in tests})
             reports = self._engine.in_turns(chosen, [Turn(t, swap=m.swap) for m, t in some])
-            return {
-                trial: next((t for t, c in report.cells.items() if c.outcome.is_failure), None)
+            found = {
+                trial: next(((t, c) for t, c in report.cells.items() if c.outcome.is_failure), None)
                 for trial, report in zip(some, reports, strict=True)
                 if _is_decided(report, trial[1]) and not _refusals(report) - self._usual
             }
+            self.catches.update({trial[0]: catch for trial, catch in found.items() if catch})
+            return {trial: catch and catch[0] for trial, catch in found.items()}
 
         trials, size = [trial for trial in trials if trial[1]], TURNS_IN_A_PROCESS
         portions = [trials[start : start + size] for start in range(0, len(trials), size)]
@@ -135,12 +139,14 @@ class Trials:
     def confirms(self, survivor: Mutant) -> bool:
         """Tell whether it also survives with its file replaced, which a shown gap has to."""
         try:
-            is_caught = self._survived_its_turn(survivor) and bool(self.catcher(survivor))
+            catcher = self.catcher(survivor) if self._survived_its_turn(survivor) else None
         except Undecided:
             return False
-        with self._lock:
-            self.counts.caught += is_caught
-        return not is_caught
+        if catcher:
+            with self._lock:
+                self.counts.caught += 1
+                self._sifted[survivor] = catcher
+        return not catcher
 
     def _survived_its_turn(self, mutant: Mutant) -> bool:
         """Tell whether it got past all its tests there, and no cache can have stood in for it."""

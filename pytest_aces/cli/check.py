@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from pytest_aces.cli.launching import project_root, pytest_command
+from pytest_aces.cli.launching import project_root, pytest_command, with_model_flags
+from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import GATE
 from pytest_aces.core.settings import read_settings
 
@@ -21,6 +22,10 @@ FLAGS go to pytest, and pytest --help lists them all. These are the usual ones:
   --aces-trust-change    honour the acceptances and settings that the branch brings
   -v                     show every finding
 
+With --model=NAME, a model also writes tests, and rivals of the changed functions.
+--spec=FILE tells it what the branch was meant to do. The other flags for a model
+are those of aces generate.
+
 This runs pytest --aces --aces-since=REF, and fails unless that finishes."""
 
 
@@ -34,7 +39,11 @@ def run(args: argparse.Namespace) -> int:
     from pytest_aces.check import terms
     from pytest_aces.cli.supervising import supervise
 
-    flags, root, ours = list(args.flags), project_root(args.root), []
+    root, ours = project_root(args.root), []
+    named = {flag.partition("=")[0] for flag in args.flags if flag != "--spec"}
+    if "--spec" in named and "--model" not in named:
+        raise AcesError("--spec is for a model to read. Name one with --model.")
+    flags = with_model_flags(root, args.flags)
     if flags and not flags[0].startswith("-"):
         ours.append(f"--aces-since={flags.pop(0)}")
     elif "since" not in (typed := terms.typed_flags(flags)):

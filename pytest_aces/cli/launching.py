@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import argparse
+import json
 import os
 import re
 import subprocess
@@ -9,7 +11,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from pytest_aces.core.settings import is_root
+from pytest_aces.core.settings import is_root, read_settings
 from pytest_aces.core.target import Target
 
 _OUTPUT_FLAG = re.compile(r"--(aces-(json|html|sarif|gitlab|markdown|baseline)|junit-?xml)")
@@ -28,6 +30,30 @@ def pytest_command(root: Path, ours: Sequence[str], flags: Sequence[str]) -> lis
     quiet = ["-q"] if not any(flag.startswith(("-v", "--verbose", "-q")) for flag in flags) else []
     flags = flags if root == Path.cwd() else list(map(_from_anywhere, flags))
     return [sys.executable, "-m", "pytest", "--aces", *quiet, *ours, *flags]
+
+
+def with_model_flags(root: Path, flags: Sequence[str]) -> list[str]:
+    """Return the flags with those of a model, and ``--spec``, made into one that pytest takes.
+
+    Without ``--model``, any other may be a flag of one of the user's plugins.
+    """
+    has_model = any(flag.partition("=")[0] == "--model" for flag in flags)
+    ours = [flag for flag in flags if has_model or flag.startswith("--spec=")]
+    if not ours:
+        return list(flags)
+    from pytest_aces.generation import models
+    from pytest_aces.generation.templates import read_spec
+
+    parser = argparse.ArgumentParser(prog="aces", add_help=False, allow_abbrev=False)
+    models.add_model_arguments(parser)
+    args, others = parser.parse_known_args(ours)
+    # A slip is named at once, and not after the user's suite.
+    read_spec(args.spec)
+    if has_model:
+        models.choose_model(args, read_settings(root))
+    args.spec = os.path.abspath(args.spec) if os.path.isfile(args.spec or "") else args.spec
+    others += [flag for flag in flags if flag not in ours]
+    return [*others, f"--aces-model={json.dumps(vars(args))}"]
 
 
 def become_pytest(root: Path, ours: Sequence[str], flags: Sequence[str]) -> int:

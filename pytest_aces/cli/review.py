@@ -26,7 +26,8 @@ _ORDERS = {
         "TEST",
         "Put its finding, or PATH:LINE's, in the baseline. Needs --reason.",
     ),
-    "--add-test": ("PATH:LINE", "Add the test that was suggested for the gap there."),
+    "--add-test": ("PATH:LINE", "Add the test that was suggested for the finding there."),
+    "--keep-old": ("PATH:LINE", "Add the test of what the changed code there used to give."),
 }
 
 
@@ -100,6 +101,8 @@ def _follow_orders(args: argparse.Namespace, results: list[TargetResult], screen
         orders.correct(typed)
     for typed in args.add_test:
         orders.add_test(typed)
+    for typed in args.keep_old:
+        orders.add_test(typed, keeps_old=True)
     for typed in args.move:
         orders.move(typed, args.to)
     for review in orders.reviews.values():
@@ -115,11 +118,11 @@ def _ask(args: argparse.Namespace, results: list[TargetResult], screen: Screen) 
 
     has_asked = False
     with contextlib.suppress(Quit):
-        for gap, change in itertools.islice(
+        for finding, edits in itertools.islice(
             open_suggestions(args.root, args.target), args.questions
         ):
             has_asked = True
-            offer_suggestion(screen, gap, change)
+            offer_suggestion(screen, finding, edits)
         for result in results:
             review = Review(args.root, result)
             dialogue = Dialogue(review, screen)

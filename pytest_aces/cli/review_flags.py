@@ -23,6 +23,7 @@ from pytest_aces.reports.grid import short_name
 from pytest_aces.reports.screen import Screen
 from pytest_aces.review.session import Review, suggested_change
 
+KEEPS_OLD = "It fails until the code does again what it did before."
 _PLACE = re.compile(r"(.*[^:]):(\d{1,9})")
 
 
@@ -99,15 +100,19 @@ class ReviewFlags:
             what = f"{finding.test} is" if finding.test else f"at {finding.place}, the finding"
             self._screen.line(f"Accepted in {path.name}: {what} {finding.kind}.")
 
-    def add_test(self, typed: str) -> None:
-        gaps = [finding for finding in load_findings(self._root) if finding.suggestion]
-        if not (chosen := self._at(typed, gaps)):
-            places = f" There is one for: {some([gap.place for gap in gaps])}." if gaps else ""
+    def add_test(self, typed: str, *, keeps_old: bool = False) -> None:
+        saved = load_findings(self._root)
+        offers = [f for f in saved if (f.old_suggestion if keeps_old else f.suggestion)]
+        if not (chosen := self._at(typed, offers)):
+            places = f" There is one for: {some([f.place for f in offers])}." if offers else ""
             raise AcesError(f"No test was suggested for {typed}.{places}")
-        change = suggested_change(self._root, chosen[0])
+        change = suggested_change(self._root, chosen[0], keeps_old=keeps_old)
         change.write()
         show_diff(self._screen, change.diff)
-        self._screen.line("It pins what the code does now. Confirm that the value is right.")
+        if keeps_old:
+            self._screen.line(KEEPS_OLD)
+        else:
+            self._screen.line("It pins what the code does now. Confirm that the value is right.")
 
     def _at(self, typed: str, findings: list[Finding]) -> list[Finding]:
         if not (place := _PLACE.fullmatch(typed)):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from pytest_aces.cli.common import show_diff
-from pytest_aces.cli.review_flags import report_new_test
+from pytest_aces.cli.review_flags import KEEPS_OLD, report_new_test
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Finding
 from pytest_aces.core.matrix import Call, Value
@@ -127,17 +127,25 @@ class Dialogue:
         return {label: value for label, (value, _) in offered.items()}
 
 
-def offer_suggestion(screen: Screen, gap: Finding, change: FileEdit) -> None:
-    screen.heading("-", f"gap: {gap.place}")
-    screen.paragraph(gap.reason)
-    show_diff(screen, gap.mutant or "")
-    screen.line("This test would notice. It pins what the code does now:", bold=True)
-    show_diff(screen, change.diff)
-    word = _completed(_read("Is the value right? [y]es, add it; [N]o; [q]uit: "), ["yes", "quit"])
-    if word == "quit":
+def offer_suggestion(screen: Screen, finding: Finding, edits: list[FileEdit]) -> None:
+    """Offer the test of a gap, or either of the two tests of a changed result."""
+    screen.heading("-", f"{finding.kind}: {finding.place}")
+    screen.paragraph(finding.reason)
+    show_diff(screen, finding.mutant or "")
+    offers = dict(zip(["new", "old"] if edits[1:] else ["yes"], edits, strict=True))
+    for word, edit in offers.items():
+        did = "did before" if word == "old" else "does now"
+        screen.line(f"This test pins what the code {did}:", bold=True)
+        show_diff(screen, edit.diff)
+    which = "Which is right? The [n]ew result; the [o]ld; [S]kip"
+    question = which if edits[1:] else "Is the value right? [y]es, add it; [N]o"
+    chosen = _completed(_read(f"{question}; [q]uit: "), [*offers, "quit"])
+    if chosen == "quit":
         raise Quit
-    if word:
-        change.write()
+    if chosen:
+        offers[chosen].write()
+    if chosen == "old":
+        screen.line(KEEPS_OLD)
 
 
 def _is_movable(test: JudgedTest) -> bool:

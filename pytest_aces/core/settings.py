@@ -24,7 +24,7 @@ else:
 
 #: Seconds for one test.
 DEFAULT_TIMEOUT = 10.0
-_ONLY_FLAGS = ("patch", "trust_change")
+_ONLY_FLAGS = ("patch", "trust_change", "model_flags")
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})")
 
 
@@ -52,6 +52,8 @@ class Settings:
     patch: list[str] = field(default_factory=list)
     #: Only ever a flag too, or a change could set it.
     trust_change: bool = False
+    #: So is this: the flags of a model and ``--spec``, in JSON, as our commands hand them on.
+    model_flags: str | None = None
     generated: list[str] = field(default_factory=list)
     since: str | None = None
     mutate: list[str] = field(default_factory=list)

@@ -152,15 +152,19 @@ class Engine:
         return self.run(dataclasses.replace(job, exact=False, limits=self.pace.hurried(seconds)))
 
     def in_turns(
-        self, chosen: Selection, turns: Sequence[Turn], *, real: bool = False
+        self, chosen: Selection, turns: Sequence[Turn], *, real: bool = False, hash_seed: int = 0
     ) -> list[Report]:
-        """Return a report for each turn, which is empty if it hung, crashed or spoilt a test."""
+        """Return a report for each turn, which is empty if it hung, crashed or spoilt a test.
+
+        With a ``hash_seed`` they run in a fresh interpreter, which orders its sets by that.
+        """
         seconds = {test: self.pace.seconds.get(test, 0.0) for test in chosen.only or ()}
         limits = None if real else self.pace.hurried(seconds)
         reports: dict[int, Report] = {}
         rest, false_starts = dict(enumerate(turns)), 0
         while rest and false_starts < _MOST_FALSE_STARTS:
             job = Job.of(chosen, turns=list(rest.values()), exact=False, limits=limits)
+            job = dataclasses.replace(job, seed=hash_seed, fresh=bool(hash_seed))
             report = self.run(job, real=real)
             reports.update(zip(rest, report.turns, strict=False))
             left = list(rest.items())[len(report.turns) :]

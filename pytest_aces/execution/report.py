@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.node_id import NodeId
@@ -136,6 +136,8 @@ class Conditions:
     modules: list[str] = field(default_factory=list)
     #: and whether the project changes the environment while it is imported.
     sets_variables: bool = False
+    #: With ``trace``: how many modules were loaded once the tests had been collected.
+    loaded: int = 0
 
 
 @dataclass
@@ -166,8 +168,10 @@ class Report:
     recorded_module: tuple[str, list[str]] | None = None
     #: For a replay, one for each input.
     values: list[ValueData | None] = field(default_factory=list)
-    #: For each turn that was finished: its cells, marks and refusals.
+    #: For each turn that was finished: its cells, marks, refusals and sightings.
     turns: list[Report] = field(default_factory=list)
+    #: In a turn: what the overlay's code has sent as ``sighting``, by the number that it gave.
+    sightings: dict[int, Any] = field(default_factory=dict)
 
     #: What libraries were refused in tests that passed all the same, such as a cache of theirs.
     tolerated: set[str] = field(default_factory=set)

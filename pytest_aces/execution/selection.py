@@ -77,7 +77,7 @@ class Turn:
     but that a test notices nothing has to be confirmed in a process of its own.
     """
 
-    #: In the order in which they run.
+    #: In the order in which they run. The id of a function stands for all its cases.
     tests: Sequence[str]
     #: As in ``Job``.
     variant: str = ""
@@ -86,6 +86,8 @@ class Turn:
     swap: Swap | None = None
     #: Whether to leave out the tests that have failed in an earlier turn.
     spares_failed: bool = False
+    #: Whether the clock is put forward by more than a year.
+    is_later: bool = False
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,7 @@ def _refreshed(
         report.tolerated |= old.tolerated
         report.conditions.grants |= old.conditions.grants
         report.conditions.modules += set(old.conditions.modules) - set(report.conditions.modules)
+        report.conditions.loaded = max(report.conditions.loaded, old.conditions.loaded)
     common = [cache.stamp(inputs[EVERYTHING], started), cache.stamp_once(report.warm_inputs)]
     for file, part in new.items():
         if part.tests or file not in skip:

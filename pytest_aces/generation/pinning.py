@@ -9,23 +9,18 @@ from pytest_aces.core.source import parsing
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context, fenced
 from pytest_aces.generation.suites import read_tests
+from pytest_aces.witnesses.writer import assertion, raising
 
 
 def pinning_test(context: Context, call: str, value: Value, name: str) -> str | None:
     """Return the text of a test file. None if the call or the value cannot be written as code."""
     if not _is_whole_expression(call) or not _is_whole_expression(value.text):
         return None
-    call = awaited(context, call)
-    if value.raised:
-        check = f"with pytest.raises({value.text}):\n        {call}"
-    elif value.text in ("None", "True", "False"):
-        check = f"assert {call} is {value.text}"
-    elif value.text.startswith("iter("):
-        check = f"assert list({call}) == {value.text[len('iter(') : -1]}"
-    elif _is_float(value.text):
-        check = f"assert {call} == pytest.approx({value.text})"
-    else:
-        check = f"assert {call} == {value.text}"
+    call, text = awaited(context, call), value.text
+    if text.startswith("iter("):
+        call, text = f"list({call})", text[len("iter(") : -1]
+    lines = raising(call, text) if value.raised else [assertion(call, text)]
+    check = "\n    ".join(lines)
     # Reading it as a reply finds the imports that it needs, or that there are none to find.
     suite = read_tests(Reply(fenced(f"def {name}():\n    {check}\n")), context)
     return suite.render() if suite.tests else None
@@ -44,10 +39,3 @@ def _is_whole_expression(text: str) -> bool:
         return False
     is_cut = any(isinstance(node, ast.Constant) and node.value is ... for node in ast.walk(tree))
     return not is_cut and not text.endswith("...")
-
-
-def _is_float(text: str) -> bool:
-    try:
-        return isinstance(ast.literal_eval(text), float)
-    except ValueError:
-        return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 import pytest
@@ -48,7 +49,14 @@ def judge_project(
     if not pools and not has_check:
         return result
 
-    with Engine(invocation, settings, progress, [pool.target.path for pool in pools]) as engine:
+    with contextlib.ExitStack() as exits:
+        model = None
+        if change and settings.model_flags:
+            from pytest_aces.generation.consulting import consultant_of
+
+            model = exits.enter_context(consultant_of(invocation, settings, progress, result.notes))
+        landmarks = [pool.target.path for pool in pools]
+        engine = exits.enter_context(Engine(invocation, settings, progress, landmarks))
         if invocation.has_look_ups and (upset := upset_by_look_ups(engine)):
             invocation.plain.update(upset)
             result.notes.append(
@@ -56,7 +64,9 @@ def judge_project(
                 f"counted: {some(list(upset))}. It passes unwatched."
             )
         if has_check:
-            audit = check(engine, settings, change, result)
+            audit = check(
+                engine, settings, change, result, model.write_witnesses if model else None
+            )
         else:
             audit = SuiteAudit(engine, Report(), Reader(Version(root)))
         scoring, conditions = Scoring(root, settings, method, result), audit.suite.conditions
@@ -64,6 +74,10 @@ def judge_project(
             candidates = {pool: hooks.all_candidates(pool, manager) for pool in pools}
             conditions = judge(engine, scoring, candidates, audit)
         report_on_audit(scoring, audit, {pool.target for pool in pools})
+        if model and change and not result.problems:
+            from pytest_aces.operations.rivals import judge_against_rivals
+
+            judge_against_rivals(engine, scoring, model, change, audit, {p.target for p in pools})
         result.path, result.protections = engine.path(conditions), conditions.protections
     result.findings += weak_findings(result)
     result.notes = list(dict.fromkeys(result.notes))

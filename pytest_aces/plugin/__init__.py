@@ -57,6 +57,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     switch("--aces-update-baseline", "Accept all of this run's findings.")
     switch("--aces-trust-change", "Honour the acceptances and settings that the change brings.")
     once("status", "PATH", argparse.SUPPRESS)  # Where aces check looks for the outcome.
+    once("model", "JSON", argparse.SUPPRESS)  # How our commands hand on a model's flags.
     once("html", "PATH", "Write the result as one web page.")
     once("json", "PATH", "Write the result as JSON.")
     once("sarif", "PATH", "Write the findings as SARIF, for GitHub's code scanning.")

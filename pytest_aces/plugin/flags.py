@@ -41,10 +41,13 @@ def settings_of(config: pytest.Config) -> Settings:
         # A flag's path starts from where it was typed, and a setting's from the rootdir.
         return typed and str(config.invocation_params.dir / os.path.expanduser(typed))
 
-    option = config.option
+    # Only the command line can ask for a model, and no file of the project's.
+    typed = (os.fspath(word).partition("=") for word in config.invocation_params.args)
+    option, model = config.option, [value for flag, _, value in typed if flag == "--aces-model"]
     if option.aces_patch and option.aces_since:
         raise AcesError("--aces-patch and --aces-since are different questions. Ask one at a time.")
     return read_settings(config.rootpath).overridden(
+        model_flags=next(iter(model), None),
         target=option.aces_target,
         method=option.aces_method,
         patch=option.aces_patch,

@@ -13,7 +13,7 @@ from pytest_aces.core.source import project
 from pytest_aces.core.source.splice import Spliced
 from pytest_aces.core.source.target_file import TargetFile
 from pytest_aces.core.storage.files import read_bytes
-from pytest_aces.core.target import FOLDER, Target
+from pytest_aces.core.target import FOLDER, STATE, Target
 
 _WRITER = re.compile(rb"(?m)^\W*# (?:Written by|Model:) (.+?)(?: for aces |, to |\.?\s*$)")
 
@@ -91,12 +91,25 @@ class Pool(TargetFile):
         return Candidate(CURRENT, self.source.data, self.target.path)
 
     def _files(self, name: str) -> list[Path]:
-        folder = self.folder / name
+        # A function with no pool of its own may have the rivals that a check has asked for.
+        folder = (self.folder if self.folder.exists() else _rivals_folder(self)) / name
         entries = sorted(folder.iterdir()) if folder.is_dir() else []
         return [path for path in entries if not path.name.startswith(".")]
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+
+class RivalPool(Pool):
+    """What a model wrote for a check. It lies with the state, so no later run judges it."""
+
+    @property
+    def folder(self) -> Path:
+        return _rivals_folder(self)
+
+
+def _rivals_folder(pool: Pool) -> Path:
+    return pool.root / STATE / "rivals" / pool.target.folder.relative_to(FOLDER)
 
 
 def candidate_file(root: Path, target: Target, name: str) -> Path:

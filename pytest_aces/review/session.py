@@ -16,7 +16,7 @@ from pytest_aces.core.source.adding_tests import with_test
 from pytest_aces.core.source.diffs import unified_diff
 from pytest_aces.core.source.digests_of_tests import digests, find_definition
 from pytest_aces.core.source.python_file import Source
-from pytest_aces.core.storage.files import write_atomically
+from pytest_aces.core.storage.files import read_bytes, write_atomically
 from pytest_aces.core.storage.findings import load_findings
 from pytest_aces.core.storage.matrices import load_matrix
 from pytest_aces.core.target import FOLDER, Target, relative_path
@@ -44,28 +44,34 @@ class FileEdit:
         return unified_diff(self.old, self.new)
 
     def write(self) -> None:
-        if Source.read(self.path.parent, self.path.name).data != self.old.data:
+        if _on_disk(self.path, self.old.name).data != self.old.data:
             raise Refusal(f"{self.old.name} has just changed, so it was left alone.")
         write_atomically(self.path, self.new)
 
 
-def suggested_change(root: Path, gap: Finding) -> FileEdit:
-    """Return the edit that adds the gap's suggested test to its file."""
-    path = relative_path(gap.suggestion_path or "", root)
-    source = Source.read(root, path)
-    return FileEdit(root / path, source, with_test(source, gap.suggestion or "")[0])
+def _on_disk(path: Path, name: str) -> Source:
+    return Source.from_bytes(read_bytes(path, name) if path.exists() else b"", name)
 
 
-def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, FileEdit]]:
-    """Yield the suggestions that their files lack, each made from the file as it is by then."""
-    for gap in load_findings(root):
-        names = (name for target in gap.targets for name in (target, *target.split("::")))
-        if gap.suggestion and gap.accepted is None and about in (None, *names):
+def suggested_change(root: Path, finding: Finding, *, keeps_old: bool = False) -> FileEdit:
+    """Return the edit that adds a finding's suggested test to its file, which may be a new one."""
+    path = relative_path(finding.suggestion_path or "", root)
+    source = _on_disk(root / path, path)
+    test = finding.old_suggestion if keeps_old else finding.suggestion
+    return FileEdit(root / path, source, with_test(source, test or "")[0])
+
+
+def open_suggestions(root: Path, about: str | None) -> Iterator[tuple[Finding, list[FileEdit]]]:
+    """Yield the findings that have neither of their tests yet, with the edit that adds each."""
+    for finding in load_findings(root):
+        names = (name for target in finding.targets for name in (target, *target.split("::")))
+        if finding.suggestion and finding.accepted is None and about in (None, *names):
+            ways = (False, True) if finding.old_suggestion else (False,)
             try:
-                change = suggested_change(root, gap)
+                edits = [suggested_change(root, finding, keeps_old=way) for way in ways]
             except AcesError:
                 continue
-            yield gap, change
+            yield finding, edits
 
 
 class Review:

@@ -1,1 +1,10 @@
-"""What tells two overlays apart: the values that tests see, and a test that pins one."""
+"""Given two overlays, find a test that tells them apart.
+
+A *sketch* is a test without its checks. ``sources`` makes many for a function: from the project's
+tests (``sketches``), by varying those (``variations``), and by calling it (``direct_calls``).
+``bench`` runs them on each overlay, where ``watching`` notes all that a test could assert
+(``looks``). ``contrasts`` finds where that differs, and ``writer`` makes short tests of it, which
+``search`` verifies.
+
+``recording`` serves pools, whose many candidates are compared on the calls of one function.
+"""

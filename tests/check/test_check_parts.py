@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_aces.check.mutants import mutants_at, never_run, sites, undoings
+from pytest_aces.check.mutants import mutants_at, never_run, sites, undecorated, undoings
+from pytest_aces.core.errors import Refusal
 from pytest_aces.core.source import parsing
-from pytest_aces.core.source.adding_tests import with_test
-from pytest_aces.core.source.diffs import diff_of_edit, unified_diff
+from pytest_aces.core.source.adding_tests import with_test, with_tests
+from pytest_aces.core.source.diffs import diff_of_edit, unified_diff, with_diff
 from pytest_aces.core.source.python_file import Source
 
 
@@ -118,21 +119,67 @@ def test_f():
             "from m import *\r\nimport pytest\r\n\r\ndef test_f():\r\n\tassert f(2)\r\n\r\n\r\n"
             "def test_f_2():\r\n\twith pytest.raises(KeyError):\r\n\t\tf(1)\r\n",
         ),
-        (
-            "import unittest\n\nclass T(unittest.TestCase):\n  def test_g(self):\n"
-            "    pass\n\nmain()\n",
-            "import unittest\nfrom m import f\n\nclass T(unittest.TestCase):\n  def test_g(self):\n"
-            "    pass\n\n  def test_f(self):\n"
-            "    with self.assertRaises(KeyError):\n      f(1)\n\nmain()\n",
-        ),
         ("", SUGGESTION),
     ],
-    ids=["tabs and CRLF", "unittest", "empty"],
+    ids=["tabs and CRLF", "empty"],
 )
 def test_a_suggestion_is_added_in_the_style_of_its_file(before, after):
     data, name = with_test(Source.from_text(before, "test_m.py"), SUGGESTION)
     assert data.decode() == after
     assert name.replace("::", ".") in Source.from_bytes(data, "test_m.py").functions
+
+
+def test_a_method_is_added_to_its_class_before_a_function_that_follows_it():
+    file = Source.from_text("class T:\n  def test_g(self):\n    pass\n", "test_m.py")
+    method = "class T:\n    @mark\n    async def test_g(self, db):\n        await f()\n"
+    data, ids = with_tests(file, ["def test_f():\n    f()\n", method])
+    assert ids == ["test_f", "T::test_g_2"]
+    assert data.decode() == (
+        file.text + "\n  @mark\n  async def test_g_2(self, db):\n    await f()\n"
+        "\n\ndef test_f():\n  f()\n"
+    )
+    with pytest.raises(Refusal, match="no longer has the class T"):
+        with_test(Source.from_text("", "test_m.py"), method)
+
+
+@pytest.mark.parametrize(
+    ("line", "dropped", "kept"),
+    [
+        ("return Note.objects.filter(owner=a).order_by(b)", "Note.objects.order_by(b)", None),
+        ("return select(a).where(b)", "return select(a)", None),
+        ("return escape(a)", "return a", None),
+        ("return html.escape(a.name)", "return a.name", None),
+        ("return f'<b>{escape(a)}</b>'", "return f'<b>{a}</b>'", None),
+        ("return len(a)", None, "return a"),
+        ("return Note(a)", None, "return a"),
+        ("return b.get(a)", None, "return a"),
+        ("send(a)", None, "a"),
+    ],
+)
+def test_a_link_of_a_chain_and_a_wrapping_call_are_dropped(line, dropped, kept):
+    lines = mutated_lines(f"import html\ndef f(a, b):\n    {line}\n")
+    assert any(dropped in one for one in lines) if dropped else kept not in lines
+
+
+def test_only_a_decorator_that_may_guard_is_dropped():
+    source = source_of("""
+        import functools
+        from contextlib import contextmanager
+
+        @app.route("/notes")
+        @login_required
+        @auth.needs(
+            ADMIN
+        )
+        @functools.cache
+        @contextmanager
+        @staticmethod
+        def notes():
+            return 1
+    """)
+    mutants = [mutant for site in sites(source) for mutant in undecorated(site)]
+    assert [mutant.mutation.line for mutant in mutants] == [5, 6]
+    assert b"ADMIN" not in mutants[1].data and b"@functools.cache" in mutants[1].data
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -143,3 +190,6 @@ def test_the_diff_of_an_edit_is_that_of_the_whole_file(seed):
     end, text = start + chance.randrange(30), chance.choice(["x", "y\nz", "w\n"])
     whole = source.text[:start] + text + source.text[end:]
     assert diff_of_edit(source, start, end, text) == unified_diff(source, whole.encode())
+    assert (
+        with_diff(source, diff_of_edit(source, start, end, text)).split() == whole.encode().split()
+    )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import io
 import itertools
-import textwrap
 import tokenize
+from collections.abc import Sequence
 
 from pytest_aces.core.errors import Refusal
 from pytest_aces.core.source import names
@@ -14,45 +14,69 @@ from pytest_aces.core.source.edits import Edits
 from pytest_aces.core.source.layout import indent_unit
 from pytest_aces.core.source.python_file import Function, Source, is_docstring
 
-_METHODS = {"Eq": "assertEqual({}, {})", "Is": "assertIs({}, {})"}
-
 
 def with_test(file: Source, suggestion: str) -> tuple[bytes, str]:
-    """Return the file with the suggestion's imports and its test, and the test's id within the
-    file.
+    """Return the file with the suggestion added, and the test's id within the file.
+
+    A suggestion is imports, and then a function, or the classes of the file around a method.
     """
-    given = Source.from_text(suggestion, "The suggested test")
-    *imports, test = given.tree.body
-    assert isinstance(test, Function)
-    body, holder = file.tree.body, _test_case(file)
-    lines = _as_method(given, test) if holder else [given.text_of(line) for line in test.body]
-    text = textwrap.dedent(given.indent(test.body[0]) + "\n    ".join(lines))
-    form = [names.form(line) for line in Source.from_text(text, given.name).tree.body]
+    _, _, test = _parts(Source.from_text(suggestion, "The suggested test"))
+    form = list(map(names.form, test.body))
     for other in itertools.chain.from_iterable(file.functions.values()):
         if len(other.body) == len(form) and list(map(names.form, other.body)) == form:
             raise Refusal(f"{file.name} has that test already, as {other.name}.")
+    data, (name,) = with_tests(file, [suggestion])
+    return data, name
 
-    taken = names.bound(*(holder.body if holder else body))
-    numbered = (f"{test.name}_{number}" for number in itertools.count(2))
-    name = next(name for name in itertools.chain([test.name], numbered) if name not in taken)
-    unit = indent_unit(file, holder or body[-1]) if body else "    "
-    lines = [f"def {name}({'self' if holder else ''}):", *textwrap.indent(text, "    ").split("\n")]
-    lines = [unit * (bool(holder) + _depth(line)) + line.lstrip() for line in lines]
 
-    edits, needed = Edits(file), names.needed(*Source.from_text(text, given.name).tree.body)
+def with_tests(file: Source, suggestions: Sequence[str]) -> tuple[bytes, list[str]]:
+    """Return the file with all of them added, each under a name of its own."""
+    edits, body, ids = Edits(file), file.tree.body, list[str]()
+    imports, bound = dict[str, None](), names.bound(*body)
+    taken, blocks = {name.rpartition(".")[2] for name in file.functions} | bound, []
+    for given in (Source.from_text(text, "The suggested test") for text in suggestions):
+        needs, classes, test = _parts(given)
+        if not (scopes := file.scopes(classes)):
+            raise Refusal(f"{file.name} no longer has the class {classes[-1]}.")
+        numbered = (f"{test.name}_{number}" for number in itertools.count(2))
+        taken.add(name := next(n for n in itertools.chain([test.name], numbered) if n not in taken))
+        ids.append("::".join([*classes, name]))
+        wanted = (n for n in needs if names.bound(n) - bound and not _is_starred(n, body))
+        imports |= dict.fromkeys(map(ast.unparse, wanted))
+        scope = scopes[-1]
+        unit = (
+            indent_unit(file, scope if isinstance(scope, ast.ClassDef) else body[-1])
+            if body
+            else "    "
+        )
+        text = "".join(given.lines[index] for index in given.span(test))
+        lines = text.replace(f"def {test.name}(", f"def {name}(", 1).rstrip("\n").split("\n")
+        blocks.append((scope, [unit * _depth(line) + line.lstrip() for line in lines]))
+
     top = list(itertools.takewhile(lambda n: _is_import(n) or is_docstring(n), body))
-    for node in imports:
-        if names.bound(node) & needed - names.bound(*body) and not _is_starred(node, body):
-            edits.insert(file.span(top[-1]).stop if top else 0, [ast.unparse(node)])
-    if holder:
-        edits.insert_statement(holder.body, len(holder.body), lines, is_definition=True)
-    elif body:
-        is_script = isinstance(body[-1], ast.If) and "__name__" in names.needed(body[-1].test)
-        edits.insert_statement(body, len(body) - is_script, lines, is_definition=True)
-    else:
-        edits.insert_block(len(file.lines), lines, is_definition=True, before=None)
-    data = edits.apply().encode(file.encoding, "backslashreplace")
-    return data, f"{holder.name}::{name}" if holder else name
+    edits.insert(file.span(top[-1]).stop if top else 0, list(imports))
+    # A class may end where the file does, and then its methods have to come first.
+    for scope, lines in sorted(blocks, key=lambda block: -getattr(block[0], "col_offset", -1)):
+        if scope.body:
+            last = scope.body[-1]
+            is_script = isinstance(last, ast.If) and "__name__" in names.needed(last.test)
+            edits.insert_statement(
+                scope.body, len(scope.body) - is_script, lines, is_definition=True
+            )
+        else:
+            edits.insert_block(len(file.lines), lines, is_definition=True, before=None)
+    return edits.apply().encode(file.encoding, "backslashreplace"), ids
+
+
+def _parts(suggestion: Source) -> tuple[list[ast.stmt], list[str], Function]:
+    *imports, test = suggestion.tree.body or [ast.Pass()]
+    classes = []
+    while isinstance(test, ast.ClassDef):
+        classes.append(test.name)
+        test = test.body[-1]
+    if not isinstance(test, Function):
+        raise Refusal("The suggested test holds no function.")
+    return imports, classes, test
 
 
 def with_quotes_of(file: Source, code: str) -> str:
@@ -73,33 +97,6 @@ def with_quotes_of(file: Source, code: str) -> str:
             line = lines[row - 1]
             lines[row - 1] = line[:start] + token.string.replace("'", '"') + line[end:]
     return "\n".join(lines)
-
-
-def _test_case(file: Source) -> ast.ClassDef | None:
-    """Return the last unittest class, in a file that has no plain test functions."""
-    if any(name.startswith("test") for name in file.functions):
-        return None
-    classes = [node for node in file.tree.body if isinstance(node, ast.ClassDef)]
-    cases = (c for c in classes if any("TestCase" in ast.unparse(base) for base in c.bases))
-    return next(reversed(list(cases)), None)
-
-
-def _as_method(given: Source, test: Function) -> list[str]:
-    lines = []
-    for line in test.body:
-        match line:
-            case ast.Assert(
-                ast.Compare(left, [_], [ast.Call(ast.Attribute(_, "approx"), [right])])
-            ):
-                lines.append(
-                    f"self.assertAlmostEqual({given.text_of(left)}, {given.text_of(right)})"
-                )
-            case ast.Assert(ast.Compare(left, [operator], [right])):
-                template = _METHODS[type(operator).__name__]
-                lines.append("self." + template.format(given.text_of(left), given.text_of(right)))
-            case _:
-                lines.append(given.text_of(line).replace("pytest.raises", "self.assertRaises", 1))
-    return lines
 
 
 def _depth(line: str) -> int:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pytest_aces.core.errors import Refusal
 from pytest_aces.core.overlay import EXECUTABLE, LINK, PLAIN, Overlay
 from pytest_aces.core.source.python_file import Source, decode, split_lines
 from pytest_aces.core.storage.files import read_entry
@@ -45,6 +46,19 @@ def diff_of_edit(file: Source, start: int, end: int, text: str) -> str:
     lines = diff_lines(old, new, file.name)
     shifted = (re.sub(r"(?<=[-+])\d+", moved, s) if s.startswith("@@") else s for s in lines)
     return "".join(line + "\n" for line in shifted)
+
+
+def with_diff(file: Source, diff: str) -> bytes:
+    """Return the file with one of our own diffs of it applied."""
+    lines = list(file.lines)
+    for hunk in reversed(re.split(r"(?m)^(?=@@ )", diff)[1:]):
+        head, *body = hunk.removesuffix("\n").split("\n")
+        old, new = ([line[1:] for line in body if line[:1] != sign] for sign in "+-")
+        start = int(re.findall(r"\d+", head)[0]) - 1
+        if [line.rstrip("\r\n") for line in lines[start : start + len(old)]] != old:
+            raise Refusal(f"{file.name} has changed since it was checked. Check again.")
+        lines[start : start + len(old)] = [line + file.newline for line in new]
+    return "".join(lines).encode(file.encoding)
 
 
 def overlay_diff(root: Path, overlay: Overlay) -> Iterator[str]:

@@ -66,6 +66,13 @@ class Ref:
         ref.commit = found.decode().strip()
         return ref
 
+    def messages_since(self) -> str:
+        """Return the messages of the commits after it, the oldest first."""
+        log = _git(
+            self._root, "log", "--reverse", "--no-merges", "--format=%B", f"{self.commit}..HEAD"
+        )
+        return (log or b"").decode(errors="replace").strip()
+
     def read(self, path: str) -> bytes | None:
         return self.read_all([path])[path]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.node_id import NodeId
 from pytest_aces.execution.report import (
     EVERYTHING,
     Observations,
@@ -102,7 +103,7 @@ class Transcript:
                 return "calls", secrets.mask_all(calls)
             case "refused", (setting, *rest), culprit:
                 return "refused", (setting, *secrets.mask_all(rest)), culprit
-            case "explanation" | "stopped" | "values" as kind, content:
+            case "explanation" | "stopped" | "values" | "sighting" as kind, content:
                 return kind, secrets.mask_all(content)
         return event
 
@@ -199,17 +200,22 @@ class Transcript:
             case "protections", names:
                 conditions.protections, self.has_begun = names, True
                 self.steps += 1
-            case "modules", names, sets_variables:
+            case "modules", names, sets_variables, loaded:
                 conditions.modules, conditions.sets_variables = names, sets_variables
+                conditions.loaded = loaded
             case "recorded", module, path:
                 report.recorded_module = module, path
             case "values", values:
                 report.values = values
+            case "sighting", (number, content):
+                self._turn.sightings.setdefault(number, content)
             case ("turn ends",):
                 self._turn, self._ended = Report(), self._turn
                 for test in self._ended.cells:
                     seen = self._ended.observations.setdefault(test, Observations())
                     seen.refused = report.seen(test).refused
+                    around = report.around(test, NodeId.parse(test).path)
+                    seen.stand_ins = set().union(*(one.stand_ins for one in around))
             case ("turn counts",):
                 report.turns.append(self._ended)
                 self._turn = Report()

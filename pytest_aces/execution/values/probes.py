@@ -6,21 +6,16 @@ close to what was seen: it is built from the values that tests passed in the sam
 
 from __future__ import annotations
 
-import itertools
 import math
 import random
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from pytest_aces.execution.values.inputs import Arguments, dump, is_replayable, load
 
 #: Small domains run out of new inputs, so give up after this many tries for each probe.
 TRIES = 4
-#: Of a string or a list that is cut or repeated to reach a boundary.
-_LONGEST = 40
-_WORD = re.compile("[a-z]{2,}")
 
 # An argument's position or name, then one step for each container that was entered.
 Place = tuple[Hashable, ...]
@@ -43,56 +38,6 @@ def vary(inputs: Iterable[str], seed: int, limit: int) -> list[str]:
         if len(probes) == limit:
             break
     return probes
-
-
-def aimed(
-    inputs: Iterable[str], constants: Collection[object], switches: Mapping[str, bool], limit: int
-) -> list[str]:
-    """Return the inputs with one argument added, dropped, cut short, or moved beside a constant."""
-
-    def around(text: str) -> Iterator[str]:
-        args, kwargs = load(text)
-        near = [*constants, *args, *kwargs.values()]
-        yield from (dump(args, kwargs | {name: value}) for name, value in switches.items())
-        yield from (dump(args, {k: v for k, v in kwargs.items() if k != name}) for name in kwargs)
-        yield dump(args[:-1], kwargs)
-        for i, value in enumerate(args):
-            yield from (
-                dump([*args[:i], new, *args[i + 1 :]], kwargs) for new in _moved(value, near)
-            )
-        for name, value in kwargs.items():
-            yield from (dump(args, kwargs | {name: new}) for new in _moved(value, near))
-
-    probes = itertools.chain.from_iterable(map(around, filter(_is_input, inputs)))
-    return list(dict.fromkeys(itertools.islice(probes, 4 * limit)))[:limit]
-
-
-def oddity(inputs: Iterable[str]) -> Callable[[str], tuple[int, int]]:
-    """Return a key that puts first the probes which a person might have written."""
-    known = {word for text in inputs for word in _WORD.findall(text.lower())}
-    return lambda probe: (len(set(_WORD.findall(probe.lower())) - known), len(probe))
-
-
-def _moved(value: Any, constants: Collection[Any]) -> Iterator[Any]:
-    numbers = [c + step for c in constants if type(c) in (int, float) for step in (0, -1, 1)]
-    if type(value) is bool:
-        yield not value
-    elif type(value) in (int, float):
-        yield from numbers
-    elif type(value) in (str, bytes, list, tuple):
-        yield from (constant for constant in constants if type(constant) is type(value))
-        lengths = (n for n in (0, *numbers) if type(n) is int and 0 <= n <= _LONGEST)
-        yield from ((value * _LONGEST)[:length] for length in lengths)
-        if type(value) is str:
-            yield from (f" {value} ", value.swapcase())
-            cuts = [found.start() for found in re.finditer(r"\b", value)][:_LONGEST]
-            yield from (part for cut in cuts for part in (value[:cut], value[cut:]))
-        elif value and type(value) is not bytes:
-            yield from (type(value)([new, *value[1:]]) for new in _moved(value[0], constants))
-    elif type(value) is dict:
-        yield from (
-            value | {k: new} for k, item in value.items() for new in _moved(item, constants)
-        )
 
 
 def _is_input(text: str) -> bool:

@@ -19,7 +19,7 @@ from pytest_aces.execution.monitor.unpatched import os, time
 from pytest_aces.execution.report import OVERRULED, UNEQUIPPED
 from pytest_aces.execution.selection import Doctest, Outside, Replay, Suite
 from pytest_aces.execution.values.record import Recorder
-from pytest_aces.execution.worker import internals, options, overhead, recording
+from pytest_aces.execution.worker import clock, internals, options, overhead, recording
 from pytest_aces.execution.worker.identity import identity
 from pytest_aces.execution.worker.outcomes import MAX_DETAIL, Fold, describe
 from pytest_aces.execution.worker.outside_tests import OutsideTests
@@ -195,17 +195,23 @@ class WorkerSession(OutsideTests):
 
     def _take_turns(self, items: dict[str, pytest.Item], session: pytest.Session) -> None:
         plan, failed = self._monitor.plan, set[str]()
+        cases: dict[str, list[str]] = {test: [test] for test in items}
+        for test in (test for test in items if test.endswith("]")):
+            cases.setdefault(NodeId.parse(test).function, []).append(test)
         for turn in self._job.turns:
-            tests = [
-                t for t in turn.tests if t in items and not (turn.spares_failed and t in failed)
-            ]
+            groups = (cases[name] for name in turn.tests if name in cases)
+            spared = failed if turn.spares_failed else set()
+            tests = [test for group in groups if spared.isdisjoint(group) for test in group]
             if turn.swap and tests and not live_functions(turn.swap, plan.root):
                 # An application may import its modules only as a test sets it up.
                 self._run(tests[0], items[tests[0]], session)
                 self._send("turn ends")
             plan.variant = turn.variant
             random.seed(turn.seed)
-            with swapped(turn.swap, plan.root) if turn.swap else contextlib.nullcontext(True) as ok:
+            with contextlib.ExitStack() as stack:
+                if turn.is_later:
+                    stack.enter_context(clock.put_forward())
+                ok = not turn.swap or stack.enter_context(swapped(turn.swap, plan.root))
                 chosen = [(test, items[test]) for test in tests if ok]
                 failing = self._run_in_order(chosen, session, stops=bool(turn.swap))
             failed.update(failing)

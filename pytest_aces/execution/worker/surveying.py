@@ -47,7 +47,7 @@ class Surveying:
 
     def pytest_collection_finish(self) -> None:
         self._state.changes()
-        self._monitor.send("modules", self._installed(), bool(self._unaffected))
+        self._monitor.send("modules", self._installed(), bool(self._unaffected), len(sys.modules))
         self._monitor.on_putenv = self._monitor.on_getenv = lambda name: None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

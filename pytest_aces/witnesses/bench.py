@@ -1,0 +1,138 @@
+"""Run sketches, or the tests that were written from them, on one version and on its rivals."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.adding_tests import with_tests
+from pytest_aces.core.source.forgiving import with_forgiving_imports
+from pytest_aces.core.source.python_file import Source
+from pytest_aces.core.source.versions import Version
+from pytest_aces.execution.engine import Engine
+from pytest_aces.execution.report import Report
+from pytest_aces.execution.selection import Selection, Suite, Swap, Turn
+from pytest_aces.witnesses import watching
+from pytest_aces.witnesses.contrasts import Sighting, Steady
+from pytest_aces.witnesses.sketches import Sketch
+from pytest_aces.witnesses.writer import definition
+
+#: For one sketch, and for a costly one.
+_SECONDS, _COSTLY_SECONDS = 1, 8
+_WATCHING = f"__import__({watching.__name__!r}, fromlist=['_'])"
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another version of the code."""
+
+    overlay: Overlay
+    #: The same as one function's body, where that can take its turn in our version's process.
+    swap: Swap | None = None
+    #: Whether somebody meant it, so that what it does counts as much as what ours does.
+    is_real: bool = False
+
+
+class Group(NamedTuple):
+    """The sketches about one function."""
+
+    sketches: Sequence[Sketch]
+    #: The names of methods that take nothing and give something, which are called at the end.
+    methods: Sequence[str] = ()
+    #: Those of the sketches that take long to run.
+    costly: Collection[Sketch] = ()
+    #: Whether the function seems to use a set, whose order may show in a value.
+    has_sets: bool = True
+
+
+class Added(NamedTuple):
+    """Tests that were put into their files."""
+
+    chosen: Selection
+    ids: list[str]
+
+
+class Bench:
+    """``version`` is ours. It has the files of tests, and is what the engine runs."""
+
+    def __init__(self, engine: Engine, version: Version) -> None:
+        self.engine, self.version = engine, version
+
+    def home(self, path: str) -> Source:
+        return self.version.source(path) or Source.from_text("", path)
+
+    def add(self, tests: Sequence[tuple[str, str]]) -> Added:
+        """Put each suggestion into its file, in an overlay."""
+        by_file, files, ids = defaultdict(list), {}, [""] * len(tests)
+        for number, (path, _) in enumerate(tests):
+            by_file[path].append(number)
+        for path, numbers in by_file.items():
+            files[path], names = with_tests(self.home(path), [tests[n][1] for n in numbers])
+            for number, name in zip(numbers, names, strict=True):
+                ids[number] = f"{path}::{name}"
+        suite = Suite(sorted(files), is_forced=True)
+        return Added(Selection(suite, Overlay(files), exact=False), ids)
+
+    def on(self, rival: Rival, chosen: Selection, tests: Sequence[str]) -> Report:
+        """Run tests on a rival in a process of its own. It may lack names that their file has."""
+        paths = sorted({test.partition("::")[0] for test in tests})
+        lenient = with_forgiving_imports(self.version | chosen.overlay, paths)
+        # A doctest's file, or a module that holds its own tests, may be the rival's too.
+        overlay = rival.overlay | lenient.only(lambda path: path not in rival.overlay.files)
+        chosen = Selection(Suite(paths, is_forced=True), overlay, exact=False)
+        return self.engine.in_turns(chosen, [Turn(tests)])[0]
+
+    def watch(
+        self, groups: Sequence[Group], wanted: Mapping[Rival, Collection[Sketch]]
+    ) -> tuple[dict[Sketch, Steady], dict[Rival, dict[Sketch, Sighting]]]:
+        """Return what the sketches give on our version, and on each rival those wanted of it."""
+        sketches = list(dict.fromkeys(sketch for group in groups for sketch in group.sketches))
+        stubs = _stubs(groups, {sketch: number for number, sketch in enumerate(sketches)})
+        chosen, ids = self.add([(some[0].frame.path, text) for some, text in stubs])
+
+        def tests_of(rival: Rival) -> list[str]:
+            own = set(wanted[rival])
+            return [t for t, (some, _) in zip(ids, stubs, strict=True) if not own.isdisjoint(some)]
+
+        def read(report: Report) -> dict[Sketch, Sighting]:
+            return {sketches[number]: seen for number, seen in report.sightings.items()}
+
+        swapped = [rival for rival in wanted if rival.swap]
+        apart = [rival for rival in wanted if not rival.swap]
+        turns = [Turn(tests_of(r), f"rival {n}", swap=r.swap) for n, r in enumerate(swapped)]
+        turns = [Turn(ids), *turns, Turn(ids, "later", seed=1, is_later=True)]
+        (first, *reports, again), *others = self.engine.map(
+            lambda r: (
+                [self.on(r, chosen, tests_of(r))] if r else self.engine.in_turns(chosen, turns)
+            ),
+            [None, *apart],
+        )
+        ours, later = read(first), read(again)
+        steady = {s: Steady(s, ours[s], later[s]) for s in ours if s in later}
+        reports += [report for (report,) in others]
+        return steady, dict(zip([*swapped, *apart], map(read, reports), strict=True))
+
+
+def _stubs(
+    groups: Iterable[Group], numbers: Mapping[Sketch, int]
+) -> list[tuple[list[Sketch], str]]:
+    """Return the tests that run the sketches. Those that need no fixtures share one."""
+    stubs, done = list[tuple[list[Sketch], str]](), set[Sketch]()
+    for label, group in enumerate(groups):
+        shared = defaultdict(list)
+        for sketch in itertools.filterfalse(done.__contains__, group.sketches):
+            done.add(sketch)
+            is_alone = sketch.needs_set_up or sketch in group.costly
+            shared[sketch if is_alone else sketch.frame].append(sketch)
+        for some in shared.values():
+            frame, seconds = some[0].frame, _COSTLY_SECONDS if some[0] in group.costly else _SECONDS
+            orders = [(numbers[s], s.imports, [step[:2] for step in s.steps]) for s in some]
+            call = f"await {_WATCHING}.watch_async" if frame.is_async else f"{_WATCHING}.watch"
+            data = ascii(ascii((orders, tuple(group.methods), seconds, label)))
+            line = f"{call}(globals(), dict(locals()), *eval({data}))"
+            stubs.append((some, definition(frame, f"test_aces_{len(stubs)}", [line])))
+    return stubs
