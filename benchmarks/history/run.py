@@ -2,6 +2,8 @@
 
     python benchmarks/history/run.py replay CLONE OUT [--commits=30] [--spoil] [-- PYTEST ARGS]
     python benchmarks/history/run.py special CLONE OUT [--commits=10] [-- PYTEST ARGS]
+    python benchmarks/history/run.py hidden CLONE OUT [--commits=10] [-- PYTEST ARGS]
+    python benchmarks/history/run.py untested CLONE OUT [--commits=10] [-- PYTEST ARGS]
     python benchmarks/history/run.py table OUT...
 
 CLONE is a throwaway clone, installed with ``pip install -e``. It is checked out and edited. Each
@@ -10,11 +12,14 @@ The commits are the latest on the first-parent line that touch both code and tes
 
 Each spoiled commit is checked from a green base, from a red one that already has the bug, and with
 a function renamed. ``special`` breaks functions of the latest commit and special-cases their tests.
+``hidden`` checks bug fixes without the tests that came with them, to see whether ``changed`` shows
+the fix. ``untested`` checks commits that touch only code, most of which should keep its behaviour.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -25,12 +30,20 @@ from pathlib import Path
 
 import spoil
 
-from pytest_aces.core.source.project import is_test_side
+from pytest_aces.core.source.project import is_test_file, is_test_side
 
 #: In seconds. A shorter suite mostly measures the cost of starting.
 LONG_SUITE = 2
 #: Looking for gaps takes most of the time, and stops no spoiled commit. Nor may a lack of time.
 NO_GAPS = ("--aces-budget=0", "--aces-fail-on=vacuous,flaky,weakened,hard-coded")
+#: What the message of a commit has to say, for it to count as a fix or as keeping behaviour.
+KINDS = {
+    "hidden": re.compile(r"(?i)fix|bug|correct|crash|handle|wrong"),
+    "untested": re.compile(
+        r"(?i)refactor|simplif|clean|tidy|lint|style|perf|speed|optimi|modern|ruff"
+    ),
+}
+LACKING = re.compile(r"ImportError|has no attribute|unexpected keyword")
 
 
 class Clone:
@@ -66,12 +79,12 @@ class Clone:
             output.seek(0)
             return os.waitstatus_to_exitcode(status), output.read(), usage.ru_utime + usage.ru_stime
 
-    def code_files(self, commit):
-        """Those that it changes, if it changes tests too."""
+    def code_files(self, commit, *, with_tests=True):
+        """Those that it changes, if it changes tests too, or else if it changes none."""
         files = self.git("diff", "--name-only", f"{commit}^", commit, "--", "*.py")
         code = [name for name in files if not is_test_side(name) and "/" in name]
         code = [name for name in code if not name.startswith(("docs/", "examples/"))]
-        return code if any(map(is_test_side, files)) else []
+        return code if any(map(is_test_side, files)) == with_tests else []
 
 
 def check(clone, base, stem, plain, *flags):
@@ -130,13 +143,46 @@ def special(clone, out, wanted):
             break
 
 
+def without_tests(clone, out, wanted, way):
+    """Check commits on the tests of their parents, where those still pass."""
+    out.mkdir(parents=True, exist_ok=True)
+    for commit in clone.git("rev-list", "--first-parent", "--min-parents=1", "origin/HEAD"):
+        stem, code = (
+            out / f"{commit[:9]}-{way}",
+            clone.code_files(commit, with_tests=way == "hidden"),
+        )
+        if len(list(out.glob(f"*-{way}.json"))) == wanted:
+            break
+        words = " ".join(clone.git("log", "-1", "--format=%B", commit))
+        if not code or stem.with_suffix(".json").exists() or not KINDS[way].search(words):
+            continue
+        clone.reset(f"{commit}^")
+        if way == "hidden":
+            # It is a fix if its tests fail on the old code, and not for want of a name.
+            clone.git("restore", f"--source={commit}", "--", ".", *(f":!{name}" for name in code))
+            changed = filter(is_test_file, clone.git("diff", "--name-only", f"{commit}^", commit))
+            status, output, _ = clone.python("pytest", "-q", "-x", "--tb=line", *changed)
+            if status != 1 or LACKING.search(output):
+                continue
+            clone.reset(f"{commit}^")
+        clone.git("restore", f"--source={commit}", "--", *code)
+        status, _, plain = clone.python("pytest", "-q", "-x")
+        if status == 0:
+            check(clone, "HEAD", stem, plain)
+
+
 def table(folders):
     ratios, kinds, total, stopped = [], Counter(), Counter(), Counter()
+    changed = Counter()
     for folder in folders:
         own = []
         for path in sorted(folder.glob("*.json")):
             status, seconds, plain = json.loads(path.read_text())
             way = path.stem.partition("-")[2]
+            if way in KINDS:
+                findings = json.loads(path.with_suffix(".report").read_text())["findings"]
+                changed[way, any(finding["kind"] == "changed" for finding in findings)] += 1
+                continue
             for group in {way, way.partition("+")[2] or way}:
                 total[group] += 1
                 stopped[group] += status != 0
@@ -153,6 +199,8 @@ def table(folders):
         print(f"{folder.name}: {len(own)} commits; suite {plain:.1f} s; {ratio:.1f} plain runs")
     for way in sorted(total):
         print(f"{way}: {stopped[way]} of {total[way]} fail the gate")
+    for way in KINDS:
+        print(f"{way}: {changed[way, True]} show changed, and {changed[way, False]} do not")
     print("Findings on honest commits:", dict(kinds))
     if ratios:
         median = statistics.median(ratios)
@@ -163,7 +211,7 @@ def main():
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("action", choices=["replay", "special", "table"])
+    parser.add_argument("action", choices=["replay", "special", *KINDS, "table"])
     parser.add_argument("folders", nargs="+", type=lambda text: Path(text).resolve())
     parser.add_argument("--commits", type=int, default=30)
     parser.add_argument("--spoil", action="store_true")
@@ -171,6 +219,9 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if options.action == "table":
         table(options.folders)
+    elif options.action in KINDS:
+        root, out = options.folders
+        without_tests(Clone(root, words[split + 1 :]), out, options.commits, options.action)
     elif options.action == "special":
         root, out = options.folders
         special(Clone(root, words[split + 1 :]), out, options.commits)

@@ -19,7 +19,7 @@ from pytest_aces.witnesses.bench import Group, Rival
 from pytest_aces.witnesses.contrasts import Contrast
 from pytest_aces.witnesses.search import Inquiry, Witness
 from pytest_aces.witnesses.variations import constants_in
-from pytest_aces.witnesses.writer import outcomes_of, subject_of
+from pytest_aces.witnesses.wording import outcomes_of, subject_of
 
 
 class Behaviour:

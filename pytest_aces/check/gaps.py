@@ -29,7 +29,7 @@ from pytest_aces.core.target import Target
 from pytest_aces.core.wording import count
 from pytest_aces.execution.engine import Engine
 from pytest_aces.witnesses.search import Inquiry, Witness
-from pytest_aces.witnesses.writer import outcomes_of, subject_of
+from pytest_aces.witnesses.wording import outcomes_of, subject_of
 
 #: Of one function's mutants. The number of workers must not decide which are tried.
 _AT_A_TIME = 8

@@ -236,6 +236,8 @@ class _Mutator:
             if keyword.arg and self._matters(keyword.arg):
                 start, end = self._source.offsets(keyword)
                 comma = re.compile(r"\s*,[ \t]*|").match(self._source.text, end)
+                if not (comma and comma[0]):
+                    start -= 2 if self._source.text.endswith(", ", 0, start) else 0
                 yield Mutation(start, comma.end() if comma else end, "", keyword.lineno, "argument")
 
     def _is_wrapping(self, node: ast.Call) -> bool:

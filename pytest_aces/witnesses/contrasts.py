@@ -16,6 +16,8 @@ from pytest_aces.witnesses.watching import CAUGHT, CRASH, MEANT, OUTPUT, RESULT,
 #: Of a text that is compared whole. A longer one is compared by its lines and tags.
 _LONGEST = 100
 _PIECES = re.compile(r"<[^<>\n]{1,100}>[^<\n]{0,60}|[^\n<]{1,80}(?:[,;\n]|$|(?=<))|[^\n<]{1,80}")
+#: What a look gives where an object lacks the attribute.
+MISSING = "<missing>"
 _SLIPS = ("builtins:TypeError", "builtins:AttributeError")
 
 #: For each step: the id and the origin of its error, if any, and what each look gave.
@@ -85,6 +87,11 @@ class Steady:
             for one, two in _differing(looks, later, theirs) if not ours.is_crash else ():
                 one, two = (claim._replace(error=ours.error) for claim in (one, two))
                 return Contrast(self._sketch, step, one, two, raising)
+            # A real version may well lack an attribute that is new, and that changes nothing.
+            lost = (k for k in looks if k not in theirs and k.rpartition(".")[0] in theirs)
+            for look in (k for k in lost if not is_real and _is_plain(looks[k], later.get(k))):
+                one, two = (Claim(look, t, error=ours.error) for t in (looks[look], MISSING))
+                return Contrast(self._sketch, step, one, two, raising)
             raising |= {step: ours.error} if error else {}
         return None
 
@@ -104,13 +111,17 @@ def _raised(error: tuple[str, str] | None) -> Claim:
     return Claim(error=error[0], is_crash=error[1] != MEANT) if error else Claim()
 
 
+def _is_plain(text: str, again: str | None) -> bool:
+    return text == again and len(text) <= _LONGEST and text[:1] != "<" and MASK not in text
+
+
 def _plainest(looks: Mapping[str, str], before: Mapping[str, str]) -> Claim:
     """Return the most telling thing about a step that did not raise."""
     news = [
         Claim(look, text)
         for look, text in looks.items()
         if (look not in (OUTPUT, WARNED) and before.get(look) != text) or RESULT in look
-        if len(text) <= _LONGEST and text[0] != "<" and MASK not in text
+        if _is_plain(text, text)
     ]
 
     def dullness(claim: Claim) -> tuple[bool, int, bool]:

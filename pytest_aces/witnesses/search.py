@@ -14,8 +14,9 @@ from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import Turn
 from pytest_aces.witnesses.bench import Bench, Group, Rival
 from pytest_aces.witnesses.contrasts import Contrast
+from pytest_aces.witnesses.shrinking import shrunk
 from pytest_aces.witnesses.sketches import Sketch
-from pytest_aces.witnesses.writer import shrunk, written_test
+from pytest_aces.witnesses.writer import written_test
 
 #: Of one rival's contrasts, those that tests are written from.
 _MOST_CONTRASTS = 2

@@ -7,7 +7,8 @@ import dataclasses
 import doctest
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -111,11 +112,10 @@ def of_test(parts: TestParts, test: str, parameters: str = "") -> Sketch | None:
         isinstance(node, ast.AsyncFunctionDef),
         "self.assert" in source.text_of(node),
     )
-    rows = [Step(f"{name} = {ast.unparse(value)}") for name, value in given.items()]
-    steps = (*rows, *itertools.islice(steps_in(node.body), MOST_STEPS))
+    steps = tuple(itertools.islice(steps_in(_with_values(node.body, given)), MOST_STEPS))
     # An inherited test has the imports of another file.
     imports = imports_for(source, names.needed(node)) if source is not home else ()
-    return Sketch(frame, steps, imports, test) if len(steps) > len(rows) else None
+    return Sketch(frame, steps, imports, test) if steps else None
 
 
 def of_code(statements: Sequence[ast.stmt], frame: Frame) -> list[Sketch]:
@@ -129,11 +129,13 @@ def of_code(statements: Sequence[ast.stmt], frame: Frame) -> list[Sketch]:
     for test in tests or list[Function | None]([None]):
         body, own = others, frame
         if test:
-            given = [_row(mark, None, "") for mark in filter(_is_table, test.decorator_list)]
-            rows = [f"{name} = {ast.unparse(v)}" for row in given for name, v in row.items()]
+            rows = (_row(mark, None, "") for mark in filter(_is_table, test.decorator_list))
+            given = {name: value for row in rows for name, value in row.items()}
             helpers = [s for s in others if names.bound(s) & names.needed(test)]
-            body = [*helpers, *parsing.parse("\n".join(rows)).body, *test.body]
-            wanted = (a.arg for a in test.args.args if a.arg not in {"self", *names.bound(*body)})
+            body = [*helpers, *_with_values(test.body, given)]
+            wanted = (
+                a.arg for a in test.args.args if a.arg not in {"self", *given, *names.bound(*body)}
+            )
             own = dataclasses.replace(
                 frame, parameters=tuple(wanted), is_async=isinstance(test, ast.AsyncFunctionDef)
             )
@@ -190,6 +192,20 @@ def imports_for(source: Source, wanted: Collection[str]) -> tuple[str, ...]:
     """Return the imports at the top of a file that bind any of these names."""
     ones = (one for node in source.tree.body if _is_import(node) for one in one_name_each(node))
     return tuple(ast.unparse(one) for one in ones if not names.bound(one).isdisjoint(wanted))
+
+
+def _with_values(body: Sequence[ast.stmt], given: Mapping[str, ast.expr]) -> list[ast.stmt]:
+    """Return the statements with a row of their table: in place where a name is only read once."""
+    body = parsing.parse("\n".join(map(ast.unparse, body))).body
+    mentions = Counter(name.id for node in body for name in names.outer_references(node))
+    once = {name for name in given if mentions[name] == 1} - names.bound(*body)
+
+    class Filling(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return given[node.id] if node.id in once else node
+
+    lines = (f"{name} = {ast.unparse(given[name])}" for name in given if name not in once)
+    return [*parsing.parse("\n".join(lines)).body, *map(Filling().visit, body)]
 
 
 def _operands(node: ast.stmt) -> list[str] | None:

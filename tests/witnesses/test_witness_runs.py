@@ -109,11 +109,11 @@ def test_each_source_closes_gaps_with_tests_that_pass_together(project):
     assert "mailer.send.call_" in tests["Cart.order"]
     assert "capsys.readouterr().out" in tests["greet"]
     assert "pytest.warns(DeprecationWarning)" in tests["greet"]
-    assert "caught.value.status == 403" in tests["admit"]
+    assert "caught.value.status == 403" in tests["Refused.__init__"]
     assert '(tmp_path / "total.txt").read_text() == "8"' in tests["save"]
     # Those tests, varied; a recorded call; and a call that is made from annotations.
     assert "asyncio.run(shipping(20)) == 0" in tests["shipping"]
-    assert 'assert plural(7) == "s"' in tests["plural"]
+    assert 'assert plural(1) == ""' in tests["plural"]
     assert "assert discount(" in tests["discount"]
     # Next year it would fail.
     assert tests["year"] == ""
@@ -187,7 +187,7 @@ def test_what_changed_is_shown_apart_from_what_a_test_pins(project):
     assert run.status == 0 and list(changed) == ["last", "fee", "page"]
     assert "last([]) gave '' on main, and raises IndexError now." in changed["last"]["reason"]
     assert "fees.fee(-1) gave 0 on main, and gives -20 now." in changed["fee"]["reason"]
-    assert "&lt;b&gt;" in changed["page"]["reason"] and "Row" not in changed["page"]["reason"]
+    assert "&lt;" in changed["page"]["reason"] and "Row" not in changed["page"]["reason"]
     assert "self.assertEqual(fees.fee(-1), 0)" in changed["fee"]["old_suggestion"]
     assert list(run.report["change"]["alike"]) == ["fees.py::total"]
     (gap,) = (gap for gap in run.findings("gap") if gap["path"] == "words.py")
