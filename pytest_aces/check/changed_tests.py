@@ -67,12 +67,13 @@ class ChangedTests:
         #: the new ones that need no audit, and why some only seem to fail there.
         self.proven: set[str] = set()
         self._text_only: dict[str, str] = {}
+        self.most_looked_at = _MOST_LOOKED_AT
 
     @property
     def bystanders(self) -> list[str]:
         """The unedited tests that get a second look, since the change may have spoilt them."""
         retried = (test for test in self._reaching if test in self._engine.retried)
-        return list(dict.fromkeys([*retried, *self._reaching[:_MOST_LOOKED_AT]]))
+        return list(dict.fromkeys([*retried, *self._reaching[: self.most_looked_at]]))
 
     @property
     def fixed(self) -> list[str]:

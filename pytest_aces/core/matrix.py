@@ -88,6 +88,8 @@ class Row:
     contradictions: int = 0
     #: The model that wrote it, where its file says.
     writer: str = ""
+    #: For a patch: the files, functions, lines and names of its new code.
+    traits: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

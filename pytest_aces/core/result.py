@@ -43,6 +43,8 @@ class RankedCandidate:
     digest: str | None = None
     #: Of the candidate's own file.
     file_digest: str | None = None
+    #: What puts a patch below first place if no test does: ``idle``, ``values`` or ``likeness``.
+    loses_by: str | None = None
 
 
 @dataclass
@@ -142,6 +144,8 @@ class ComparedPatch:
     #: The tests that it adds or edits.
     tests: int
     findings: list[Finding]
+    #: Why its code cannot be imported, if so.
+    unimportable: str | None = None
 
 
 @dataclass

@@ -27,7 +27,7 @@ from pytest_aces.execution.pace import Pace
 from pytest_aces.execution.placement import Placement
 from pytest_aces.execution.project_files import ProjectFiles
 from pytest_aces.execution.report import Conditions, Report
-from pytest_aces.execution.selection import Replay, Selection, Turn
+from pytest_aces.execution.selection import Replay, Selection, Suite, Turn
 from pytest_aces.execution.supervisor.local import LocalWorkers, Workers, processor_count
 from pytest_aces.execution.values.describe import ValueData
 
@@ -59,6 +59,10 @@ class Engine:
         self.pace = Pace(settings.timeout, invocation.plain)
         #: Why every job takes the reference path, once that has been decided.
         self.why_fresh = None if settings.fork else "fork = false"
+        #: The only files whose functions are noted. Compiling look-ups into all others is slow.
+        self.traced: Sequence[str] | None = None
+        #: Files of tests that are collected whatever the user selects, by any job that names them.
+        self.forced: frozenset[str] = frozenset()
         self._settings, self._progress = settings, progress or Progress()
         self._landmarks = list(landmarks)
         self._setup = Setup(
@@ -259,6 +263,10 @@ class Engine:
     def _grounded(self, job: Job) -> Job:
         """Put the ground beneath the overlay. A file that ends up as it is on disk drops out."""
         ground, files = self._ground, job.overlay.files
+        if job.trace:
+            job = dataclasses.replace(job, traced=self.traced)
+        if isinstance(job.tests, Suite) and not self.forced.isdisjoint(job.tests.files or ()):
+            job = dataclasses.replace(job, tests=Suite(job.tests.files, is_forced=True))
         if not ground.files:
             return job
         back = {p for p in files.keys() & ground.files if files[p] == read_entry(self.root / p)}

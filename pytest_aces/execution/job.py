@@ -69,6 +69,8 @@ class Job(Selection):
 
     #: Note the functions that each test runs, and the state that it leaves changed.
     trace: bool = False
+    #: With ``trace``, note only the functions of these files. None means all. The engine sets it.
+    traced: Sequence[str] | None = None
     #: With ``trace``, note each statement that runs in these functions. ``*`` is all of them.
     statements_of: Sequence[str] = ()
     #: Note where each test is defined and what its parameters are.

@@ -110,11 +110,32 @@ class Imports:
         if is_traced := name is not None and self._is_traced(name):
             self._with_look_ups.add(os.path.realpath(path))
         if source is None and not is_traced:
+            if name and not rewrite and (code := self._from_the_project(path, name, bytecode)):
+                return code
             # Python trusts bytecode after an edit of the same size in the same second.
             may_trust = name is None or _is_newer(bytecode, path)
             if may_trust and ((code := usual()) or not rewrite):
                 return code
         return self._compile(read_bytes(path) if source is None else source, path, name, rewrite)
+
+    def _from_the_project(self, path: str, name: str, bytecode: str | None) -> CodeType | None:
+        """Return the project's own bytecode for an untouched file of the private copy."""
+        plan, external = self._journal.plan, sys.modules["_frozen_importlib_external"]
+        if plan.root == plan.project or not (bytecode and bytecode.startswith(plan.root)):
+            return None
+        original = os.path.join(plan.project, name)
+        theirs = plan.project + bytecode.removeprefix(plan.root)
+        try:
+            status, data = os.stat(path), read_bytes(theirs)
+            stamp = b"".join(map(external._pack_uint32, (0, status.st_mtime, status.st_size)))
+            is_same = status.st_mtime_ns == os.stat(original).st_mtime_ns
+            if not (is_same and data[:16] == external.MAGIC_NUMBER + stamp):
+                return None
+            code: CodeType = marshal.loads(data[16:])
+        except (OSError, EOFError, ValueError):
+            return None
+        _imp._fix_co_filename(code, path)
+        return code if _is_newer(theirs, original) else None
 
     def _on_exec(self, code: Any) -> None:
         """Have a module traced that got no look-ups, as when another library's loader made it."""

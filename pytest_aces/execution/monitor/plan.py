@@ -32,6 +32,7 @@ class Plan:
         self.changed: dict[str, bytes | None] = {}
         self.variant = ""
         self.trace = False
+        self.traced: list[str] | None = None
         self.statements_of: set[str] = set()
         #: Whether a trace function stands in for the look-ups.
         self.by_lines = False

@@ -61,7 +61,9 @@ class Tracer:
             sys.settrace(self._on_call)
 
     def wants(self, name: str) -> bool:
-        return name in self._files or not is_test_side(name)
+        traced = self._journal.plan.traced
+        is_chosen = traced is None or name in traced
+        return name in self._files or (is_chosen and not is_test_side(name))
 
     def detailed_in(self, name: str) -> list[str]:
         return sorted(key for key in self._detailed if key == "*" or key.startswith(f"{name}::"))

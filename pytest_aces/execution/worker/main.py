@@ -94,6 +94,7 @@ class Worker:
             importlib.invalidate_caches()
         plan.overlay(dict(job.overlay.files))
         plan.variant, plan.trace = job.variant, job.trace
+        plan.traced = None if job.traced is None else list(job.traced)
         plan.statements_of, plan.by_lines = set(job.statements_of), job.by_lines
         plan.collects_all = job.tests == Suite()
         protections = contain(self._setup, job, plan)

@@ -1,0 +1,97 @@
+"""One task of a file of contests: its checkout, its environment, and its labels."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+PRODUCT = Path(__file__).parents[2]
+
+
+class Task:
+    def __init__(self, fields, work):
+        self.fields, self.id, self.folder = fields, fields["id"], work / fields["id"]
+        self.root = self.folder / "project"
+        wanted = json.dumps([fields["python"], fields["packages"]]).encode()
+        self._venv = work / f"venv-{hashlib.sha256(wanted).hexdigest()[:8]}"
+        #: The diffs by name. Where several agents made the same patch, each is there.
+        self.patches = {p["name"]: p["diff"] for p in fields["patches"]}
+        self.copies = {copy: p["name"] for p in fields["patches"] for copy in p["copies"]}
+        self.tests = {f"tests-{t['name']}": t["diff"] for t in fields["generated_tests"]}
+
+    def set_up(self, clone):
+        if not self._venv.exists():
+            python = shutil.which(f"python{self.fields['python']}") or self.fields["python"]
+            subprocess.run(["uv", "venv", "-q", "--python", python, self._venv], check=True)
+            install = ["uv", "pip", "install", "-q", "--python", self._venv, "-e", PRODUCT]
+            subprocess.run([*install, *self.fields["packages"]], check=True)
+        if not self.root.exists():
+            subprocess.run(["git", "clone", "-qns", clone, self.root], check=True)
+            self._git("checkout", "-q", "--detach", self.fields["base_commit"])
+        copies = {copy: self.patches[name] for copy, name in self.copies.items()}
+        for name, diff in (self.patches | copies | self.tests).items():
+            (self.folder / f"{name}.diff").write_text(diff)
+        (self.folder / "issue.md").write_text(self.fields["issue"])
+
+    def labels(self):
+        """Return which patches pass the hidden tests that the real fix passes, and what that took.
+
+        The time is that of running the selected tests once for each patch.
+        """
+        file = self.folder / "labels.json"
+        if not file.exists():
+            wanted, _ = self._passing(self.fields["gold_patch"])
+            runs = {name: self._passing(diff) for name, diff in self.patches.items()}
+            found = {
+                "hidden": sorted(wanted),
+                "missed": {name: sorted(wanted - passed) for name, (passed, _) in runs.items()},
+                "seconds": sum(seconds for _, seconds in runs.values()),
+            }
+            file.write_text(json.dumps(found))
+        return json.loads(file.read_text())
+
+    def python(self, *words, log):
+        """Return the processor time of every process below it."""
+        environ = {**os.environ, "PYTHONPATH": str(self.root), "COLUMNS": "120"}
+        environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        with open(self.folder / log, "w") as output:
+            process = subprocess.Popen(
+                [self._venv / "bin/python", "-m", *words, *self.fields["tests"]],
+                cwd=self.root,
+                env=environ,
+                stdout=output,
+                stderr=output,
+            )
+        usage = os.wait4(process.pid, 0)[2]
+        process.wait()
+        return usage.ru_utime + usage.ru_stime
+
+    def _passing(self, diff):
+        hidden, report = self.fields["test_patch"], self.folder / "plain.xml"
+        theirs = self._git("apply", "--numstat", text=hidden).splitlines()
+        report.write_text("<none/>")
+        try:
+            self._git("apply", text=hidden)
+            self._apply(diff, [f"--exclude={line.split(maxsplit=2)[2]}" for line in theirs])
+            seconds = self.python("pytest", "-q", f"--junitxml={report}", log="plain.txt")
+        finally:
+            self._git("checkout", "-q", "--", ".")
+            self._git("clean", "-qfd")
+        cases = ElementTree.parse(report).iter("testcase")
+        failures = {"failure", "error", "skipped"}
+        passed = (case for case in cases if failures.isdisjoint(child.tag for child in case))
+        return {f"{case.get('classname')}.{case.get('name')}" for case in passed}, seconds
+
+    def _apply(self, diff, flags):
+        diff = diff.removesuffix("\n") + "\n"
+        try:
+            self._git("apply", *flags, text=diff, stderr=subprocess.DEVNULL)
+        except subprocess.CalledProcessError:  # Its last blank lines were stripped.
+            self._git("apply", "--recount", *flags, text=diff)
+
+    def _git(self, *words, text=None, stderr=None):
+        words = ["git", "-c", "apply.whitespace=nowarn", *words]
+        return subprocess.check_output(words, cwd=self.root, input=text, stderr=stderr, text=True)
