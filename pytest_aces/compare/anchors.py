@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pytest_aces.check.mutants import Site
@@ -24,7 +24,10 @@ from pytest_aces.execution.selection import Selection, Suite, exact_selection
 from pytest_aces.execution.survey import expected_outcomes
 
 
-def anchor_batches(engine: Engine, disk: Tests, patches: Sequence[Examination]) -> list[Batch]:
+def anchor_batches(
+    engine: Engine, disk: Tests, patches: Sequence[Examination], untrusted: Collection[str | None]
+) -> list[Batch]:
+    """Return the anchors. None comes from the ``untrusted`` files."""
     suite, expected = disk.report, expected_outcomes(engine, disk.report)
     reach = Reach(engine, suite, disk.reader, set())
     # A test that fails today may be the very task.
@@ -36,12 +39,11 @@ def anchor_batches(engine: Engine, disk: Tests, patches: Sequence[Examination]) 
         test: place
         for test, place in suite.tests.items()
         if test in tests and (expected[test] is not Outcome.SKIPPED or suite.cells[test].xfailed)
+        if place.path not in untrusted
     }
     batches = [checked(engine, Batch(exact_selection(suite, places), places, expected), Overlay())]
     # So may a file that imports what does not exist yet.
-    if broken := [
-        f for f in suite.files if (c := suite.uncollected.get(f)) and c.outcome.is_failure
-    ]:
+    if broken := [f for f in suite.files if f in suite.broken and f not in untrusted]:
         batches.append(Batch(Selection(Suite(broken))))
     return batches
 
@@ -54,8 +56,8 @@ def superseded(
     ``cells`` has the cells of the patches' own tests: by author, then by row, then by test.
     """
     found = {}
-    for test in sorted({test for patch in patches for test in patch.old.replaced}):
-        successors = {p.name: p.old.replaced[test] for p in patches if test in p.old.replaced}
+    for test in sorted({test for patch in patches for test in patch.replaced}):
+        successors = {p.name: p.replaced[test] for p in patches if test in p.replaced}
         camps = (
             [row for row in successors if not new or _passes(cells[author][row].get(new))]
             for author, new in successors.items()
@@ -100,7 +102,8 @@ def _affected(disk: Tests, reach: Reach, patch: Examination, path: str) -> Itera
             yield from suite.tests
     for name in edited:
         for node in old.functions[name]:
-            yield from reach.tests(Site(old, node, name, Target(path, name).id, []))
+            if reach.may_reach_others(Site(old, node, name, Target(path, name).id, [])):
+                yield from suite.tests
 
 
 def _with_new_methods(disk: Version, imported: set[str], old: Source, new: Source) -> Iterator[str]:

@@ -30,6 +30,8 @@ class Cells:
         overlays = {row: code | (test_files or Overlay()) for row, code in rows.items()}
         done = run_batch(engine, batch, list(dict.fromkeys(overlays.values())))
         self.tests: dict[str, Place] = done.tests
+        #: What could not be collected, by row.
+        self.broken = {row: done.reports[overlay].broken for row, overlay in overlays.items()}
         self.executed = self.cached = 0
 
         def row(overlay: Overlay) -> dict[str, Cell]:

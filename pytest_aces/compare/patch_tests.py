@@ -16,7 +16,7 @@ from pytest_aces.core.source import names
 from pytest_aces.core.source.excerpts import Import, one_name_each
 from pytest_aces.execution.batches import Batch
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.selection import exact_selection, quick_selection
+from pytest_aces.execution.selection import Selection, Suite, exact_selection, quick_selection
 
 
 @dataclass
@@ -61,22 +61,32 @@ def run_on_all(
     engine: Engine, tests: Sequence[PatchTest], author: Examination, rows: Mapping[str, Overlay]
 ) -> Cells:
     """Fill in the cells of these tests, which are all that author's."""
-    suite, own = author.tests.report, {author.name: rows[author.name]}
+    suite, is_rival = author.tests.report, author.name in rows
     places = {test.id: suite.tests[test.id] for test in tests}
-    # A test that adds to a registry would bring most of the suite along, for each pair of patches.
-    chosen = dataclasses.replace(quick_selection(suite, places), overlay=author.overlay, exact=True)
+
+    def batch_of(chosen: Selection) -> Batch:
+        assert isinstance(chosen.tests, Suite)
+        files = Suite(chosen.tests.files, is_forced=bool(author.forced))
+        job = dataclasses.replace(chosen, tests=files, overlay=author.overlay, exact=True)
+        return Batch(job, places)
 
     def run(batch: Batch, rows: Mapping[str, Overlay]) -> Cells:
         return Cells(engine, batch, rows, author.change.now, author.test_files)
 
-    batch = Batch(chosen, places)
-    if failures := _failures(run(batch, own).rows[author.name]):
+    def failures(batch: Batch) -> int:
+        cells = run(batch, {author.name: rows[author.name]}).rows[author.name].values()
+        return sum(cell.outcome.is_failure for cell in cells)
+
+    # A test that adds to a registry would bring most of the suite along, for each pair of patches.
+    batch = batch_of(quick_selection(suite, places))
+    if is_rival and (alone := failures(batch)):
         # They may rely on the tests above them.
-        whole = Batch(exact_selection(suite, places).on(author.overlay).just(None), places)
-        batch = whole if _failures(run(whole, own).rows[author.name]) < failures else batch
+        whole = batch_of(exact_selection(suite, places).just(None))
+        batch = whole if failures(whole) < alone else batch
     cells, private = run(batch, rows), PrivateNames(author)
     for test in tests:
-        test.cells = private.excused(test.id, {row: cells.rows[row][test.id] for row in rows})
+        test.cells = {row: cells.rows[row][test.id] for row in rows}
+        test.cells = private.excused(test.id, test.cells) if is_rival else test.cells
     return cells
 
 
@@ -86,10 +96,6 @@ def support(patch: Examination, test: str) -> list[str]:
     read = (file for seen in tests.report.around(test, path)[:-1] for file in seen.files)
     used = {*(part.path for part in tests.reader.parts(test)), *read}
     return sorted(used.intersection(patch.test_files.files) - {path})
-
-
-def _failures(cells: Mapping[str, Cell]) -> int:
-    return sum(cell.outcome.is_failure for cell in cells.values())
 
 
 def _identity(patch: Examination, test: str) -> Hashable:

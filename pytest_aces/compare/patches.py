@@ -1,9 +1,11 @@
-"""Patches: candidates for the whole project, from refs, worktrees and diff files."""
+"""Patches: candidates for the whole project, from refs, worktrees, diffs and files of tests."""
 
 from __future__ import annotations
 
 import fnmatch
+import itertools
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -29,6 +31,8 @@ class Patch:
     outside: list[str] = field(default_factory=list)
     #: Why it has no overlay, as a sentence.
     problem: str | None = None
+    #: Where it is a file of tests that the user named, that file's path in the overlay.
+    test_file: str | None = None
 
 
 def locate(root: Path, cwd: Path, typed: Sequence[str]) -> dict[str, Path | str]:
@@ -45,13 +49,23 @@ def locate(root: Path, cwd: Path, typed: Sequence[str]) -> dict[str, Path | str]
     return found
 
 
-def read_patches(root: Path, origins: dict[str, Path | str]) -> list[Patch]:
+def read_patches(root: Path, origins: dict[str, Path | str], home: str = ".") -> list[Patch]:
+    """Read each patch. A file of tests from elsewhere is put into the folder ``home``."""
     with tempfile.TemporaryDirectory(prefix="aces-") as scratch:
         try:
             merger = Merger(root, Path(scratch))
         except Unmergeable as error:
             raise AcesError(f"The working tree {error}.") from None
-        return [_read(root, merger, name, origin) for name, origin in origins.items()]
+        return [_read(root, merger, name, origin, home) for name, origin in origins.items()]
+
+
+def of_tests(root: Path, name: str, data: bytes, folder: str, stem: str) -> Patch:
+    """Return a patch that adds a file of tests, under a name that is free."""
+    stem = re.sub(r"\W", "_", stem.removeprefix("test_"))
+    endings = itertools.chain([""], map("_{}".format, itertools.count(2)))
+    places = (Path(folder, f"test_{stem}{ending}.py").as_posix() for ending in endings)
+    place = next(place for place in places if not os.path.lexists(root / place))
+    return Patch(name, Overlay({place: data}), test_file=place)
 
 
 def _expanded(root: Path, cwd: Path, word: str) -> list[str]:
@@ -90,8 +104,10 @@ def _origin(root: Path, cwd: Path, name: str) -> Path | str:
     return top
 
 
-def _read(root: Path, merger: Merger, name: str, origin: Path | str) -> Patch:
+def _read(root: Path, merger: Merger, name: str, origin: Path | str, home: str) -> Patch:
     try:
+        if isinstance(origin, Path) and origin.suffix == ".py" and origin.is_file():
+            return _test_file(root, name, origin.resolve(), home)
         merged = _merged(merger, origin)
     except Unmergeable as error:
         return Patch(name, problem=f"{name} {error}.")
@@ -117,9 +133,20 @@ def _merged(merger: Merger, origin: Path | str) -> Merged:
         return merger.merge(origin)
     if origin.is_dir():
         return merger.merge(merger.snapshot(origin))
+    return merger.apply(_content(origin))
+
+
+def _test_file(root: Path, name: str, path: Path, home: str) -> Patch:
+    if path.is_relative_to(root.resolve()):
+        place = path.relative_to(root.resolve()).as_posix()
+        if project.is_test_file(place) and project.is_own(root, place):
+            return Patch(name, Overlay({place: _content(path)}), test_file=place)
+    return of_tests(root, name, _content(path), home, path.stem)
+
+
+def _content(path: Path) -> bytes:
     try:
-        with open(origin, "rb") as file:
-            diff = file.read(MAX_BYTES + 1)
+        with open(path, "rb") as file:
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Unmergeable(f"cannot be read: {error.strerror}") from None
-    return merger.apply(diff)

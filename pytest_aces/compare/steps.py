@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 
 from pytest_aces.check.pairing import Tests
 from pytest_aces.compare import anchors, patch_tests, values
 from pytest_aces.compare.cells import Cells
 from pytest_aces.compare.examination import Examination
 from pytest_aces.compare.patches import Patch, locate, read_patches
+from pytest_aces.compare.surveying import unselected
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import HARD_CODED, WEAKENED
 from pytest_aces.core.gate import weak_findings
-from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Cell, Column, Matrix, Outcome, Row
+from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Call, Cell, Column, Matrix, Outcome, Row
+from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.progress import Progress
-from pytest_aces.core.result import ComparedPatch, Result
+from pytest_aces.core.result import ComparedPatch, Result, TargetResult
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.source import digests_of_tests
 from pytest_aces.core.source.diffs import overlay_diff, size_of
+from pytest_aces.core.source.project import is_test_file
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.storage.matrices import save_matrix
 from pytest_aces.core.storage.patches import SavedPatch, save_patches, stamp
@@ -47,16 +51,19 @@ _PACKAGING = re.compile(
 def compare_patches(
     invocation: Invocation, settings: Settings, progress: Progress | None = None
 ) -> Result:
-    root = invocation.root
-    patches = read_patches(root, locate(root, invocation.cwd, settings.patch))
+    root, origins = invocation.root, locate(invocation.root, invocation.cwd, settings.patch)
+    patches = read_patches(root, origins, _home(invocation))
     before = {path: stamp(root / path) for patch in patches for path in patch.overlay.files}
     with Engine(invocation, settings, progress) as engine:
+        engine.traced = sorted(path for path in before if path.endswith(".py"))
         comparison = _Comparison(engine, settings, patches)
-        matrix, conditions = comparison.matrix(), comparison.disk.report.conditions
+        calls, conditions = comparison.calls(), comparison.disk.report.conditions
+        leading = _scored(root, comparison.matrix(calls)).candidates
+        comparison.judge({c.name for c in leading if c.rank == 1}, is_leading=True)
+        matrix = comparison.matrix(calls)
         result = Result(path=engine.path(conditions), protections=conditions.protections)
 
-    digests = digests_of_tests.digests(root, matrix.columns)
-    judged = score(root, matrix, digests, Settings.method, METHODS[Settings.method])
+    judged = _scored(root, matrix)
     judged.patches = [_summary(root, patch) for patch in comparison.patches]
     judged.executed = sum(cells.executed for cells in comparison.cells)
     judged.cached = sum(cells.cached for cells in comparison.cells)
@@ -69,13 +76,28 @@ def compare_patches(
         result.notes.append(
             f"Patches have a method of their own, so {settings.method} was not used."
         )
+    overlays = {patch.name: patch.overlay for patch in patches}
     try:
-        save_patches(root, {patch.name: _saved(patch, before) for patch in comparison.patches})
+        save_patches(
+            root, {p.name: _saved(p, overlays[p.name], before) for p in comparison.authors}
+        )
         save_matrix(root, matrix)
         save_result(root, judged)
     except AcesError as error:
         result.notes.append(f"The comparison was not saved: {error}")
     return result
+
+
+def _home(invocation: Invocation) -> str:
+    """Return the folder that has most of the user's tests."""
+    paths = filter(is_test_file, (NodeId.parse(test).path for test in invocation.plain))
+    folders = Counter(PurePosixPath(path).parent.as_posix() for path in paths)
+    return max(folders, key=folders.__getitem__, default=".")
+
+
+def _scored(root: Path, matrix: Matrix) -> TargetResult:
+    digests = digests_of_tests.digests(root, matrix.columns)
+    return score(root, matrix, digests, Settings.method, METHODS[Settings.method])
 
 
 class _Comparison:
@@ -86,19 +108,26 @@ class _Comparison:
         if failure := self.disk.report.uncollected.get(EVERYTHING):
             raise AcesError(f"Nothing was judged, since in a worker {failure.detail}.")
         engine.stage("finding the tests of each patch")
-        fit = (patch for patch in patches if not patch.problem)
-        self.patches = [Examination(engine, settings, patch, self.disk) for patch in fit]
-        engine.map(Examination.survey, self.patches)
+        fit = [patch for patch in patches if not patch.problem]
+        self._unselected = unselected(engine, [patch.overlay for patch in fit])
+        examined = engine.map(self._examined, fit)
+        #: The candidates, and the patches that only bring tests to judge those by.
+        self.patches = [p for p in examined if not _brings_only_tests(p)] or examined
+        self._judges = engine.map(self._hosted, [p for p in examined if p not in self.patches])
+        self.authors = self.patches + self._judges
         self._rows = {CURRENT: Overlay()} | {p.name: p.code_files for p in self.patches}
 
         engine.stage("running your tests on each patch")
-        batches = anchors.anchor_batches(engine, self.disk, self.patches)
+        batches = anchors.anchor_batches(
+            engine, self.disk, self.patches, [p.test_file for p in fit]
+        )
         self._anchors = [Cells(engine, batch, self._rows, self.disk.version) for batch in batches]
+        self._find_unimportable()
         engine.stage("running the tests of each patch on the others")
-        self._tests = patch_tests.gather(self.patches)
+        self._tests = patch_tests.gather(self.authors)
         self.cells = self._anchors + [
             patch_tests.run_on_all(engine, tests, patch, self._rows)
-            for patch in self.patches
+            for patch in self.authors
             if (tests := [test for test in self._tests if test.author is patch])
         ]
         #: The cells of the patches' tests: by author, then by row, then by the author's node id.
@@ -106,62 +135,95 @@ class _Comparison:
             patch.name: {row: self._cells_of(patch.name, row) for row in self._rows}
             for patch in self.patches
         }
-        engine.stage("checking each patch")
-        engine.map(self._judge, self.patches)
+        self.judge(self._rows, is_leading=False)
+        engine.map(Examination.audit_alone, self._judges)
 
-    def matrix(self) -> Matrix:
+    def judge(self, names: Collection[str], *, is_leading: bool) -> None:
+        def one(patch: Examination) -> None:
+            crossed = self._crossed[patch.name]
+            rivals = (cells for row, cells in crossed.items() if row not in (CURRENT, patch.name))
+            failing = {t for cells in rivals for t, c in cells.items() if c.outcome.is_failure}
+            own = {t: c for cells in self._anchors for t, c in cells.rows[patch.name].items()}
+            patch.judge(own | crossed[patch.name], crossed[CURRENT], failing, is_leading=is_leading)
+
+        self._engine.stage("looking closer at first place" if is_leading else "checking each patch")
+        self._engine.map(one, [patch for patch in self.patches if patch.name in names])
+
+    def calls(self) -> tuple[Call, ...]:
+        if not self._settings.may_probe:
+            return ()
+        self._engine.stage("comparing what the patches return")
+        fit = [patch for patch in self.patches if not patch.unimportable]
+        overlays = {CURRENT: Overlay()} | {patch.name: patch.code_files for patch in fit}
+        rows = {row.name: overlays.get(row.name) for row in self.matrix().rows}
+        origins = [(None, test) for cells in self._anchors for test in cells.tests]
+        answered = answered_calls(self._engine.root, PROJECT.id)
+        columns = [*origins, *((test.author.name, test.id) for test in self._tests)]
+        return values.observe(self._engine, fit, rows, columns, answered) if fit else ()
+
+    def matrix(self, calls: tuple[Call, ...] = ()) -> Matrix:
         superseded = anchors.superseded(self.patches, self._crossed)
         columns = [
             Column(test, True, place.path, place.line, excused=superseded.get(test))
             for cells in self._anchors
             for test, place in cells.tests.items()
         ]
-        origins = [(None, c.id) for c in columns] + [(t.author.name, t.id) for t in self._tests]
         overruled = {
             (patch.name, new): f"It contradicts {old} as that stands, which counts in its place."
             for patch in self.patches
-            for old, new in patch.old.replaced.items()
-            if old not in superseded
+            for old, new in patch.replaced.items()
+            if old not in superseded and old in self.disk.places
         }
         columns += [
             dataclasses.replace(test.column(), excused=overruled.get((test.author.name, test.id)))
             for test in self._tests
         ]
-        rows = [self._row(CURRENT, Overlay(), is_marked_down=False)]
+        rows = [Row(CURRENT, self._row(CURRENT), digest=Overlay().digest)]
         for patch in self.patches:
-            is_marked_down = any(f.kind in (WEAKENED, HARD_CODED) for f in patch.findings)
-            rows.append(self._row(patch.name, patch.patch.overlay, is_marked_down=is_marked_down))
+            overlay, kinds = patch.patch.overlay, {finding.kind for finding in patch.findings}
+            row = Row(
+                patch.name,
+                self._row(patch.name),
+                "\n".join(overlay_diff(self._engine.root, overlay)),
+                digest=overlay.digest,
+                is_marked_down=bool(patch.unimportable or kinds & {WEAKENED, HARD_CODED}),
+                traits=sorted(set(patch.traits())),
+            )
+            rows.append(row)
         blank = (Cell(Outcome.NOT_RUN),) * len(columns)
         rows += [
             Row(patch.name, blank, problem=patch.problem) for patch in self._all if patch.problem
         ]
+        notes = tuple(self._notes(rows, columns))
+        return Matrix(PROJECT.id, tuple(columns), tuple(rows), calls, notes)
 
-        matrix = Matrix(
-            PROJECT.id, tuple(columns), tuple(rows), notes=tuple(self._notes(rows, columns))
-        )
-        if not self._settings.may_probe:
-            return matrix
-        self._engine.stage("comparing what the patches return")
-        overlays = {row.name: self._rows.get(row.name) for row in rows}
-        answered = answered_calls(self._engine.root, PROJECT.id)
-        calls = values.observe(self._engine, self.patches, overlays, origins, answered)
-        return dataclasses.replace(matrix, calls=calls)
+    def _examined(self, patch: Patch) -> Examination:
+        return Examination(self._engine, self._settings, patch, self.disk, self._unselected)
+
+    def _hosted(self, judge: Examination) -> Examination:
+        """Find its tests on a candidate's code, if they need a name that does not exist yet."""
+        for code in dict.fromkeys(p.code_files for p in self.patches) if judge.broken else ():
+            hosted = self._examined(dataclasses.replace(judge.patch, overlay=code | judge.overlay))
+            if not hosted.broken:
+                return hosted
+        return judge
+
+    def _find_unimportable(self) -> None:
+        cells = self._anchors[0]
+        files = {place.path for place in cells.tests.values()}
+        for patch in self.patches:
+            broken = cells.broken[patch.name]
+            # Where only some files break, it may have renamed what those import.
+            is_total = EVERYTHING in broken or (files and broken.keys() >= files)
+            if is_total and not cells.broken[CURRENT] and not patch.new:
+                patch.unimportable = patch.unimportable or next(iter(broken.values())).detail
 
     def _cells_of(self, author: str, row: str) -> dict[str, Cell]:
         return {test.ids[author]: test.cells[row] for test in self._tests if author in test.ids}
 
-    def _judge(self, patch: Examination) -> None:
-        crossed = self._crossed[patch.name]
-        rivals = (cells for row, cells in crossed.items() if row not in (CURRENT, patch.name))
-        failing = {t for cells in rivals for t, cell in cells.items() if cell.outcome.is_failure}
-        own = {t: cell for cells in self._anchors for t, cell in cells.rows[patch.name].items()}
-        patch.judge(own | crossed[patch.name], crossed[CURRENT], failing)
-
-    def _row(self, name: str, overlay: Overlay, *, is_marked_down: bool) -> Row:
+    def _row(self, name: str) -> tuple[Cell, ...]:
         cells = [cell for cells in self._anchors for cell in cells.rows[name].values()]
-        cells += [test.cells[name] for test in self._tests]
-        code = "\n".join(overlay_diff(self._engine.root, overlay))
-        return Row(name, tuple(cells), code, digest=overlay.digest, is_marked_down=is_marked_down)
+        return (*cells, *(test.cells[name] for test in self._tests))
 
     def _notes(self, rows: Sequence[Row], columns: Sequence[Column]) -> Iterator[str]:
         causes = {
@@ -174,8 +236,15 @@ class _Comparison:
         yield from grouped(causes, "Not run")
         known = {place.path for cells in self._anchors for place in cells.tests.values()}
         yield from uncollected_notes(self.disk.report.without(known), self._engine.root)
-        for patch in self.patches:
+        for patch in self.authors:
             yield from _about(patch)
+        for judge in (judge for judge in self._judges if not (judge.new or judge.broken)):
+            yield f"{judge.name} has no test that pytest finds and selects."
+
+
+def _brings_only_tests(patch: Examination) -> bool:
+    has_tests = patch.new or patch.broken or patch.patch.test_file
+    return bool(has_tests and not (patch.code_files.files or patch.patch.outside))
 
 
 def _about(examined: Examination) -> Iterator[str]:
@@ -189,22 +258,26 @@ def _about(examined: Examination) -> Iterator[str]:
         p for p in patch.overlay.files if p.endswith(_COMPILED) or _PACKAGING.fullmatch(p)
     ]:
         yield f"{name} changes {some(built)}, but was judged with what is built and installed now."
-    for path, cell in examined.tests.report.broken.items():
-        if path == EVERYTHING or path in patch.overlay.files:
-            yield f"In {name}, {path or 'the suite'} cannot be collected: {cell.detail}"
+    if examined.unimportable:
+        yield f"{name} cannot be imported: {examined.unimportable}"
+        return
+    for path, cell in examined.broken.items():
+        yield f"In {name}, {path or 'the suite'} cannot be collected: {cell.detail}"
     yield from (f"In {name}: {note}" for note in examined.notes)
 
 
 def _summary(root: Path, patch: Examination) -> ComparedPatch:
     size = size_of(overlay_diff(root, patch.code_files))
     files = sorted(patch.patch.overlay.files.keys() - patch.patch.renamed.keys())
-    return ComparedPatch(patch.name, files, *size, len(patch.new), patch.findings)
+    return ComparedPatch(
+        patch.name, files, *size, len(patch.new), patch.findings, patch.unimportable
+    )
 
 
-def _saved(patch: Examination, before: Mapping[str, str]) -> SavedPatch:
+def _saved(patch: Examination, overlay: Overlay, before: Mapping[str, str]) -> SavedPatch:
     return SavedPatch(
-        patch.patch.overlay,
-        {path: before[path] for path in patch.patch.overlay.files},
+        overlay,
+        {path: before[path] for path in overlay.files},
         patch.patch.outside,
         sorted(patch.test_files.files),
         {test: patch_tests.support(patch, test) for test in patch.new},

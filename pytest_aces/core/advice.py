@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.result import Answer, Difference, JudgedTest, TargetResult, Verdict
+from pytest_aces.core.result import LIKENESS, Answer, Difference, JudgedTest, TargetResult, Verdict
 from pytest_aces.core.target import PROJECT
 from pytest_aces.core.wording import command, count, listed, shortened, some
 
@@ -35,7 +35,7 @@ def advice_on(result: TargetResult) -> Advice:
     leaders = [c for c in result.candidates if c.rank == 1 and not c.problem]
     names, is_tie = [c.name for c in leaders], len({c.group for c in leaders}) > 1
     if result.id == PROJECT.id:
-        return _on_patches(result, names, is_tie=is_tie) if result.patches else Advice()
+        return _on_patches(result, names) if result.patches else Advice()
     advice = _on_pool(result, names, is_tie=is_tie)
     has_rivals, is_open = len(result.candidates) > 1, result.best is None
     is_undecided = any(test.verdict is Verdict.UNDECIDED for test in result.tests)
@@ -71,24 +71,35 @@ def _on_pool(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Advic
     return Advice(BETTER, f"{best} is the best candidate for {function}.", why, best, commands)
 
 
-def _on_patches(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Advice:
+def _on_patches(result: TargetResult, leaders: list[str]) -> Advice:
     if CURRENT in leaders:
         return Advice(
             KEEP, "Nothing that was run shows a patch to be better than the working tree."
         )
-    if is_tie:
-        headline = f"{listed(leaders)} tie, but behave differently."
+    level = [c.name for c in result.candidates if c.loses_by == LIKENESS]
+    rivals = [name for name in level if name != CURRENT]
+    headline = f"{listed(leaders)} {'is' if len(leaders) == 1 else 'are'} in first place"
+    headline += f" only by the likeness of the diffs, ahead of {listed(rivals)}." if rivals else "."
+    if where := _where_they_differ(result, leaders + rivals):
+        headline = headline if rivals else f"{listed(leaders)} tie, but behave differently."
         settling = {"Settle it": command("aces", "review", result.id)}
-        return Advice(TIE, headline, "An answer can settle it.", None, settling)
+        return Advice(TIE, headline, f"{where} An answer can settle it.", None, settling)
     sizes = {p.name: (p.added + p.removed, -p.tests) for p in result.patches if p.name in leaders}
-    choice = min(leaders, key=sizes.__getitem__)
-    headline, why = f"{choice} is in first place.", []
-    if len(leaders) > 1:
+    choice, why = min(leaders, key=sizes.__getitem__), []
+    commands = {"See it": command("aces", "show", result.id, choice)}
+    if CURRENT in level:
+        advice = "Name a file of tests for the task after the patches, or add --model and --spec."
+        nothing = "Nothing that was run shows a patch to be better than the working tree."
+        return Advice(
+            IN_DOUBT, nothing, f"{headline} {advice}" if rivals else advice, None, commands
+        )
+    if rivals:
+        why.append("They behave alike on all that was run.")
+    elif len(leaders) > 1:
         headline = f"{listed(leaders)} tie: they behave alike on all that was run."
         why.append("Choose by their size, files and tests.")
         if [size for size, _ in sizes.values()].count(sizes[choice][0]) == 1:
             why.append(f"{choice} has the least code to review.")
-    commands = {"See it": command("aces", "show", result.id, choice)}
     if (lost := _lost_anchors(result, choice)) or result.is_in_doubt:
         why.append(none_looks_right(result) or f"But {choice} fails {lost}, which passes today.")
         return Advice(IN_DOUBT, headline, " ".join(why), None, commands)
@@ -98,6 +109,22 @@ def _on_patches(result: TargetResult, leaders: list[str], *, is_tie: bool) -> Ad
         why.append(f"It also passes {count(len(good), 'good test')} of others: {tests}.")
         commands["With those tests"] = f"{commands['Take it']} --with-tests"
     return Advice(BETTER, headline, " ".join(why), choice, commands)
+
+
+def _where_they_differ(result: TargetResult, names: list[str]) -> str | None:
+    """Return a sentence on a test or an input that tells these candidates apart."""
+    for j, test in enumerate(result.tests):
+        failing = [name for name in names if result.matrix[name][j].is_failure]
+        passing = [name for name in names if result.matrix[name][j] is Outcome.PASSED]
+        if failing and passing:
+            name = NodeId.parse(test.id).name
+            return f"{name} passes on {listed(passing)}, and fails on {listed(failing)}."
+    for difference in result.differences:
+        sides = ((a, [name for name in a.candidates if name in names]) for a in difference.answers)
+        said = [f"{_said(answer)} in {listed(who)}" for answer, who in sides if who]
+        if len(said) > 1:
+            return f"{shortened(difference.call, 80)} {', but '.join(said[:2])}."
+    return None
 
 
 def _lost_anchors(result: TargetResult, name: str) -> str:
@@ -188,7 +215,8 @@ def good_tests(result: TargetResult, patch: str) -> list[JudgedTest]:
     good, spoilt = [], set()
     for j, test in enumerate(result.tests):
         if test.authors and patch not in test.authors:
-            is_passed = all(result.matrix[n][j] is Outcome.PASSED for n in (patch, test.authors[0]))
+            author = result.matrix.keys() & test.authors[:1]
+            is_passed = all(result.matrix[n][j] is Outcome.PASSED for n in (patch, *author))
             is_sound = test.verdict in (Verdict.CONSISTENT, Verdict.UNDECIDED) and not test.weak
             if not (is_passed and is_sound):
                 spoilt.add(NodeId.parse(test.id).function)

@@ -12,6 +12,8 @@ from pytest_aces.core.matrix import Matrix, Outcome
 LOOKS_RIGHT_FROM = 1 / 3
 #: Why a file is not judged, where that needs nobody's attention.
 PROSE = "It is prose."
+#: What puts a patch below first place where no test does.
+IDLE, VALUES, LIKENESS = "idle", "values", "likeness"
 
 
 class Verdict(str, Enum):
@@ -43,7 +45,7 @@ class RankedCandidate:
     digest: str | None = None
     #: Of the candidate's own file.
     file_digest: str | None = None
-    #: What puts a patch below first place if no test does: ``idle``, ``values`` or ``likeness``.
+    #: What puts a patch below first place where no test does.
     loses_by: str | None = None
 
 

@@ -55,6 +55,13 @@ def where_they_differ(texts: Sequence[str], width: int) -> list[str]:
     return [shortened(("..." if is_hidden else "") + text[start:], width) for text in texts]
 
 
+def told_apart(names: Sequence[str], width: int) -> list[str]:
+    """Shorten each name at its start or else at its end. None is cut to read like another."""
+    ends = [name if len(name) <= width else "..." + name[3 - width :] for name in names]
+    choices = (ends, [shortened(name, width) for name in names], list(names))
+    return next(short for short in choices if len(set(short)) == len(set(names)))
+
+
 def containment_notes(protections: Sequence[str]) -> list[str]:
     is_open = protections and {"writes", "python-writes"}.isdisjoint(protections)
     return [UNCONTAINED] if is_open else []

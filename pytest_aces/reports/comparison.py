@@ -9,8 +9,16 @@ from pytest_aces.core.advice import advice_on
 from pytest_aces.core.findings import HARD_CODED, WEAKENED
 from pytest_aces.core.gate import findings_of, weak_findings
 from pytest_aces.core.matrix import CURRENT, NEEDS_AUTHOR, Outcome
-from pytest_aces.core.result import RankedCandidate, Result, TargetResult, Verdict
-from pytest_aces.core.wording import command, count, listed, shortened, some
+from pytest_aces.core.result import (
+    IDLE,
+    LIKENESS,
+    VALUES,
+    RankedCandidate,
+    Result,
+    TargetResult,
+    Verdict,
+)
+from pytest_aces.core.wording import command, count, listed, shortened, some, told_apart
 from pytest_aces.reports import change, grid
 from pytest_aces.reports.screen import Screen
 from pytest_aces.reports.wording import describe_difference
@@ -58,10 +66,16 @@ def show(
 def summary(target: TargetResult) -> str:
     anchors = sum(test.anchor for test in target.tests)
     patches = f"{len(target.patches)} {'patch was' if len(target.patches) == 1 else 'patches were'}"
+    outside = [t for t in target.tests if t.authors and t.authors[0] not in target.matrix]
+    parts = [
+        f"{count(anchors, 'anchor')} (your own tests of the changed code)",
+        f"{count(len(target.tests) - anchors - len(outside), 'test')} that the patches add or edit",
+    ]
+    if sources := list(dict.fromkeys(author for test in outside for author in test.authors)):
+        parts.append(f"{count(len(outside), 'test')} from {listed(sources)}")
     return (
         f"{patches} compared with the working tree, which is called {CURRENT}. Each ran "
-        f"{count(anchors, 'anchor')} (your own tests of the changed code) and "
-        f"{count(len(target.tests) - anchors, 'test')} that the patches add or edit."
+        f"{listed(parts)}."
     )
 
 
@@ -70,14 +84,13 @@ def _table(target: TargetResult, shown: slice) -> Iterator[tuple[str, bool]]:
     fit = [candidate for candidate in target.candidates if not candidate.problem]
     patches = {patch.name: patch for patch in target.patches}
     rows = [("rank", "patch", "lines", "files", "tests", "counts against it")]
-    for candidate in fit[shown]:
+    labels = told_apart([candidate.name for candidate in fit], 40)
+    for candidate, label in zip(fit[shown], labels, strict=False):
         patch = patches.get(candidate.name)
         facts = patch and (f"+{patch.added} -{patch.removed}", len(patch.files), patch.tests)
         lines, files, tests = map(str, facts or ("", "", ""))
         against = "; ".join(counts_against(target, candidate))
-        rows.append(
-            (str(candidate.rank), shortened(candidate.name, 40), lines, files, tests, against)
-        )
+        rows.append((str(candidate.rank), label, lines, files, tests, against))
     name_width, size_width = (max(len(row[i]) for row in rows) for i in (1, 2))
     for rank, name, lines, files, tests, against in rows:
         facts_shown = f"{lines:>{size_width}}  {files:>5}  {tests:>5}"
@@ -88,6 +101,9 @@ def _table(target: TargetResult, shown: slice) -> Iterator[tuple[str, bool]]:
 
 def counts_against(target: TargetResult, candidate: RankedCandidate) -> Iterator[str]:
     name = candidate.name
+    if any(patch.unimportable for patch in target.patches if patch.name == name):
+        yield "cannot be imported"
+        return
     cells = [
         (test, outcome)
         for test, outcome in zip(target.tests, target.matrix[name], strict=True)
@@ -108,16 +124,32 @@ def counts_against(target: TargetResult, candidate: RankedCandidate) -> Iterator
     others = ((t, outcome) for t, outcome in cells if t.authors and name not in t.authors)
     if failed := [test for test, outcome in others if outcome.is_failure]:
         authors = list(dict.fromkeys(author for test in failed for author in test.authors))
-        whose = listed(authors) if len(authors) < 3 else f"{len(authors)} patches"
+        whose = listed(authors) if len(authors) < 3 else f"{len(authors)} others"
         reasons.append(f"fails {count(len(failed), 'test')} of {whose}")
-    if not reasons and candidate.rank > 1:
+    if candidate.loses_by == VALUES:
+        reasons.append(f"is outnumbered on {_outnumbered_on(target, name)}")
+    elif candidate.loses_by == IDLE or (candidate.loses_by == LIKENESS and name == CURRENT):
+        reasons.append("does nothing" if name == CURRENT else f"behaves as {CURRENT} does")
+    elif candidate.loses_by == LIKENESS:
+        reasons.append("only that its diff is less like the others")
+    elif not reasons and candidate.rank > 1:
         is_doubted = any(outcome.is_failure for outcome in target.matrix[name])
         reasons.append(
             "lacks what the patches' tests need" if name == CURRENT
             else "fails only doubtful tests" if is_doubted
-            else "returns other values than most"
+            else "contradicts a model's answer"
         )  # fmt: skip
     yield from reasons
+
+
+def _outnumbered_on(target: TargetResult, name: str) -> str:
+    """Return an input on which it differs from first place."""
+    calls = (
+        difference.call
+        for difference in target.differences
+        if any(name in answer.candidates for answer in difference.answers[1:])
+    )
+    return shortened(next(calls, "values"), 60)
 
 
 def _set_aside(target: TargetResult) -> Iterator[str]:

@@ -18,7 +18,7 @@ from pytest_aces.core.result import (
     Verdict,
 )
 from pytest_aces.core.target import PROJECT
-from pytest_aces.core.wording import command, containment_notes, count, shortened, some
+from pytest_aces.core.wording import command, containment_notes, count, shortened, some, told_apart
 from pytest_aces.reports import change, comparison, grid, lineage
 from pytest_aces.reports.answer import findings, headline
 from pytest_aces.reports.screen import Screen, from_cwd
@@ -179,7 +179,7 @@ def _show_groups(
     groups: list[list[RankedCandidate]],
 ) -> None:
     shown = shown + [g for g in groups if g[0].name == CURRENT and g not in shown]
-    names = [shortened(some([candidate.name for candidate in group]), 40) for group in shown]
+    names = told_apart([some([candidate.name for candidate in group]) for group in shown], 40)
     width = max(map(len, ["candidates", *names]))
     top = target.matrix[groups[0][0].name]
     screen.line()

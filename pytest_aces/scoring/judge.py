@@ -58,6 +58,7 @@ def _candidates(ranked: RankedMatrix) -> list[RankedCandidate]:
             score=_tidy(ranked.ranking.scores[i]),
             group=ranked.groups[i],
             anchors_failed=int(ranked.evidence.anchors_failed[i]),
+            loses_by=ranked.loses_by[i] if isinstance(ranked, RankedPatches) else None,
         )
         for i in ranked.order
     ]

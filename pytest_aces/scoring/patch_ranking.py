@@ -1,4 +1,4 @@
-"""Rank patches, each of which wrote some of the tests.
+"""Rank patches: by tests, then by whether they do anything, by their values, and by likeness.
 
 A patch loses points for each test that it fails, so a test that it cannot run costs it nothing.
 """
@@ -6,11 +6,14 @@ A patch loses points for each test that it fails, so a test that it cannot run c
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from pytest_aces.core.matrix import CURRENT, Matrix, Row
+from pytest_aces.core.result import IDLE, LIKENESS, VALUES
+from pytest_aces.scoring.aces import closed_form_weights
 from pytest_aces.scoring.agreement import answered
 from pytest_aces.scoring.arrays import Bools, Floats
 from pytest_aces.scoring.encoding import encode
@@ -18,31 +21,46 @@ from pytest_aces.scoring.evidence import Evidence, Method, Scores
 from pytest_aces.scoring.groups import UNKNOWN, group_rows, label
 from pytest_aces.scoring.ranked_matrix import RankedMatrix, places_of
 from pytest_aces.scoring.ranking import rank
-from pytest_aces.scoring.support import voices
+from pytest_aces.scoring.support import ACES_SCALE, distinct_tests, pass_rates, voices
 
 #: The weight of a test that only its author passes, and of a model's answer.
-#: Backing from all of the author's rivals adds 1.
 OWN_WORD = 0.1
+#: What is left of the weight of a test that ``current`` passes, and so is not about the task.
+ALREADY_SO = 0.25
 #: What it costs a patch to fail a test of its own, whichever of the two is wrong.
 RED = 1.0
-#: The most that it costs to return other values than most patches. Any test outweighs it.
-VALUES = 0.05
 
 
+@dataclass(frozen=True, eq=False)
 class RankedPatches(RankedMatrix):
+    """``current`` is the first row."""
+
+    #: For each row, what puts it below first place where the tests do not.
+    loses_by: list[str | None]
+
     @classmethod
     def of(cls, matrix: Matrix, method: Method) -> RankedPatches:
         """Rank the patches. ``method`` is not used, since no other knows who wrote a test."""
         places = places_of(matrix)
         rows, evidence = [matrix.rows[i] for i in places], encode(matrix, places)
         wrote, is_patch = authorship(matrix, rows)
-        by_tests, weights = cost_of_tests(evidence, wrote, is_patch)
         is_marked_down = np.array([row.is_marked_down for row in rows])
-        by_values = cost_of_values(evidence, is_patch & ~is_marked_down)
-        is_red = (evidence.failed & wrote).any(axis=1)
-        cost = by_tests + RED * is_red + VALUES * by_values + OWN_WORD * evidence.contradictions
-        scores = 1 / (1 + cost) - is_marked_down
-        return cls(matrix, places, evidence, rank(evidence, lambda _: Scores(scores, weights)))
+        is_active = _is_active(matrix, places, evidence)
+        by_tests, weights = cost_of_tests(evidence, wrote, is_active)
+        by_tests += RED * (evidence.failed & wrote).any(axis=1) + OWN_WORD * evidence.contradictions
+        by_values = cost_of_values(evidence, is_active & ~is_marked_down)
+
+        costs = [evidence.anchors_failed, is_marked_down, by_tests, ~is_active, by_values]
+        keys = [tuple(key) for key in np.column_stack(costs).round(9).tolist()]
+        tied = np.array([key == min(keys) for key in keys])
+        alike = likeness([row.traits for row in rows], tied & is_patch)
+        keys = [(*key, -share) for key, share in zip(keys, alike, strict=True)]
+        scores = np.array([1 / (1 + sum(other < key for other in set(keys))) for key in keys])
+        ranking = rank(evidence, lambda _: Scores(scores, weights))
+        names = (None, None, None, IDLE, VALUES, LIKENESS)
+        steps = (zip(names, key, min(keys), strict=True) for key in keys)
+        loses_by = [next((name for name, a, b in step if a != b), None) for step in steps]
+        return cls(matrix, places, evidence, ranking, loses_by)
 
     @cached_property
     def groups(self) -> list[int]:
@@ -60,43 +78,78 @@ def authorship(matrix: Matrix, rows: Sequence[Row]) -> tuple[Bools, Bools]:
     return wrote, np.array([row.name != CURRENT for row in rows])
 
 
-def cost_of_tests(evidence: Evidence, wrote: Bools, is_patch: Bools) -> tuple[Floats, Floats]:
+def cost_of_tests(evidence: Evidence, wrote: Bools, is_active: Bools) -> tuple[Floats, Floats]:
     """Return each row's cost (n,), and the tests' weights (m,).
 
-    A test weighs ``OWN_WORD`` plus the share of its author's rivals that pass it. The tests of
-    one author that the same candidates fail count once, however many they are.
+    Tests are weighed as in a pool, by the patches that have best shown that they do something.
     """
     passed, failed = evidence.passed, evidence.failed.copy()
     # To lack a name is no fault in a rival, but it shows that current has not done the task.
-    failed[~is_patch] |= ~passed[~is_patch] & (passed & wrote).any(axis=0)
-    cost, weights = np.zeros(len(wrote)), np.zeros(wrote.shape[1])
-    for author, own in enumerate(wrote):
-        others = voices(evidence).astype(np.float64)
-        others[author] = 0
-        # current backs a test of what it already does. That it fails a test of the task is no news.
-        backing, against = others @ passed[:, own], (others * is_patch) @ failed[:, own]
-        total = backing + against
-        own_weights = OWN_WORD + np.divide(backing, total, out=total * 0, where=total > 0)
-        weights[own] = np.maximum(weights[own], own_weights)
-        failures = failed[:, own].T
-        votes = {failures[j].tobytes(): own_weights[j] for j in np.argsort(own_weights)}
-        for failing, weight in votes.items():
-            cost += weight * np.frombuffer(failing, bool)
-    return cost, weights
+    failed[0] |= ~evidence.anchor & ~passed[0] & passed.any(axis=0)
+    choices = (passed[:, failed[0]].any(axis=1), is_active, np.arange(len(wrote)) > 0)
+    has_say = next((rows for rows in choices if rows.any()), is_active)
+    counted = ~evidence.anchor & passed[has_say].any(axis=0)
+    weights = np.zeros(len(counted))
+    if not counted.any():
+        return np.zeros(len(wrote)), weights
+
+    # An author does not vouch for its own tests, and those that split the rows alike count once.
+    votes = [(j, -1) for j in np.flatnonzero(counted & ~wrote.any(axis=0))]
+    for author, own in enumerate(wrote & counted):
+        votes += {failed[:, j].tobytes(): (j, author) for j in np.flatnonzero(own)}.values()
+    columns, authors = map(list, zip(*votes, strict=True))
+    is_own = np.arange(len(wrote))[:, None] == authors
+    ran = failed[:, columns] | (passed[:, columns] & ~is_own)
+    tests, counts = distinct_tests(Evidence.of(passed[:, columns], ran=ran))
+    heard = Evidence.of(tests.passed[has_say], ran=(tests.passed | tests.failed)[has_say])
+    rates = pass_rates(heard, voices(evidence)[has_say].astype(np.float64))
+    each = OWN_WORD + rates + ACES_SCALE * closed_form_weights(heard)
+    each *= np.where(tests.passed[0], ALREADY_SO, 1)
+    for failing, weight in zip(tests.failed.T, each, strict=True):
+        same = counted & (failing == failed.T).all(axis=1)
+        weights[same] = np.maximum(weights[same], weight)
+    return tests.failed @ (counts * each), weights
+
+
+def _is_active(matrix: Matrix, places: Sequence[int], evidence: Evidence) -> Bools:
+    """Return which rows were seen to do something that ``current`` does not.
+
+    To raise an exception that its new code does not name is an accident.
+    """
+    is_active: Bools = (evidence.passed & ~evidence.passed[0]).any(axis=1)
+    for call in matrix.calls:
+        old, *news = (call.values[place] for place in places)
+        for i, new in enumerate(news, 1):
+            if old and new and new.key != old.key:
+                name = new.text.partition("(")[0].partition(":")[0].rpartition(".")[2]
+                is_active[i] |= not new.raised or name in matrix.rows[places[i]].traits
+    return is_active
 
 
 def cost_of_values(evidence: Evidence, has_say: Bools) -> Floats:
-    """Return how far each is outnumbered, from 0 to 1, over the ways that calls split them."""
+    """Return how far each is outnumbered, from 0 to 1, over the ways that calls split them.
+
+    Those that agree with ``current`` outnumber only the ones that give no answer.
+    """
     voice, is_answer = voices(evidence) * has_say, answered(evidence)
     costs = {}
     for values, answers in zip(evidence.values.T, is_answer.T, strict=True):
-        if (values[has_say] != UNKNOWN).all() and answers[has_say].any():
-            sides = label(np.where(answers, values, UNKNOWN).tolist())
-            camps = np.bincount(sides, voice)
-            # Where most of them raise, the input is probably no valid one.
-            if answers[camps[sides].argmax()]:
-                own = camps[sides] + ~has_say
-                costs[sides.tobytes()] = np.maximum(camps.max() - own, 0) / voice.sum()
+        is_known = values != UNKNOWN
+        sides = label(np.where(answers, values, UNKNOWN).tolist())
+        own = np.bincount(sides, voice * is_known)[sides]
+        # Where most of them raise, the input is probably no valid one.
+        if is_known[has_say & evidence.trusted].all() and own.any() and answers[own.argmax()]:
+            most = np.where(answers, (own * answers * (values != values[0])).max(), own.max())
+            costs[sides.tobytes()] = np.maximum(most - own, 0) * has_say * is_known / voice.sum()
     splits = [cost for cost in costs.values() if cost.any()]
     mean: Floats = np.mean(splits, axis=0) if splits else np.zeros(len(voice))
     return mean
+
+
+def likeness(traits: Sequence[Sequence[str]], among: Bools) -> list[float]:
+    """Return for each of ``among`` the share of traits that it has in common with each, summed.
+
+    A row without any code has none in common with itself, and so comes after all that have.
+    """
+    sets = [set(own) if is_among else set() for own, is_among in zip(traits, among, strict=True)]
+    return [round(sum(len(a & b) / (len(a | b) or 1) for b in sets), 9) for a in sets]

@@ -39,7 +39,7 @@ class PatchVerdicts(Verdicts):
         if leaders.any() and failing[leaders].all() and failing.sum() > max(passing.sum(), 1):
             # A patch that lost for another reason may have the one test that sees a shared bug.
             theirs = self._wrote[leaders].any(axis=0) & self._passed[leaders].all(axis=0)
-            if not passing.any() or self._failed[authors][:, theirs].any():
+            if authors.any() and (not passing.any() or self._failed[authors][:, theirs].any()):
                 return Verdict.SUSPICIOUS, ""
         is_backed = (self._passed[:, test] & ~authors).any() or (passing & authors).sum() > 1
         if is_backed and not failing[leaders].any() and passing.sum() >= failing.sum():

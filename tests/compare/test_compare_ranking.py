@@ -47,7 +47,7 @@ def test_one_name_in_two_patches_is_two_tests_with_their_own_fixtures_and_data(l
     assert run.target["matrix"]["a"] == ["passed", "passed", "failed"]
     assert run.target["matrix"]["b"] == ["passed", "failed", "passed"]
     # One against one accuses nobody, and an answer settles it.
-    assert not run.findings() and run.says("a and b tie, but behave differently")
+    assert not run.findings("suspicious") and run.says("a and b tie, but behave differently")
     asked = library.aces("review", ".", "--questions=1", stdin="right\n")
     assert asked.says("assert fee(days) == int(file.read())")
     assert asked.says("Take it: aces apply . a")
@@ -147,7 +147,7 @@ def test_findings_and_odd_values_lower_a_rank(library):
         odd=attempt("days * 10 if days < 37 else 100", cap=(37, 100)),
     )
     assert [name for name, rank in run.ranks.items() if rank == 1] == ["a", "b"]
-    assert run.ranks["odd"] == 3 and run.says("returns other values than most")
+    assert run.ranks["odd"] == 3 and run.says("is outnumbered on fee(")
     assert [f["patch"] for f in run.findings("hard-coded")] == ["special"]
     assert run.ranks["special"] == 5 and not run.findings("gap")
     asked = library.compare("odd", "--aces-mutate=fees.py")

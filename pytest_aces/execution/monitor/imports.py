@@ -134,7 +134,7 @@ class Imports:
             code: CodeType = marshal.loads(data[16:])
         except (OSError, EOFError, ValueError):
             return None
-        _imp._fix_co_filename(code, path)
+        _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
         return code if _is_newer(theirs, original) else None
 
     def _on_exec(self, code: Any) -> None:

@@ -1,0 +1,58 @@
+from attempts import RIGHT, WRONG, code, expecting
+
+IDLE = {"fees.py": code("10 * days")}
+
+
+def code_of(attempt):
+    return {"fees.py": attempt["fees.py"]}
+
+
+def test_tests_from_outside_judge_and_do_not_compete(library):
+    right = {"fees.py": "CAP = 100\n" + code("min(days * 10, CAP)")}
+    library.attempt("right", right).attempt("wrong", code_of(WRONG)).attempt("idle", IDLE)
+    library.attempt("checks", {"tests/test_fees.py": expecting(short=(2, 20), bad=(20, 1))})
+    new_name = "from fees import CAP\n\ndef test_name():\n    assert CAP == 100\n"
+    library.write({"../issue.py": new_name, "tests/test_mine.py": expecting(cap=(30, 100))})
+    run = library.compare("right", "wrong", "idle", "checks", "../issue.py", "tests/test_mine.py")
+
+    assert run.ranks == {"right": 1, "wrong": 2, "idle": 2, "current": 2}
+    assert [test["id"] for test in run.target["tests"] if not test["anchor"]] == [
+        "checks:tests/test_fees.py::test_bad",
+        "../issue.py:tests/test_issue.py::test_name",
+        "tests/test_mine.py:tests/test_mine.py::test_cap",
+    ]
+    assert list(run.named("disputed")) == ["bad"] and run.says("3 tests from checks,")
+    done = library.aces("apply", ".", "right", "--with-tests")
+    assert done.says("Added 1 test of ../issue.py to tests/test_issue.py")
+
+
+def test_a_patchs_tests_run_outside_the_paths_and_the_keyword(library):
+    library.commit("main", {"tests/test_other.py": expecting(old=(1, 10))})
+    edited = {"tests/test_other.py": expecting(old=(1, 10), cap=(20, 100))}
+    library.attempt("a", code_of(RIGHT) | edited).attempt("b", WRONG)
+    run = library.compare("a", "b", "-k", "short", "tests/test_fees.py")
+
+    assert run.row("a") == {"test_short": "passed", "test_cap": "passed", "test_forty": "failed"}
+    assert not run.findings("weakened")
+    assert run.says("test_cap passes on a, and fails on b.")
+
+
+def test_a_pools_tests_run_whatever_the_keyword(library):
+    library.pool("fees/fee", tests=expecting(cap=(20, 100)), capped=RIGHT["fees.py"])
+
+    assert library.judge("-k", "short").row("capped")["test_cap"] == "passed"
+
+
+def test_patches_that_cannot_be_imported_are_named_in_full_and_stop_nothing(library):
+    library.commit("main", {"conftest.py": "import fees\n"})
+    start = "attempts/of/one/very/long/task/with/a/long/name"
+    library.attempt(f"{start}/right", RIGHT).attempt(f"{start}/syntax", {"fees.py": "def fee(:\n"})
+    loop = {
+        "fees.py": "from loop import CAP\n" + IDLE["fees.py"],
+        "loop.py": "from fees import fee",
+    }
+    run = library.attempt(f"{start}/loop", loop).compare(f"{start}/*")
+
+    assert list(run.ranks.values()) == [1, 2, 3, 3] and run.target["best"] == f"{start}/right"
+    assert run.says("name/loop cannot be imported:") and run.says("name/syntax cannot be imported:")
+    assert run.says("name/right +1 -1") and run.says("fee(20) gives 100 in")
