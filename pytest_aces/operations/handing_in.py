@@ -34,16 +34,24 @@ class Reception(NamedTuple):
 
 
 def hand_in(
-    root: Path, place: str, code: str, path: str, since: str = "", progress: Progress | None = None
+    root: Path,
+    place: str,
+    code: str,
+    path: str,
+    since: str = "",
+    progress: Progress | None = None,
+    kind: str = "",
 ) -> Reception:
     """Run the tests in ``code`` on both versions, as if they stood at the end of the file ``path``.
 
-    ``place`` is the finding's. ``since`` is the check's ref, if it was not the default.
+    ``place`` and ``kind`` are the finding's, since one line can have a gap and a changed result.
+    ``since`` is the check's ref, if it was not the default.
     """
-    open_ = {f.place: f for f in load_findings(root) if f.kind in (GAP, CHANGED)}
+    kinds = [kind] if kind else [GAP, CHANGED]
+    open_ = {f.place: f for f in load_findings(root) if f.kind in kinds}
     if not (finding := open_.get(place)):
         known = f" There is one at: {some(list(open_), 6)}." if open_ else ""
-        raise AcesError(f"The latest check has no gap and no changed result at {place}.{known}")
+        raise AcesError(f"The latest check has no {' or '.join(kinds)} finding at {place}.{known}")
     if not (path := relative_path(path, root)).endswith(".py") or path == finding.path:
         raise AcesError(f"{path} is no file of tests.")
     given, settings = Source.from_text(code, "The test"), read_settings(root)
