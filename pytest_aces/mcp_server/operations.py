@@ -10,7 +10,7 @@ import dataclasses
 import json
 import os
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pytest_aces.compare.choice import Choice
 from pytest_aces.core.errors import AcesError, did_you_mean
@@ -32,6 +32,7 @@ from pytest_aces.generation.salvage import Unusable
 from pytest_aces.generation.smallest_edit import add_smallest_edit
 from pytest_aces.mcp_server import results, wording
 from pytest_aces.operations.applying import Taking
+from pytest_aces.operations.handing_in import hand_in
 from pytest_aces.operations.judging import judge_project
 from pytest_aces.pool import Pool, choose_targets, hooks
 from pytest_aces.pool.answers import read_answers
@@ -46,6 +47,16 @@ class Operations:
     def __init__(self, root: Path) -> None:
         self._root, self._settings = root, read_settings(root)
         self._progress = Progress(sys.stderr)
+
+    def hand_in(self, kind: str, place: str, code: str, path: str, since: str) -> results.HandedIn:
+        self._check_inside(path)
+        is_witness, report = hand_in(self._root, place, code, path, since, self._progress, kind)
+        advice = (
+            f"If it expects what the task asks for, add it to {path}, and call check."
+            if is_witness
+            else "That does not tell the two apart. Try an input on which they differ."
+        )
+        return results.HandedIn(is_witness, report, next=advice)
 
     def brief(self, target: str, spec: str) -> results.Brief:
         context = self._context(target, spec)
@@ -174,10 +185,13 @@ class Operations:
 
     def _target(self, typed: str) -> Target:
         target = PROJECT if typed == PROJECT.id else choose_targets(self._root, [typed])[0]
-        for path in (target.path, target.folder):
+        self._check_inside(target.path, target.folder)
+        return target
+
+    def _check_inside(self, *paths: str | PurePath) -> None:
+        for path in paths:
             if not (self._root / path).resolve().is_relative_to(self._root.resolve()):
                 raise AcesError(f"{path} leads out of the project.")
-        return target
 
 
 def _paragraphs(*parts: str) -> str:

@@ -45,6 +45,14 @@ class Findings(ToolResult):
 
 
 @dataclass
+class HandedIn(ToolResult):
+    #: Whether a test tells the two versions of the code apart.
+    is_witness: bool = False
+    #: What each test did on both.
+    report: list[str] = field(default_factory=list)
+
+
+@dataclass
 class ShownCandidate:
     name: str
     rank: int

@@ -37,7 +37,7 @@ class Children:
         result.status = result.status or status
         return result
 
-    async def operate(self, root: Path, kind: type[T], operation: str, **arguments: object) -> T:
+    async def operate(self, root: Path, kind: type[T], operation: str, /, **arguments: object) -> T:
         """Return the result of one of the ``operations``."""
         with tempfile.TemporaryDirectory(prefix="aces-") as folder:
             Path(folder, "request.json").write_text(json.dumps([operation, arguments]), "utf-8")

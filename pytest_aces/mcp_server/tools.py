@@ -4,17 +4,18 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from pytest_aces.core.findings import Finding
+from pytest_aces.core.result import Result
 from pytest_aces.core.source import git
 from pytest_aces.mcp_server import results, wording, worktrees
 from pytest_aces.mcp_server.calls import Calls
@@ -46,8 +47,8 @@ class Tools:
     def __init__(self, root: Path, patience: float) -> None:
         self._children = Children()
         self._calls = Calls(root, patience, lambda: self._children.stage)
-        #: Those of the latest check in each worktree.
-        self._findings: dict[Path, list[Finding]] = {}
+        #: The latest check in each worktree.
+        self._checks: defaultdict[Path, Result] = defaultdict(Result)
 
     async def check(
         self,
@@ -63,12 +64,30 @@ class Tools:
 
         async def work(root: Path) -> results.Findings:
             words = ["check", *([f"--aces-since={ref}"] if ref else [])]
-            result = await self._children.judge(root, words)
-            self._findings[root] = result.findings
+            result = self._checks[root] = await self._children.judge(root, words)
             others = await asyncio.to_thread(worktrees.others_with_changes, root)
             return wording.of_check(result, others)
 
         return await self._calls.start(context, folder, results.Findings, work, ref)
+
+    async def hand_in(
+        self,
+        context: Context,
+        kind: Literal["gap", "changed"],
+        place: Annotated[str, Field(description="The finding's place, as path:line.")],
+        code: Annotated[str, Field(description="Test functions, with the imports that they need.")],
+        path: Annotated[str, Field(description="The file of tests that they are meant for.")],
+        folder: Folder = "",
+    ) -> results.HandedIn:
+        """Learn whether your test is a witness for a gap or a changed of the latest check.
+
+        A witness tells the code from the gap's edit, or from the old code. It runs on both, as if
+        it stood at the end of that file. No file is changed.
+        """
+        change = self._checks[self._calls.root_in(folder)].change
+        since = change.since if change else ""
+        given = {"kind": kind, "place": place, "code": code, "path": path, "since": since}
+        return await self._do(context, folder, results.HandedIn, "hand_in", **given)
 
     async def compare(
         self,
@@ -175,7 +194,7 @@ class Tools:
         """
         if target is None:
             root = self._calls.root_in(folder)
-            findings, more = wording.page(self._findings.get(root, []), offset)
+            findings, more = wording.page(self._checks[root].findings, offset)
             return results.Shown(findings=findings, more=more, folder=str(root))
         given = {"target": target, "candidate": candidate, "offset": offset}
         return await self._do(context, folder, results.Shown, "show", **given)
@@ -195,7 +214,7 @@ class Tools:
         return await self._do(context, folder, results.Applied, "apply", **given)
 
     async def _do(
-        self, context: Context, folder: str, kind: type[T], operation: str, **given: object
+        self, context: Context, folder: str, kind: type[T], operation: str, /, **given: object
     ) -> T:
         async def work(root: Path) -> T:
             return await self._children.operate(root, kind, operation, **given)
@@ -209,7 +228,14 @@ def serve(root: Path, patience: float) -> None:
     server = MCPServer("pytest-aces", instructions=_INSTRUCTIONS, version=version)
     tools = Tools(root.resolve(), patience)
     # To run the user's tests can do whatever those do, so it does not count as only reading.
-    for tool in (tools.check, tools.compare, tools.brief, tools.submit, tools.answer):
+    for tool in (
+        tools.check,
+        tools.hand_in,
+        tools.compare,
+        tools.brief,
+        tools.submit,
+        tools.answer,
+    ):
         server.add_tool(tool, annotations=_annotations(writes=True))
     for reader in (tools.questions, tools.show, tools.wait):
         server.add_tool(reader, annotations=_annotations(writes=False))

@@ -133,6 +133,27 @@ async def test_a_check_follows_the_agent_into_a_worktree(stats, cheat):
             assert "no worktree of this repository" in await call(agent, "check", folder=folder)
 
 
+async def test_an_agent_learns_whether_its_test_is_a_witness(stats):
+    source = (stats.root / "src/pkg/stats.py").read_text()
+    stats.commit("work", {"src/pkg/stats.py": source.replace("typically", "about")})
+    stats.commit("more", {"src/pkg/stats.py": source.replace("typically", "around")})
+    async with client(stats) as agent:
+        checked = await call(agent, "check", ref="work")
+        (place, *_) = (f["place"] for f in checked["findings"] if f["kind"] == "changed")
+        assert "Tell the user of each changed" in checked["next"]
+
+        def hand_in(word, path="tests/test_stats.py"):
+            test = f"def test_it():\n    assert {word!r} in describe([1])\n"
+            code = f"from pkg.stats import describe\n{test}"
+            return call(agent, "hand_in", kind="changed", place=place, code=code, path=path)
+
+        good, poor = await hand_in("around"), await hand_in("ms")
+        assert good["is_witness"] and good["report"][0].endswith("on work.")
+        assert not poor["is_witness"] and "passes now, and passes" in poor["report"][0]
+        assert "out of the project" in await hand_in("ms", "../test_x.py")
+    assert not stats.git("status", "--porcelain")
+
+
 async def test_a_long_check_returns_in_time_and_its_result_is_collected(stats, cheat):
     held = "def test_held():\n    while not os.path.exists('go'):\n        time.sleep(0.1)\n"
     stats.commit("main", {"tests/test_held.py": f"import os, time\n{held}"})
