@@ -11,15 +11,17 @@ from pathlib import Path
 import fit
 import numpy as np
 import trials
-from measures import calibration_error, error_by_chance, percent
+from measures import calibration_error, error_by_chance, lead, percent
 from trials import Trial
 
 from pytest_aces.core.matrix import CURRENT, Outcome
-from pytest_aces.core.result import Verdict
-from pytest_aces.scoring import METHODS, Evidence, Scores, doubts
+from pytest_aces.scoring import METHODS, Evidence, Scores, doubts, loo_auc
 from pytest_aces.scoring.groups import UNKNOWN, copies
 from pytest_aces.scoring.judge import judge
 from pytest_aces.scoring.ranking import TIE
+
+ACCUSED = "`suspicious` or `broken`"
+SIMPLE = ("no candidate passes it", "that, or its AUC is below a half", "B4's pick fails it")
 
 
 def same_values(evidence: Evidence) -> Scores:
@@ -63,14 +65,14 @@ class Tally:
             self.picks[label][name] += [hit, 1]
 
         result = judge(trial.matrix, "auto", METHODS["auto"])
-        verdicts, accusing = (
-            [test.verdict for test in result.tests],
-            (Verdict.SUSPICIOUS, Verdict.BROKEN),
-        )
+        kinds, nobody = [test.kind for test in result.tests], ~evidence.passed.any(axis=0)
         rules = {
-            "`suspicious` or `broken`": np.array([verdict in accusing for verdict in verdicts]),
-            "no candidate passes it": ~evidence.passed.any(axis=0),
-            "B4's pick fails it": ~evidence.passed[firsts["b4"]][0],
+            "`suspicious`": np.isin(kinds, ["suspicious"]),
+            ACCUSED: np.isin(kinds, ["suspicious", "broken"]),
+            "those or `disputed`": np.isin(kinds, ["suspicious", "broken", "disputed"]),
+            SIMPLE[0]: nobody,
+            SIMPLE[1]: nobody | (loo_auc(evidence) < 0.5),
+            SIMPLE[2]: ~evidence.passed[firsts["b4"]][0],
         }
         wrong, valid = trial.wrong, ~trial.wrong & ~evidence.anchor
         for label, flags in rules.items():
@@ -84,16 +86,18 @@ class Tally:
         yield "| Method | pass@1 | `auto` minus this, paired |\n| --- | --- | --- |"
         picks = {label: np.array(list(rows.values())).T for label, rows in self.picks.items()}
         for label, (hits, count) in picks.items():
-            lead = percent(picks["auto"][0] - hits, count, sign="+")
-            yield f"| {label} | {percent(hits, count)} | {lead} |"
-        yield "\n| Rule | Wrong tests caught | Valid tests accused | p_wrong at that rate |"
+            gain = percent(picks["auto"][0] - hits, count, sign="+")
+            yield f"| {label} | {percent(hits, count)} | {gain} |"
+        yield "\n| Rule | Wrong tests caught | Valid tests accused | Really wrong |"
         yield "| --- | --- | --- | --- |"
+        counts = {label: np.array(list(rows.values())) for label, rows in self.rules.items()}
+        for label, rows in counts.items():
+            caught, wrong, accused, valid = rows.T
+            shares = (caught, wrong), (accused, valid), (caught, caught + accused)
+            yield f"| {label} | {' | '.join(percent(*share) for share in shares)} |"
+        ahead = lead(counts[ACCUSED], [counts[label] for label in SIMPLE])
+        yield f"\nCaught beyond the simple rules, at the same rate of accusation: {ahead}"
         p_wrong, is_wrong = np.array(self.about_tests).T
-        for label, rows in self.rules.items():
-            caught, wrong, accused, valid = np.array(list(rows.values())).T
-            bar = np.quantile(p_wrong[is_wrong == 0], 1 - accused.sum() / valid.sum())
-            ours = 100 * np.mean(p_wrong[is_wrong == 1] > bar)
-            yield f"| {label} | {percent(caught, wrong)} | {percent(accused, valid)} | {ours:.1f} |"
         p_right, right, in_doubt = np.array(self.about_best).T
         yield f"\nCalibration error of p_wrong: {calibration_error(p_wrong, is_wrong):.3f}"
         error, floor = calibration_error(p_right, right), error_by_chance(p_right)

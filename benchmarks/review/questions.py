@@ -2,6 +2,9 @@
 
 The pool's reference solution answers: right, or else the right value, or else wrong. A question
 about an input on which it raises or hangs is skipped, and counts all the same.
+
+The labels can contradict each other: a correct candidate may pass a test that the reference fails,
+or the reverse. The last row skips those tests, as a person should where either would do.
 """
 
 import argparse
@@ -28,9 +31,16 @@ from pytest_aces.review.questions import implied, next_question
 from pytest_aces.scoring import METHODS
 
 REPORTED = (0, 1, 3)
+PEOPLE = {
+    "right, wrong or a value": {"with_values": True},
+    "only right or wrong": {"with_values": False},
+    "that, where the labels agree": {"with_values": False, "skips": True},
+}
 
 
-def picks(trial: Trial, reference: str, *, with_values: bool) -> Iterator[float]:
+def picks(
+    trial: Trial, reference: str, *, with_values: bool, skips: bool = False
+) -> Iterator[float]:
     """The chance that a pick from first place is correct, before and after each question."""
     matrix, answers, correct, wrong = trial.matrix, Answers(), trial.correct, trial.wrong
     digests = {column.id: "unchanged" for column in matrix.columns}
@@ -41,6 +51,8 @@ def picks(trial: Trial, reference: str, *, with_values: bool) -> Iterator[float]
         if question := next_question(matrix, result, answers, asked):
             asked.add(question.subject)
             j, call = question.column, question.call if with_values else None
+            if skips and j is not None and is_contested(trial, j):
+                continue
             if j is not None and not wrong[j]:
                 answers.add_test(result.tests[j], right=True)
             elif call and (value := reference_value(trial, reference, call.text)):
@@ -49,6 +61,12 @@ def picks(trial: Trial, reference: str, *, with_values: bool) -> Iterator[float]
                     answers.add_test(result.tests[j], right=right)
             elif j is not None:
                 answers.add_test(result.tests[j], right=False)
+
+
+def is_contested(trial: Trial, column: int) -> bool:
+    problem, j = trial.problem, trial.tests[column]
+    rows = (row for row, correct in zip(problem.matrix, problem.correct, strict=True) if correct)
+    return any((row[j] == "1") != problem.valid[j] for row in rows)
 
 
 def reference_value(trial: Trial, reference: str, call: str) -> Value | None:
@@ -68,11 +86,11 @@ def main() -> None:
 
     for size in args.sizes.split(","):
         # By kind of answer and then by problem: the hits after each number, and the trials.
-        totals = {True: {}, False: {}}
+        totals = {person: {} for person in PEOPLE}
         for trial in trials.load(args.pool, size, args):
             name = trial.problem.name
-            for with_values, by_problem in totals.items():
-                rounds = picks(trial, references[int(name[1:])], with_values=with_values)
+            for person, by_problem in totals.items():
+                rounds = picks(trial, references[int(name[1:])], **PEOPLE[person])
                 hits = [next(rounds) for _ in range(max(REPORTED) + 1)]
                 counts = [*(hits[n] for n in REPORTED), any(trial.problem.correct), 1]
                 by_problem[name] = by_problem.get(name, 0) + np.array(counts)
@@ -80,10 +98,9 @@ def main() -> None:
         print(f"## {args.pool.name}, {args.mode}, {size}\n")
         print("| Answers |", *(f"{n} asked |" for n in REPORTED), "Any is correct |")
         print("| --- " * (len(REPORTED) + 2) + "|")
-        for with_values, by_problem in totals.items():
+        for person, by_problem in totals.items():
             *columns, count = np.array(list(by_problem.values())).T
-            label = "right, wrong or a value" if with_values else "only right or wrong"
-            print(f"| {label} |", *(f"{percent(hits, count)} |" for hits in columns))
+            print(f"| {person} |", *(f"{percent(hits, count)} |" for hits in columns))
         print(flush=True)
 
 

@@ -73,6 +73,8 @@ def _add_supported(result: TargetResult, matrix: Matrix) -> None:
     places = [i for i, row in enumerate(matrix.rows) if row.name in leaders]
     for call in matrix.calls:
         tests = [result.tests[j] for j in call.columns]
+        if result.is_in_doubt:  # The value of a doubtful candidate is not offered unasked.
+            tests = [test for test in tests if test.right is False]
         doubted = [test for test in tests if test.verdict is Verdict.SUSPICIOUS]
         values = [value for i in places if (value := call.values[i])] if doubted else []
         if len({value.key for value in values}) == 1 and not values[0].raised:

@@ -13,7 +13,7 @@ from pytest_aces.scoring.agreement import agreement_on_tests, agreement_on_value
 from pytest_aces.scoring.arrays import Bools, Floats, Ints
 from pytest_aces.scoring.auto import combine
 from pytest_aces.scoring.evidence import Evidence
-from pytest_aces.scoring.groups import UNKNOWN, firsts, label_rows
+from pytest_aces.scoring.groups import firsts, label_rows
 from pytest_aces.scoring.independence import Witnesses
 from pytest_aces.scoring.support import pass_rates, voices
 
@@ -51,10 +51,6 @@ class Doubts:
     against: Floats
     #: (m,). Whether a candidate in first place passes the test.
     vouched: Bools
-    #: (m,). How many independent candidates fail it, and give what the best one gives.
-    witnesses: Floats
-    #: From 0 to 1: how much of the pool stands behind the candidates that we believe in.
-    consensus: float
     #: The features that ``RIGHT`` names, and (m, 4) those that ``WRONG`` names.
     about_best: Floats
     about_tests: Floats
@@ -93,10 +89,9 @@ class Doubts:
         # Those that tie may differ, and one of each kind is enough.
         rows = (part[first] for part in (evidence.passed, evidence.failed, evidence.values))
         leaders = first[firsts(label_rows(np.hstack(list(rows))))].tolist()
-        witnesses = np.min([_witnesses(evidence, counting, best) for best in leaders], axis=0)
         vouched = np.asarray(evidence.passed[first].any(axis=0))
         features = np.mean(list(map(about, leaders)), axis=0), np.stack(about_tests, axis=1)
-        return cls(first, against, vouched, witnesses, consensus, *features)
+        return cls(first, against, vouched, *features)
 
     @property
     def p_right(self) -> float:
@@ -136,17 +131,3 @@ def _trusted_checks(evidence: Evidence, best: int) -> tuple[int, int]:
         int(side[best, evidence.anchor].sum()) for side in (evidence.passed, evidence.failed)
     )
     return passed + evidence.examples - missed, failed + missed
-
-
-def _witnesses(evidence: Evidence, counting: Witnesses, best: int) -> Floats:
-    counts: dict[bytes, float] = {}
-    found = np.zeros(len(evidence.calls))
-    for test in np.flatnonzero(evidence.failed[best]):
-        values = evidence.values[:, evidence.calls[test]]
-        side = evidence.failed[:, test] & ((values == values[best]) | (values == UNKNOWN)).all(
-            axis=1
-        )
-        if (key := side.tobytes()) not in counts:
-            counts[key] = counting.shares(side).sum()
-        found[test] = counts[key]
-    return found

@@ -24,7 +24,7 @@ from pytest_aces.scoring.evidence import Method
 from pytest_aces.scoring.patch_ranking import RankedPatches
 from pytest_aces.scoring.patch_verdicts import PatchVerdicts
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
-from pytest_aces.scoring.verdicts import Verdicts
+from pytest_aces.scoring.verdicts import ANSWER, Verdicts
 
 #: Below this ``p_right``, a note says how thin the evidence is.
 THIN_BELOW = 0.6
@@ -125,7 +125,9 @@ def _notes(ranked: RankedMatrix, verdicts: Verdicts) -> Iterator[str]:
     has_run = (
         j for j in idle if any(r.cells[j].outcome is not Outcome.NOT_RUN for r in ranked.rows)
     )
-    if ignored := sorted(columns[j].id for j in has_run):
+    answers = [columns[j].id for j in idle if columns[j].id.startswith(ANSWER)]
+    yield from (Omission(f"No candidate agrees with {answer}.") for answer in answers)
+    if ignored := sorted({columns[j].id for j in has_run}.difference(answers)):
         yield Omission(f"Not counted, since no candidate passes: {some(ignored, 6)}.")
     if evidence.anchors_failed.min() > 0:
         yield Omission("No candidate passes every anchor.")

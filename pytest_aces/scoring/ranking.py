@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,12 +33,8 @@ class Ranking:
     against: Floats
     #: (m,). Whether a candidate that ``auto`` puts first passes the test.
     vouched: Bools
-    #: From 0 to 1: how much of the pool agrees with the candidates that ``auto`` believes in.
-    consensus: float
     #: The probability that the candidates which ``auto`` puts first are right.
-    p_right: float = 0.0
-    #: (m,). How many independent candidates fail the test in the way that the best one does.
-    witnesses: Floats = field(default_factory=lambda: np.zeros(0))
+    p_right: float
 
 
 def rank(evidence: Evidence, method: Method = auto) -> Ranking:
@@ -59,9 +55,7 @@ def rank(evidence: Evidence, method: Method = auto) -> Ranking:
         p_wrong=np.where(evidence.anchor, np.nan, wrong.p_wrong),
         against=wrong.against,
         vouched=wrong.vouched,
-        consensus=wrong.consensus,
         p_right=wrong.p_right,
-        witnesses=wrong.witnesses,
     )
 
 

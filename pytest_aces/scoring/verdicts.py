@@ -14,18 +14,26 @@ import numpy as np
 from pytest_aces.core.matrix import CURRENT, Cell, Outcome
 from pytest_aces.core.result import LOOKS_RIGHT_FROM, Verdict
 from pytest_aces.core.target import PROJECT
+from pytest_aces.core.wording import listed
+from pytest_aces.scoring.agreement import answered
 from pytest_aces.scoring.ranked_matrix import RankedMatrix
 
-#: The ``p_wrong`` from which a test is suspicious.
-SUSPICIOUS_FROM = 0.6
-#: That takes about two independent candidates against it, or else this ``p_right``.
-WITNESSES_FROM, SURE_FROM = 1.8, 0.9
+#: The ``p_wrong`` from which a test that first place fails is suspicious, and not disputed.
+SUSPICIOUS_FROM = 0.75
 #: The ``p_wrong`` up to which a test is taken to be right.
 RIGHT_UP_TO = 0.4
+#: How far from a half a leave-one-out AUC must be for a reason to give it.
+TELLING_AUC = 0.125
 #: How many candidates a reason names.
 NAMED = 3
+#: How the id starts of an anchor that stands for an answer.
+ANSWER = "your answer about "
+_FLAGGED = (Verdict.SUSPICIOUS, Verdict.POSSIBLE_BUG)
 #: How pytest and unittest report two values that should have been equal.
-_COMPARISON = re.compile(r"(?:AssertionError: )?(?:assert |\w+ differ: )?(.+?) (?:==|!=|is) (.+)")
+_COMPARISONS = (
+    re.compile(r"(?:AssertionError: )?assert (.+?) (?:==|is) (.+)"),
+    re.compile(r"AssertionError: (?:\w+ differ: )?(.+?) != (.+)"),
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,9 @@ class Verdicts:
         verdict, conclusion = self._conclude(test, p_wrong)
         if verdict in (Verdict.UNDECIDED, Verdict.CONSISTENT) and self.fails_first_place(test):
             verdict, conclusion = Verdict.UNDECIDED, self._dispute(test)
-        sentences = [self._tally(test), self._values(test), conclusion]
+        is_flagged = verdict in _FLAGGED or self.fails_first_place(test)
+        consistency = self._consistency(test) if is_flagged else ""
+        sentences = [self._tally(test), self._values(test), consistency, conclusion]
         return Conclusion(verdict, p_wrong, " ".join(filter(None, sentences)))
 
     def fails_first_place(self, test: int) -> bool:
@@ -72,14 +82,15 @@ class Verdicts:
         first = [self._ranked.rows[i].name for i in self._first_place if self._failed[i, test]]
         if len(first) == 1:
             return f"Either this test is wrong, or {first[0]} is."
-        return "Either this test is wrong, or these candidates share a mistake."
+        who = listed(first, NAMED) if self._passed[:, test].any() else "these candidates"
+        return f"Either this test is wrong, or {who} share a mistake."
 
     @cached_property
     def unfit(self) -> str | None:
-        """Why this ranked can judge no test, if it cannot."""
-        if len({row.code or row.name for row in self._ranked.rows}) < 2:
+        """Why nothing says which candidate is right, if that is so."""
+        if not self._has_rivals:
             return "One implementation is too few to tell a wrong test from a bug."
-        if not (self._passed | self._ranked.evidence.failed).any():
+        if not (self._passed | self._failed).any():
             return "No test could be run on any candidate."
         if not self._passed.any():
             return "No candidate passes any test, so none looks right."
@@ -87,22 +98,37 @@ class Verdicts:
 
     @property
     def p_right(self) -> float | None:
-        return None if self.unfit else self._ranked.ranking.p_right
+        if self.unfit:
+            return None
+        # An anchor may fail for a reason of its own, but an answer is about the target alone.
+        answers = np.array([column.id.startswith(ANSWER) for column in self._ranked.matrix.columns])
+        is_refuted = self._failed[self._first_place][:, answers].any(axis=1).all()
+        return 0.0 if is_refuted else self._ranked.ranking.p_right
+
+    @cached_property
+    def _has_rivals(self) -> bool:
+        return len({row.code or row.name for row in self._ranked.rows}) > 1
+
+    @cached_property
+    def _can_accuse(self) -> bool:
+        """Whether there are rivals that work at all, as they do not if a library is missing."""
+        do_work = self._passed.any() or answered(self._ranked.evidence).any()
+        return self._has_rivals and bool(do_work)
 
     def _conclude(self, test: int, p_wrong: float) -> tuple[Verdict, str]:
         current, ranking = self._ranked.current, self._ranked.ranking
-        against, is_in_doubt = ranking.against[test], ranking.p_right < LOOKS_RIGHT_FROM
-        if self.unfit:
-            return Verdict.UNDECIDED, self.unfit
-        if is_in_doubt and self._failed[:, test].any():
-            return Verdict.UNDECIDED, "No candidate looks right enough to settle it."
         # We cannot both recommend a candidate and accuse a test for agreeing with it.
-        if against > 0.5 and not ranking.vouched[test] and p_wrong >= SUSPICIOUS_FROM:
-            if ranking.witnesses[test] < WITNESSES_FROM and ranking.p_right < SURE_FROM:
-                return Verdict.UNDECIDED, "Too few candidates of different make agree against it."
+        is_opposed = ranking.against[test] > 0.5 and not ranking.vouched[test]
+        if p_wrong >= SUSPICIOUS_FROM and is_opposed and self._can_accuse:
+            if not self._passed[:, test].any():
+                return Verdict.SUSPICIOUS, "If the test is right, they are all wrong."
             pins = current is not None and self._passed[current, test]
             return Verdict.SUSPICIOUS, f"It may pin a bug in {CURRENT}." if pins else ""
-        if against < 0.5 and p_wrong <= RIGHT_UP_TO:
+        if self.unfit:
+            return Verdict.UNDECIDED, self.unfit
+        if ranking.p_right < LOOKS_RIGHT_FROM and self._failed[:, test].any():
+            return Verdict.UNDECIDED, "No candidate looks right enough to settle it."
+        if ranking.against[test] < 0.5 and p_wrong <= RIGHT_UP_TO:
             exposes = current is not None and self._failed[current, test]
             return Verdict.POSSIBLE_BUG if exposes else Verdict.CONSISTENT, ""
         return Verdict.UNDECIDED, "Neither side is clearly better supported."
@@ -138,6 +164,16 @@ class Verdicts:
                 return f"{tally} Each that {word} it misses an anchor."
         return tally
 
+    def _consistency(self, test: int) -> str:
+        """Say what ACES makes of it. That is nothing unless the other tests favour one side."""
+        auc, weight = self._ranked.ranking.loo_auc[test], self._ranked.ranking.weights[test]
+        if not abs(auc - 0.5) >= TELLING_AUC:
+            return ""
+        return (
+            f"Those that pass it do {'better' if auc > 0.5 else 'worse'} on the other tests "
+            f"(ACES consistency {auc:.2f}, weight {weight:.2g})."
+        )
+
     def _values(self, test: int) -> str:
         """Return what the best candidate makes of the test's input, and what the other
         side does.
@@ -158,8 +194,9 @@ class Verdicts:
     def _objection(self, test: int, best: int) -> str:
         """Say what the best candidate gives and what the test wants, where nobody gives that."""
         calls = self._ranked.evidence.calls[test]
-        compared = _COMPARISON.fullmatch(self._ranked.rows[best].cells[test].detail)
-        for given, expected in permutations(compared.groups() if compared else (), 2):
+        detail = self._ranked.rows[best].cells[test].detail
+        sides = next((m.groups() for form in _COMPARISONS if (m := form.fullmatch(detail))), ())
+        for given, expected in permutations(sides, 2):
             meant = [k for k in calls if (v := self._ranked.value(best, k)) and v.text == given]
             if len(meant) == 1 and given != expected:
                 return self._answers(meant[0], [best], f", but the test expects {expected}")

@@ -64,6 +64,25 @@ def test_an_answer_that_no_candidate_agrees_with():
     assert "No candidate agrees with your answer about t3." in result.notes
 
 
+def test_a_right_test_that_every_candidate_fails_stays_a_finding_and_raises_doubt():
+    matrix = matrix_of(dict.fromkeys("abc", "...F"))
+    before, after = (judged(matrix, answers) for answers in (Answers(), about(t3=True)))
+    assert after.tests[3].kind == "possible-bug"
+    assert after.is_in_doubt and not before.is_in_doubt
+    assert judged(matrix, about(t3=False)).p_right == before.p_right
+
+
+@pytest.mark.parametrize(("test", "is_warned"), [("t1", True), ("t0", False)])
+def test_calling_a_test_wrong_that_most_pass_asks_for_the_value(test, is_warned):
+    notes = judged(CROWD, about(**{test: False})).notes
+    assert any("--expect" in note for note in notes) == is_warned
+
+
+def test_a_disputed_test_is_asked_about_before_other_undecided_ones():
+    matrix = matrix_of({"current": ".F"})
+    assert next_question(matrix, judged(matrix, Answers()), Answers()).subject == "t1"
+
+
 def test_an_answer_lapses_when_its_test_changes():
     result = judged(CROWD, Answers({"t0": AboutTest(True, "earlier")}))
     assert (result.best, result.tests[0].right) == ("current", None)

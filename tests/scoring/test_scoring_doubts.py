@@ -34,8 +34,8 @@ def written(codes, writers=("",) * 4):
 
 def test_copies_of_one_idea_are_one_witness():
     different, alike = written(WAYS), written(COPIES)
-    assert verdicts(different)[4:] == ["suspicious"] * 4
-    assert verdicts(alike)[4:] == ["undecided"] * 4
+    assert verdicts(different)[4:] == verdicts(alike)[4:] == ["suspicious"] * 4
+    assert alike.tests[-1].p_wrong < different.tests[-1].p_wrong
     assert alike.p_right < different.p_right
 
 
@@ -46,16 +46,18 @@ def test_samples_of_one_model_count_for_less_than_those_of_several():
 
 
 def test_a_candidate_that_was_made_from_another_is_no_witness():
-    matrix = executed({"a": abs, "smallest_01": abs, "current": int}, CONTESTED)
-    rows = (dataclasses.replace(r, code=code) for r, code in zip(matrix.rows, WAYS, strict=False))
-    assert "suspicious" not in verdicts(judged(dataclasses.replace(matrix, rows=tuple(rows))))
+    def doubt(name):
+        matrix = executed({"a": abs, name: abs}, CONTESTED)
+        rows = (dataclasses.replace(r, code=c) for r, c in zip(matrix.rows, WAYS, strict=False))
+        return judged(dataclasses.replace(matrix, rows=tuple(rows))).tests[-1].p_wrong
+
+    assert doubt("smallest_01") < doubt("b")
 
 
-def test_candidates_that_scatter_are_not_advised_and_accuse_no_test():
+def test_candidates_that_scatter_are_not_advised():
     functions = {f"c{k}": lambda n, k=k: n * k + (n > 3) for k in range(1, 7)}
     result = judged(executed(functions, [(1, 1), *((n, n * n) for n in range(7, 14))]))
     assert result.best == "c1" and result.is_in_doubt and not advice_on(result).take
-    assert set(verdicts(result)) == {"undecided"}
 
 
 def test_an_anchor_that_every_candidate_fails_is_a_reason_for_doubt():
@@ -153,7 +155,8 @@ def test_none_is_right_comes_first_and_nothing_is_offered(project):
     project.write({"m.py": "def f(n):\n    'The square.'\n"}).pool("m/f", tests, **rivals)
     run = project.judge()
     assert run.output.partition("m.py::f")[2].lstrip("- \n").startswith("Probably none of these")
-    assert not run.says("Take it") and not run.findings("suspicious")
+    assert not run.says("Take it") and not any(t["supported"] for t in run.target["tests"])
+    assert run.says("f(2) gives 8 in c1, but the test expects 4. If the test is right, they")
 
 
 def test_a_model_answers_from_the_specification_and_sees_no_code(project):

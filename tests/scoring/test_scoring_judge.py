@@ -5,7 +5,9 @@ import statistics
 
 import pytest
 
+from pytest_aces.core.gate import findings_of, reasons_to_fail
 from pytest_aces.core.matrix import Call, Cell, Column, Matrix, Outcome, Row, Value
+from pytest_aces.core.result import Result
 from pytest_aces.scoring import METHODS
 from pytest_aces.scoring.judge import judge
 
@@ -97,8 +99,11 @@ def test_reasons_give_the_competing_values():
         "It fails on 2 of 6 candidates (current, mean). "
         "f((1, 2, 4, 9)) gives 3.0 in 4 candidates, but gives 4 in 2 candidates.",
         "It passes on 1 of 6 candidates (current). "
-        "f((2, 4)) gives 3.0 in 4 candidates, but gives 4 in current. It may pin a bug in current.",
-        "All 6 candidates fail it. f((1, 3, 5)) gives 3 in 6 candidates.",
+        "f((2, 4)) gives 3.0 in 4 candidates, but gives 4 in current. "
+        "Those that pass it do worse on the other tests (ACES consistency 0.20, weight 0). "
+        "It may pin a bug in current.",
+        "All 6 candidates fail it. f((1, 3, 5)) gives 3 in 6 candidates. "
+        "If the test is right, they are all wrong.",
     ]
     difference = result.differences[0]
     assert (difference.call, difference.probe) == ("f((2, 4))", False)
@@ -132,10 +137,56 @@ def test_current_gets_no_favour_but_is_kept_in_a_tie():
     assert judged(matrix_of(a="110", b="101")).best is None
 
 
-def test_an_even_split_is_undecided():
+def test_an_even_split_is_disputed():
     result = judged(matrix_of(current="11110", a="11110", b="11101", c="11101"))
     assert verdicts(result)[3:] == ["undecided", "undecided"]
+    assert [(f.kind, f.test) for f in findings_of(Result([result]))] == [
+        ("disputed", "t3"),
+        ("disputed", "t4"),
+    ]
+    assert result.tests[3].reason.endswith("Either this test is wrong, or b and c share a mistake.")
     assert "2 groups that behave differently tie for first place." in result.notes
+
+
+@pytest.mark.parametrize(
+    ("gate", "reasons"),
+    [
+        (["suspicious"], []),
+        (["disputed"], ["1 disputed"]),
+        (["undecided"], ["2 undecided"]),
+        (["disputed", "undecided"], ["1 disputed", "1 undecided"]),
+    ],
+)
+def test_a_gate_holds_a_disputed_test_by_either_name(gate, reasons):
+    assert reasons_to_fail(Result([judged(matrix_of(current="10"))]), gate) == reasons
+
+
+@pytest.mark.parametrize(
+    ("detail", "expected"),
+    [
+        ("assert 3 == 2.5", "2.5"),
+        ("assert 2.5 == 3", "2.5"),
+        ("assert 3 is None", "None"),
+        ("AssertionError: assert 3 == 'a == b'", "'a == b'"),
+        ("AssertionError: 3 != 2.5", "2.5"),
+        ("AssertionError: 3 is not None", None),
+        ("assert 3 != 3", None),
+        ("assert 4 == 5", None),
+    ],
+)
+def test_the_value_that_a_test_expects_and_nobody_gives(detail, expected):
+    rows = tuple(Row(name, (Cell(Outcome.FAILED, detail),), name) for name in "ab")
+    calls = call_of("f(1)", [0], [7, 7]), call_of("f(2)", [0], [3, 3])
+    (test,) = judged(Matrix("m.py::f", (Column("t", False),), rows, calls)).tests
+    values = f"f(2) gives 3 in 2 candidates, but the test expects {expected}. " if expected else ""
+    ending = "If the test is right, they are all wrong."
+    assert test.reason == f"All 2 candidates fail it. {values}{ending}"
+
+
+def test_candidates_that_only_crash_accuse_no_test():
+    calls = [call_of(f"f({j})", [j], ["ImportError"] * 3) for j in range(2)]
+    result = judged(matrix_of(calls=calls, **dict.fromkeys("abc", "00")))
+    assert [test.kind for test in result.tests] == ["disputed"] * 2
 
 
 def test_a_probe_splits_a_group_that_the_tests_cannot():
@@ -238,12 +289,6 @@ def test_a_zero_weight_is_no_suspicion():
     assert (verdicts(result), set(ranks(result).values())) == (["consistent"] * 2, {1})
 
 
-def test_candidates_that_agree_on_little_accuse_nobody():
-    result = judged(matrix_of(a="11000", b="00100", c="00010", d="00001"))
-    assert "suspicious" not in verdicts(result)
-    assert result.is_in_doubt
-
-
 def random_matrix(generator):
     n, m = generator.choice([3, 8, 40]), generator.choice([2, 6, 15])
     kinds = ["".join(generator.choices("11110000s", k=m)) for _ in range(n // 2 + 1)]
@@ -253,6 +298,21 @@ def random_matrix(generator):
     ]
     rows = {f"c{i}": generator.choice(kinds) for i in range(n)}
     return matrix_of(anchors=generator.randrange(2), calls=calls, **rows)
+
+
+@every_method
+def test_every_test_that_first_place_fails_is_a_finding(method):
+    generator, kinds = random.Random(0), set()
+    for _ in range(20):
+        result = judged(random_matrix(generator), method)
+        found = {finding.test: finding.kind for finding in findings_of(Result([result]))}
+        first = [result.matrix[c.name] for c in result.candidates if c.rank == 1]
+        for j, test in enumerate(result.tests):
+            if not test.anchor and any(row[j].is_failure for row in first):
+                kinds.add(found.get(test.id))
+            else:
+                assert found.get(test.id) != "disputed"
+    assert kinds == {"suspicious", "disputed"}
 
 
 def shuffled(matrix, generator):
