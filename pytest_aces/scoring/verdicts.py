@@ -111,9 +111,13 @@ class Verdicts:
 
     @cached_property
     def _can_accuse(self) -> bool:
-        """Whether there are rivals that work at all, as they do not if a library is missing."""
-        do_work = self._passed.any() or answered(self._ranked.evidence).any()
-        return self._has_rivals and bool(do_work)
+        """Whether several candidates have a say, and work, as none does if a library is missing.
+
+        Samples that came out alike are several. Copies of the code on disk are not.
+        """
+        ranked = self._ranked
+        are_several = self._has_rivals or (ranked.current is None and len(ranked.rows) > 1)
+        return are_several and bool(self._passed.any() or answered(ranked.evidence).any())
 
     def _conclude(self, test: int, p_wrong: float) -> tuple[Verdict, str]:
         current, ranking = self._ranked.current, self._ranked.ranking

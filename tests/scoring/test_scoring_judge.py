@@ -183,6 +183,13 @@ def test_the_value_that_a_test_expects_and_nobody_gives(detail, expected):
     assert test.reason == f"All 2 candidates fail it. {values}{ending}"
 
 
+@pytest.mark.parametrize(("name", "kind"), [("a", "suspicious"), ("current", "disputed")])
+def test_samples_that_came_out_alike_accuse_unless_they_copy_current(name, kind):
+    rows = tuple(Row(row, (CELLS["1"], CELLS["0"]), "same") for row in (name, "b"))
+    result = judged(Matrix("m.py::f", (Column("t0", False), Column("t1", False)), rows))
+    assert result.tests[1].kind == kind
+
+
 def test_candidates_that_only_crash_accuse_no_test():
     calls = [call_of(f"f({j})", [j], ["ImportError"] * 3) for j in range(2)]
     result = judged(matrix_of(calls=calls, **dict.fromkeys("abc", "00")))
