@@ -137,6 +137,8 @@ def _lost_anchors(result: TargetResult, name: str) -> str:
 def none_looks_right(result: TargetResult) -> str | None:
     if not result.is_in_doubt:
         return None
+    if result.p_right == 0:
+        return "Each candidate in first place contradicts an answer of yours, so none is right."
     return (
         "Probably none of these candidates is right. They agree so little with each other and with "
         f"the tests that the best one has a chance of about {result.p_right:.0%}."
