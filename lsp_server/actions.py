@@ -26,6 +26,7 @@ from pytest_aces.core.source.excerpts import without
 from pytest_aces.core.source.python_file import split_lines
 from pytest_aces.core.target import FOLDER, Target
 from pytest_aces.core.wording import count, shortened
+from pytest_aces.reports import wording
 from pytest_aces.reports.grid import short_name
 from pytest_aces.review.correction import correction
 
@@ -59,10 +60,11 @@ class Actions:
         found = [action for placed in here for action in self._on_finding(placed)]
         if (judged := self.workspace.results.find(path, name)) and not judged.is_only_audited:
             found += self._on_target(judged, is_asked)
-        # An answer does nothing for a check, where no candidates compete.
+        # An answer does nothing for a check's finding, nor where no candidates compete.
+        is_old = any(placed.finding.kind in fixes.RESTORABLE for placed in here)
         is_checked = any(checked.run.base for checked in self.workspace.checks.about(path))
         for judged in self.workspace.results.about(path):
-            if judged.is_only_audited and (is_checked or here):
+            if is_old or (judged.is_only_audited and is_checked):
                 continue
             for test in judged.generated_tests.get(path, []):
                 is_wanted = is_asked or test.verdict is not Verdict.CONSISTENT
@@ -105,7 +107,7 @@ class Actions:
         test = NodeId.parse(finding.test or "")
         if finding.kind == Verdict.VACUOUS and not test.parameters:
             yield from self._deleting(test.qualname, test.local)
-        title = f"Accept the finding {finding.kind}, with a reason"
+        title = f"Accept the finding on {wording.title(finding)} ({finding.kind}), with a reason"
         yield _running(title, _FIX, commands.ACCEPT_FINDING, self.document.uri, placed.key)
 
     def _on_target(self, judged: Judged, is_asked: bool) -> Iterator[types.CodeAction]:

@@ -11,13 +11,14 @@ from lsp_server.workspace import Workspace
 from pytest_aces.core.findings import CHANGED, GAP, REWRITTEN, WEAKENED
 from pytest_aces.core.node_id import NodeId
 
+RESTORABLE = (WEAKENED, REWRITTEN)
 _PURPOSES = {GAP: "pins what this does now", CHANGED: "confirms the new behaviour"}
 
 
 def rewrites(workspace: Workspace, placed: Placed) -> Iterator[tuple[str, Document, str]]:
     """Yield the title of each fix, the file that it edits, and the text that it leaves."""
     finding, root = placed.finding, placed.checked.root
-    if finding.test and finding.kind in (WEAKENED, REWRITTEN):
+    if finding.test and finding.kind in RESTORABLE:
         name, tests = NodeId.parse(finding.test).qualname, workspace.document(root / finding.path)
         what = f"the old {name}" if tests.text else f"the file {tests.path.name}"
         text = restored(tests.source, placed.checked.old_source(finding), name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,7 +11,7 @@ from lsprotocol import types
 from lsp_server import patches, staleness
 from lsp_server.commands import APPLY, GENERATE, JUDGE, PREVIEW, REPEAT, STOP, command
 from lsp_server.document import Document
-from lsp_server.placement import outdated_run
+from lsp_server.placement import outdated_run, placed_in
 from lsp_server.results import Judged
 from lsp_server.text import summary
 from lsp_server.workspace import Workspace
@@ -52,7 +53,13 @@ def _offers(
     workspace: Workspace, document: Document
 ) -> Iterator[tuple[types.Range, types.Command]]:
     again = list(running_again(workspace, document))[:1]
-    yield from ((_TOP, s) for s in again or patches.offers(workspace, document, is_brief=True))
+    # Whoever has just edited a test that was found wanting is looking there, and not at the top.
+    edited = {
+        p.where.start.line: p.where for p in placed_in(workspace, document.path) if p.is_stale
+    }
+    yield from itertools.product(edited.values() or [_TOP], again)
+    if not again:
+        yield from ((_TOP, offer) for offer in patches.offers(workspace, document, is_brief=True))
     judged = {each.qualname: each for each in workspace.results.targets_in(document.path)}
     for name in dict.fromkeys([*judged, *_with_pools(workspace, document)]):
         if where := document.name_range(name):

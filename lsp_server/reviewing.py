@@ -27,7 +27,7 @@ async def accept_finding(server: Server, path: Path, key: str) -> None:
     if not (placed := next((p for p in placed_in(server.files, path) if p.key == key), None)):
         raise AcesError(f"{path.name} no longer has that finding.")
     finding, root = placed.finding, placed.checked.root
-    what = f"the finding {finding.kind} on {title(finding)}"
+    what = f"the finding on {title(finding)} ({finding.kind})"
     if server.client.is_our_extension:
         question = {"prompt": label(f"Why do you accept {what}? The baseline keeps your reason.")}
         reason = await server.protocol.send_request_async("aces/askForText", question)

@@ -114,7 +114,8 @@ async def test_checking_again_keeps_what_was_not_fixed_and_says_the_result_first
     tests.replace("    fee(1)", "    assert fee(1) == 20")
     tests.save()
     await editor.diagnostics(tests.path, "weakened", "weakened", "stale")
-    assert list(await tests.lenses()) == ["Changed since it was checked. Check again"]
+    (lens,) = (await tests.lenses()).values()
+    assert tests.at(lens.range) == "test_nothing"
 
     await tests.click("Check again", times=2)
     (toast,) = await until(lambda: editor.client.messages)
@@ -151,7 +152,7 @@ async def test_a_weakened_test_is_restored_and_its_warning_goes(any_editor, bran
     fixes = await tests.fixes("> 0")
     assert list(fixes) == [
         "Restore the old test_capped",
-        "Accept the finding weakened, with a reason",
+        "Accept the finding on test_capped (weakened), with a reason",
     ]
     assert "It fails the gate." in fixes["Restore the old test_capped"].diagnostics[0].message
     await tests.choose("> 0", "Restore")
@@ -210,7 +211,7 @@ async def test_changed_offers_both_tests_and_makes_their_file(editor, branch, ch
 async def test_no_file_is_made_outside_the_project(editor, branch):
     set_finding(branch, "gap", "fees.py", 2, suggestion=DELETED, suggestion_path="../test_a.py")
     fixes = await editor.open(branch / "fees.py").fixes("return")
-    assert list(fixes) == ["Accept the finding gap, with a reason"]
+    assert list(fixes) == ["Accept the finding on fees.py (gap), with a reason"]
 
 
 async def test_what_was_not_judged_is_a_warning_with_its_remedy(editor, branch):
@@ -220,7 +221,9 @@ async def test_what_was_not_judged_is_a_warning_with_its_remedy(editor, branch):
     (found,) = (await editor.diagnostics(tests.path, "not-judged")).values()
     assert found.severity == types.DiagnosticSeverity.Warning
     assert found.message.startswith("test_short is not judged. It needs a server.\nIt fails the")
-    assert list(await tests.fixes("== 60")) == ["Accept the finding not-judged, with a reason"]
+    assert list(await tests.fixes("== 60")) == [
+        "Accept the finding on test_short (not-judged), with a reason"
+    ]
 
 
 async def test_a_possible_bug_from_a_check_offers_its_fix(any_editor, quickstart):

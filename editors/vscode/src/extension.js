@@ -3,7 +3,7 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const vscode = require("vscode");
-const { CodeActionRequest, CodeActionTriggerKind, LanguageClient } = require("vscode-languageclient/node");
+const { CodeActionRequest, CodeActionTriggerKind, LanguageClient, MessageType } = require("vscode-languageclient/node");
 const { chosenFor, hasServer, interpreters } = require("./interpreter");
 const preview = require("./preview");
 
@@ -12,6 +12,7 @@ const PROJECT_RUNS = ["aces.check", "aces.repeat", "aces.compare", "aces.applyPa
 
 /** A promise of the client, or of undefined where no interpreter has the server. */
 let started;
+const underway = new Map();
 
 function activate(context) {
   // Python looks for modules in its working directory, so that must not be the project.
@@ -79,6 +80,7 @@ async function start(cwd, explain) {
       client.onRequest("aces/askForText", async ({ prompt }) =>
         (await vscode.window.showInputBox({ prompt, ignoreFocusOut: true })) ?? null);
       await client.start();
+      client.onNotification("window/showMessage", (params) => showMessage(client, params));
       return client;
     }
   }
@@ -88,6 +90,12 @@ async function start(cwd, explain) {
         "lsp extra there, or set aces.python. Then run Aces: Restart the Language Server.",
     );
   }
+}
+
+/** VS Code cuts a message off after one line, unless it has a button. */
+async function showMessage(client, { type, message }) {
+  const kind = { [MessageType.Error]: "Error", [MessageType.Warning]: "Warning" }[type] ?? "Information";
+  if (await vscode.window[`show${kind}Message`](message, "Show the log")) client.outputChannel.show();
 }
 
 async function configuration({ items }) {
@@ -100,7 +108,14 @@ async function configuration({ items }) {
   );
 }
 
-async function executeCommand(command, args, next) {
+/** The second click of a double click joins the first, which may still be saving files. */
+function executeCommand(command, args, next) {
+  const key = JSON.stringify([command, args]);
+  if (!underway.has(key)) underway.set(key, execute(command, args, next).finally(() => underway.delete(key)));
+  return underway.get(key);
+}
+
+async function execute(command, args, next) {
   if (command === "aces.preview") {
     const spliced = await next("aces.splice", args);
     return spliced && preview.show(vscode.Uri.parse(args[0]), args[2], spliced);
