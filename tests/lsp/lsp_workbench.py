@@ -18,9 +18,12 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SERVER = shutil.which("code-server")
 IS_INSTALLED = CHROMIUM and SERVER and (EXTENSION / "node_modules").exists()
 WIDTH, PATIENCE = 1100, 180_000
+#: Most of these only save processor time.
 SETTINGS = {
     "aces.python": sys.executable,
     "chat.disableAIFeatures": True,
+    "editor.cursorBlinking": "solid",
+    "editor.quickSuggestions": {"other": "off"},
     "editor.minimap.enabled": False,
     "extensions.autoCheckUpdates": False,
     "files.autoSave": "off",
@@ -28,6 +31,7 @@ SETTINGS = {
     "remote.autoForwardPorts": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.statusBar.visible": False,
     "workbench.startupEditor": "none",
 }
 
@@ -43,7 +47,7 @@ NOTING_ERRORS = """() => {
 
 @contextlib.contextmanager
 def workbench(home, project, settings):
-    """Build the extension as the docs say, install it, and open the project."""
+    """Build the extension, install it, and open the project."""
     # code-server needs the Node.js that was installed with it.
     path = os.pathsep.join([os.path.dirname(SERVER), ENV["PATH"]])
     env = {**ENV, "EXTENSIONS_GALLERY": "{}", "PATH": path}
@@ -51,12 +55,16 @@ def workbench(home, project, settings):
     for scope in ("User", "Machine"):
         (folder := home / "code-server" / scope).mkdir(parents=True)
         (folder / "settings.json").write_text(json.dumps(SETTINGS | settings))
-    subprocess.run(["npm", "run", "--silent", "package"], cwd=EXTENSION, check=True)
-    words = [SERVER, f"--extensions-dir={home / 'extensions'}"]
-    installing = [*words, "--install-extension", EXTENSION / "pytest-aces.vsix"]
-    subprocess.run(installing, env=env, check=True)
+    subprocess.run(["npm", "run", "vscode:prepublish"], cwd=EXTENSION, check=True)
+    shutil.copytree(EXTENSION / "dist", home / "extensions/aces/dist")
+    shutil.copy(EXTENSION / "package.json", home / "extensions/aces")
 
-    words += ["--bind-addr=127.0.0.1:0", "--auth=none"]
+    words = [
+        SERVER,
+        f"--extensions-dir={home}/extensions",
+        "--bind-addr=127.0.0.1:0",
+        "--auth=none",
+    ]
     words += (f"--disable-{what}" for what in ("telemetry", "update-check", "workspace-trust"))
     with (
         subprocess.Popen(
@@ -68,7 +76,9 @@ def workbench(home, project, settings):
             lines = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stdout)
             address = next(filter(None, lines))[0]
             only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[only_loopback])
+            browser = playwright.chromium.launch(
+                executable_path=CHROMIUM, args=[only_loopback, "--disable-gpu"]
+            )
             page = browser.new_page(viewport={"width": WIDTH, "height": 720})
             page.set_default_timeout(PATIENCE)
             page.goto(f"{address}/?folder={project}")
