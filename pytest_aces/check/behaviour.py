@@ -39,8 +39,9 @@ class Behaviour:
         """``since`` names the base. ``paths`` are the files of code to look at."""
         self._changed, self._code, self._since = changed, changed.code, since
         self._base, self._seen = Rival(changed.change.code, is_real=True), changed.tests.report.seen
+        edited = self._code.altered | set(filter(self._may_override, self._code.functions))
         failing = (f for test in changed.on_old.failed for f in self._seen(test).functions)
-        self._pinned = self._code.altered.intersection(failing) | {
+        self._pinned = edited.intersection(failing) | {
             mutant.site.target.id
             for mutant, (test, cell) in trials.catches.items()
             if mutant.mutation.operator == "undo" and test in changed.new and is_failed_check(cell)
@@ -49,7 +50,7 @@ class Behaviour:
             target: [mutant for mutant in mutants if mutant.mutation.operator == "undo"]
             for target, mutants in survivors.items()
         }
-        altered = map(Target.from_id, sorted(self._code.altered))
+        altered = map(Target.from_id, sorted(edited))
         #: The functions in which to look, first those whose own text differs.
         self.targets = sorted(
             (
@@ -100,7 +101,12 @@ class Behaviour:
         def is_unpinned(contrast: Contrast) -> bool:
             return is_clear or self._undoing(target, contrast, asked) is not None
 
-        return Inquiry(self._base, group, accepts=is_unpinned, wants_both=True)
+        source = self._sources(target)[1]
+        assert source
+        node = source.implementation(target)
+        body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
+        lines = self._code.lines[target.path].intersection(body)
+        return Inquiry(self._base, group, accepts=is_unpinned, wants_both=True, lines=lines)
 
     def findings(
         self, inquiries: Mapping[Target, Inquiry], asked: Mapping[Mutant, Inquiry]
@@ -151,6 +157,13 @@ class Behaviour:
                 if other[:2] == contrast[:2] and other.theirs == contrast.theirs:
                     return mutant
         return None
+
+    def _may_override(self, function: str) -> bool:
+        """Tell whether a new method may take the place of what its class used to inherit."""
+        *classes, name = (target := Target.from_id(function)).parts
+        old = self._sources(target)[0]
+        owners = old.scopes(classes) if old and classes else []
+        return any(name.endswith("__") or getattr(owner, "bases", ()) for owner in owners)
 
     def _leads_to_pinned(self, target: Target) -> bool:
         return self._leads_to(target, self._pinned)

@@ -21,7 +21,7 @@ from pytest_aces.check.mutants import (
 from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
 from pytest_aces.check.trials import TURNS_IN_A_PROCESS, Trials
-from pytest_aces.check.witnessing import MOST_LINES
+from pytest_aces.check.witnessing import MANY_INPUTS, MOST_LINES
 from pytest_aces.core.findings import GAP, Finding
 from pytest_aces.core.result import Survivor
 from pytest_aces.core.source.python_file import Function, is_docstring, statements_within
@@ -39,8 +39,6 @@ _MOST_DECORATORS = 2
 _OFTEN_HARMLESS = ("undo", "loop", "guard", "operand", "argument", "clean-up", "tuning")
 #: These do so quite often.
 _SOMETIMES_HARMLESS = ("boundary", "constant", "call")
-#: A rival has been searched well once it has agreed with the code on this many inputs.
-MANY_INPUTS = 20
 
 
 class Unnoticed(NamedTuple):

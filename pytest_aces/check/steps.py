@@ -13,7 +13,7 @@ from pytest_aces.check.behaviour import Behaviour
 from pytest_aces.check.change import Change
 from pytest_aces.check.changed_code import ChangedCode
 from pytest_aces.check.changed_tests import ChangedTests
-from pytest_aces.check.gaps import MANY_INPUTS, Gaps, try_mutants
+from pytest_aces.check.gaps import Gaps, try_mutants
 from pytest_aces.check.hard_coded import HardCoded
 from pytest_aces.check.lost_catches import LostCatches
 from pytest_aces.check.old_tests import OldTests
@@ -22,7 +22,7 @@ from pytest_aces.check.reach import Reach
 from pytest_aces.check.scopes import Scope
 from pytest_aces.check.surveying import survey_for
 from pytest_aces.check.trials import Budget, Trials
-from pytest_aces.check.witnessing import Author, Witnessing
+from pytest_aces.check.witnessing import MANY_INPUTS, Author, Witnessing
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import GAP, Omission
 from pytest_aces.core.node_id import NodeId

@@ -22,7 +22,7 @@ from pytest_aces.execution.engine import Engine
 from pytest_aces.witnesses import sketches
 from pytest_aces.witnesses.bench import Bench, Group, Rival
 from pytest_aces.witnesses.contrasts import Contrast
-from pytest_aces.witnesses.search import Inquiry, search, verify
+from pytest_aces.witnesses.search import Inquiry, follow, search, verify
 from pytest_aces.witnesses.sources import Sources
 from pytest_aces.witnesses.variations import constants_in, in_turn
 
@@ -34,6 +34,8 @@ _MOST_RIVALS, _MOST_COSTLY_RIVALS = 8, 4
 _MOST_APART, _MOST_APART_IN_AN_APPLICATION = 10, 3
 #: The lines of one function that get a test.
 MOST_LINES = 3
+#: A rival has been searched well once it has agreed with the code on this many inputs.
+MANY_INPUTS = 20
 #: Where a process is quick to start, these sketches go first. Most rivals need no more.
 _FIRST = 20
 
@@ -86,16 +88,24 @@ class Witnessing:
                 break
             portion = targets[start : start + MOST_FUNCTIONS]
             inquiries = {target: self._ask(target, survivors.get(target, ())) for target in portion}
-            every = list(itertools.chain(*inquiries.values()))
-            split = [None] if self._sources.is_application else [_FIRST, None]
-            for first, last in itertools.pairwise([0, *split]):
-                search(
-                    self._bench, [] if first and budget.is_spent() else every, slice(first, last)
-                )
+            self._search(inquiries, budget)
             if author:
                 self._consult(author, inquiries)
             base = self._behaviour.base_for(portion) if self._behaviour else None
             verify(self._bench, list(self._to_verify(portion, survivors)), base)
+
+    def _search(self, inquiries: Mapping[Target, Sequence[Inquiry]], budget: Budget) -> None:
+        """Search in rounds. An application is slow to start, and gets only one."""
+        every = list(itertools.chain(*inquiries.values()))
+        search(self._bench, every, slice(None if self._sources.is_application else _FIRST))
+        if self._sources.is_application or budget.is_spent():
+            return
+        search(self._bench, every, slice(_FIRST, None))
+        # A mutant that has agreed on many inputs is probably harmless. The base may not be.
+        due = [i for i in every if not i.best and (i.rival.is_real or i.agreeing < MANY_INPUTS)]
+        for some in filter(None, ([i for i in own if i in due] for own in inquiries.values())):
+            follow(some)
+        search(self._bench, [] if budget.is_spent() else due)
 
     def _ask(self, target: Target, mutants: Sequence[Mutant]) -> list[Inquiry]:
         reach, behaviour = self._trials.reach, self._behaviour
@@ -120,7 +130,7 @@ class Witnessing:
                 is_old = mutant.mutation.operator == "undo"
                 rival = Rival(mutant.overlay, mutant.swap if can_swap else None, is_real=is_old)
                 is_wanted = _reaching(reach.direct(mutant.site), group)
-                found[mutant] = Inquiry(rival, group, is_wanted, _is_worth_pinning)
+                found[mutant] = Inquiry(rival, group, is_wanted, _is_worth_pinning, lines=_lines_of(mutant))
         self.of_mutants |= found
         if behaviour and is_altered:
             self.of_changes[target] = behaviour.inquiry(target, group, found)
@@ -180,6 +190,15 @@ class Witnessing:
                 if (inquiry := self.of_mutants.get(mutant)) and inquiry.best and not is_told:
                     by_line.setdefault(mutant.mutation.line, inquiry)
             yield from list(by_line.values())[:MOST_LINES]
+
+
+def _lines_of(mutant: Mutant) -> range:
+    """Return the lines that a sketch has to run, to meet a fault inside a function's body."""
+    node, line = mutant.site.node, mutant.mutation.line
+    if mutant.mutation.operator == "undo" or not mutant.swap:
+        return range(0)
+    ends = (getattr(part, "end_lineno", 0) for part in header(node))
+    return range(min(node.lineno, line), max(line, *ends, 0) + 1)
 
 
 def _is_worth_pinning(contrast: Contrast) -> bool:

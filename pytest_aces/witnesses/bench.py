@@ -19,6 +19,7 @@ from pytest_aces.execution.selection import Selection, Suite, Swap, Turn
 from pytest_aces.witnesses import watching
 from pytest_aces.witnesses.contrasts import Sighting, Steady
 from pytest_aces.witnesses.sketches import Sketch
+from pytest_aces.witnesses.variations import Aim
 from pytest_aces.witnesses.writer import definition
 
 #: For one sketch, and for a costly one.
@@ -47,6 +48,10 @@ class Group(NamedTuple):
     costly: Collection[Sketch] = ()
     #: Whether the function seems to use a set, whose order may show in a value.
     has_sets: bool = True
+    #: The function's file, and its first and last line.
+    span: tuple[str, int, int] = ("", 0, 0)
+    #: What further variations should move towards, if there may be any.
+    aim: Aim | None = None
 
 
 class Added(NamedTuple):
@@ -99,7 +104,7 @@ class Bench:
             return [t for t, (some, _) in zip(ids, stubs, strict=True) if not own.isdisjoint(some)]
 
         def read(report: Report) -> dict[Sketch, Sighting]:
-            return {sketches[number]: seen for number, seen in report.sightings.items()}
+            return {sketches[number]: seen for number, (seen, _) in report.sightings.items()}
 
         swapped = [rival for rival in wanted if rival.swap]
         apart = [rival for rival in wanted if not rival.swap]
@@ -112,7 +117,8 @@ class Bench:
             [None, *apart],
         )
         ours, later = read(first), read(again)
-        steady = {s: Steady(s, ours[s], later[s]) for s in ours if s in later}
+        lines = {sketches[number]: ran for number, (_, ran) in first.sightings.items()}
+        steady = {s: Steady(s, ours[s], later[s], lines[s]) for s in ours if s in later}
         reports += [report for (report,) in others]
         return steady, dict(zip([*swapped, *apart], map(read, reports), strict=True))
 
@@ -132,7 +138,7 @@ def _stubs(
             frame, seconds = some[0].frame, _COSTLY_SECONDS if some[0] in group.costly else _SECONDS
             orders = [(numbers[s], s.imports, [step[:2] for step in s.steps]) for s in some]
             call = f"await {_WATCHING}.watch_async" if frame.is_async else f"{_WATCHING}.watch"
-            data = ascii(ascii((orders, tuple(group.methods), seconds, label)))
+            data = ascii(ascii((orders, tuple(group.methods), seconds, label, group.span)))
             line = f"{call}(globals(), dict(locals()), *eval({data}))"
             stubs.append((some, definition(frame, f"test_aces_{len(stubs)}", [line])))
     return stubs

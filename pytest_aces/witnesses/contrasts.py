@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from pytest_aces.core.source import names
 from pytest_aces.execution.secrets import MASK
 from pytest_aces.execution.values.describe import key_of
 from pytest_aces.execution.values.literals import expression, literal
@@ -57,8 +58,12 @@ class Contrast(NamedTuple):
 class Steady:
     """What a sketch gave on our version, as far as it gave the same again on a later day."""
 
-    def __init__(self, sketch: Sketch, first: Sighting, again: Sighting) -> None:
+    def __init__(
+        self, sketch: Sketch, first: Sighting, again: Sighting, lines: Iterable[int] = ()
+    ) -> None:
         self._sketch, self._first, self._again = sketch, first, again
+        #: Those that it ran of the function that it was made for.
+        self.lines = frozenset(lines)
 
     def is_comparable_with(self, other: Sighting) -> bool:
         """Tell whether agreeing on it says something: it ran cleanly, with steady results."""
@@ -81,8 +86,9 @@ class Steady:
                     return None
                 steady = {look: text for look, text in looks.items() if later.get(look) == text}
                 before = [side[step - 1][1] if step else {} for side in (self._first, other)]
-                ours = ours if error else _plainest(steady, before[0])
-                other_error = other_error if their_error else _plainest(theirs, before[1])
+                own = {RESULT, *names.bound(self._sketch.steps[step].node)}
+                ours = ours if error else _plainest(steady, before[0], own)
+                other_error = other_error if their_error else _plainest(theirs, before[1], own)
                 return Contrast(self._sketch, step, ours, other_error, raising)
             for one, two in _differing(looks, later, theirs) if not ours.is_crash else ():
                 one, two = (claim._replace(error=ours.error) for claim in (one, two))
@@ -115,12 +121,13 @@ def _is_plain(text: str, again: str | None) -> bool:
     return text == again and len(text) <= _LONGEST and text[:1] != "<" and MASK not in text
 
 
-def _plainest(looks: Mapping[str, str], before: Mapping[str, str]) -> Claim:
-    """Return the most telling thing about a step that did not raise."""
+def _plainest(looks: Mapping[str, str], before: Mapping[str, str], own: set[str]) -> Claim:
+    """Return the most telling thing about a step that did not raise. ``own`` names its results."""
     news = [
         Claim(look, text)
         for look, text in looks.items()
-        if (look not in (OUTPUT, WARNED) and before.get(look) != text) or RESULT in look
+        if before.get(look, text) != text or not own.isdisjoint(re.findall(r"(?<!\.)\b\w+", look))
+        if look not in (OUTPUT, WARNED)
         if _is_plain(text, text)
     ]
 

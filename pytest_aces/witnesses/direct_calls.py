@@ -34,6 +34,7 @@ _OPERATORS = {
     "str": "str({})",
     "repr": "repr({})",
     "reversed": "list(reversed({}))",
+    **dict.fromkeys(["reduce", "reduce_ex", "getstate", "deepcopy"], "copy.deepcopy({})"),
 }
 _VALUES = {
     "str": ["'Ada Lovelace'", "'report.txt'", "'42'"],
@@ -49,6 +50,7 @@ _VALUES = {
     "Callable": ["str", "abs"],
 }
 STANDARD_IMPORTS = {
+    **{name: f"import {name}" for name in ("asyncio", "copy")},
     "Decimal": "from decimal import Decimal",
     **{name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta")},
 }
@@ -60,7 +62,7 @@ _USES = {
     "{0}\\.(items|keys|values|get)\\(": "dict[str, int]",
     "{0}\\.(year|month|weekday|isoformat)\\b": "datetime",
     "(?<![.\\w]){0}\\(": "Callable",
-    "{0} (<|>|<=|>=|-|\\*|/|//) |\\d [-+*/<>]=? {0}\\b|(range|abs|round)\\({0}\\b": "int",
+    "{0} ([<>]=?|-|\\*|//?) |\\d [-+*/<>=]+ {0}\\b|{0} == \\d|(range|abs|int)\\({0}\\b": "int",
     " in {0}\\b|(len|iter|list|sorted|sum|enumerate|zip)\\({0}\\b|{0}\\[": "list[int] | str",
 }
 
@@ -113,7 +115,10 @@ class Caller:
                 if name in arguments and not name.startswith("_"):
                     known = [type(v).__name__ for v in literal(default) if v is not None]
                     values = _VALUES.get("".join(known)) or self._values(arguments[name], node, 0)
-                    found[name] = [value for value in values if value != ast.unparse(default)][:2]
+                    values = [*_compared_with(name, node), *values]
+                    found[name] = [v for v in dict.fromkeys(values) if v != ast.unparse(default)][
+                        :3
+                    ]
         return found
 
     def _arguments(self, node: Function, skip: bool, number: int, depth: int) -> list[str] | None:
@@ -196,6 +201,13 @@ class Caller:
         values = {ast.unparse(s.target): self._of_type(s.annotation, depth) for s in fields}
         words = ", ".join(f"{field}={options[0]}" for field, options in values.items() if options)
         return made + ([f"{name}({words})"] if all(values.values()) else [])
+
+
+def _compared_with(name: str, function: Function) -> Iterator[str]:
+    for node in (node for node in ast.walk(function) if isinstance(node, ast.Compare)):
+        if getattr(node.left, "id", "") == name:
+            others = getattr(node.comparators[0], "elts", node.comparators)
+            yield from (ast.unparse(other) for other in others if literal(other))
 
 
 def _call(node: Function, subject: str, arguments: Sequence[str], is_property: bool) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,10 +17,13 @@ from pytest_aces.witnesses.bench import Bench, Group, Rival
 from pytest_aces.witnesses.contrasts import Contrast
 from pytest_aces.witnesses.shrinking import shrunk
 from pytest_aces.witnesses.sketches import Sketch
+from pytest_aces.witnesses.variations import in_turn, varied
 from pytest_aces.witnesses.writer import written_test
 
 #: Of one rival's contrasts, those that tests are written from.
 _MOST_CONTRASTS = 2
+#: The sketches that are followed up, and the new ones that are made from them.
+_MOST_LEADS, _MOST_FOLLOWING = 3, 60
 #: A set of strings has another order in each interpreter, and a value may show that order.
 _HASH_SEEDS = (1, 2, 3)
 #: A word such as a signature, which may have been made from what stood in for a secret.
@@ -50,8 +54,12 @@ class Inquiry:
     accepts: Callable[[Contrast], bool] = bool
     #: Whether to write a test for the rival's side too.
     wants_both: bool = False
-    #: The sketches that both ran cleanly and alike.
+    #: Where the two differ, in our version of the function. If none are given, that is anywhere.
+    lines: Collection[int] = ()
+    #: The sketches that got there, and that both ran cleanly and alike.
     agreeing: int = 0
+    #: The first sketch for each set of the function's lines that some have run.
+    paths: dict[frozenset[int], Sketch] = field(default_factory=dict)
     contrasts: list[Contrast] = field(default_factory=list)
     witness: Witness | None = None
 
@@ -81,8 +89,24 @@ def search(bench: Bench, inquiries: Sequence[Inquiry], part: slice = slice(None)
         for sketch in (sketch for sketch in sketches if sketch in steady and sketch in theirs):
             if found := steady[sketch].contrast(theirs[sketch], is_real=inquiry.rival.is_real):
                 inquiry.contrasts.append(found)
-            else:
+            elif (lines := steady[sketch].lines) and not lines.isdisjoint(inquiry.lines or lines):
                 inquiry.agreeing += steady[sketch].is_comparable_with(theirs[sketch])
+            inquiry.paths.setdefault(steady[sketch].lines, sketch)
+
+
+def follow(inquiries: Sequence[Inquiry]) -> None:
+    """Give inquiries about one function new sketches, near those that went furthest into it."""
+    group, wanted = inquiries[0].group, {line for one in inquiries for line in one.lines}
+    paths = {
+        lines: s for one in inquiries for lines, s in one.paths.items() if s not in group.costly
+    }
+    best = sorted(filter(None, paths), key=lambda lines: (wanted.isdisjoint(lines), -len(lines)))
+    leads = [paths[lines] for lines in best[:_MOST_LEADS]]
+    near = in_turn(varied(lead, group.aim) for lead in leads if group.aim)
+    new = (sketch for sketch in near if sketch not in group.sketches)
+    sketches = list(dict.fromkeys(itertools.islice(new, _MOST_FOLLOWING)))
+    for inquiry in inquiries:
+        inquiry.group = group._replace(sketches=sketches)
 
 
 def verify(bench: Bench, inquiries: Sequence[Inquiry], base: Rival | None = None) -> None:

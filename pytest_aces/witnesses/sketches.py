@@ -175,6 +175,8 @@ def steps_in(body: Sequence[ast.stmt], depth: int = 0) -> Iterator[Step]:
             match node:
                 case ast.Expr(ast.Call(ast.Name("print"), [value])):
                     node = ast.Expr(value)
+                case ast.For(iter=values, body=[ast.Expr(ast.Call(ast.Name("print")))]):
+                    node = ast.Expr(values)
             yield Step(ast.unparse(node).strip(), depth)
 
 

@@ -30,7 +30,7 @@ from pytest_aces.witnesses.sketches import Frame, Sketch, Step
 from pytest_aces.witnesses.variations import Aim, constants_in, in_turn, varied, varied_twice
 
 #: For one function: its sketches, those of them that are costly, and the tests to start from.
-MOST_SKETCHES, _MOST_COSTLY, _MOST_TESTS = 80, 6, 4
+MOST_SKETCHES, _MOST_COSTLY, _MOST_TESTS = 60, 6, 4
 #: For all functions together: the costly sketches, and the functions whose calls are recorded.
 _ALL_COSTLY, _ALL_RECORDED = 24, 3
 #: With this many modules loaded a project has a framework, and its fixtures are probably slow.
@@ -58,6 +58,7 @@ class Sources:
         assert source
         plain = self._of_tests(tests)
         found: Iterable[Sketch] = plain
+        aim = None
         if self._may_vary:
             frame, entrances = self.frame(target, tests), _entrances(source, target.qualname)
             caller = Caller(source, list(filter(None, [self._parts.source(frame.path)])))
@@ -82,8 +83,11 @@ class Sources:
                 chosen[sketch] = None
                 costly.update([sketch] if is_costly else [])
         self._costly_left -= len(costly)
-        text = " ".join(map(source.text_of, source.definitions(target.parts))) or source.text
-        return Group(list(chosen), _readers(source), costly, bool(_SETS.search(text)))
+        nodes = source.definitions(target.parts)
+        has_sets = _SETS.search(" ".join(map(source.text_of, nodes)) or source.text)
+        lines = [index + 1 for node in nodes for index in source.span(node)] or [0]
+        span = target.path, min(lines), max(lines)
+        return Group(list(chosen), _readers(source), costly, bool(has_sets), span, aim)
 
     def frame(self, target: Target, tests: Sequence[str]) -> Frame:
         """Return where a test of the target belongs that needs no fixtures."""
@@ -119,8 +123,8 @@ class Sources:
         alias = _alias_of(module, home) if home else None
         known = names.bound(*home.tree.body) if home else set()
         for name in sorted(names.needed(*nodes) - given - known):
-            if name in STANDARD_IMPORTS or name == "asyncio":
-                lines.append(STANDARD_IMPORTS.get(name, "import asyncio"))
+            if name in STANDARD_IMPORTS:
+                lines.append(STANDARD_IMPORTS[name])
             elif own := sketches.imports_for(source, [name]):
                 lines += [line for line in own if not line.startswith("from .")] or [
                     f"from {module} import {name}"

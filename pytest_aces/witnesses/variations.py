@@ -76,6 +76,7 @@ def moved(value: Any, near: Collection[Any]) -> Iterator[Any]:
         yield not value
     elif type(value) in (int, float) and math.isfinite(value):
         usual = [0, 1, -1, value + 1, value - 1, -value, 2 * value, 100 * value + 1]
+        usual += [-abs(n) - 2 for n in numbers[::3][:4]]
         usual += [value + 0.5, round(value / 3, 4)] if type(value) is float else []
         yield from (type(value)(n) for n in [*numbers, *usual] if math.isfinite(n))
     elif type(value) is str:
@@ -141,9 +142,10 @@ def _edits(
         if isinstance(node, ast.Call):
             name, end = ast.unparse(node.func).rpartition(".")[2], source.offsets(node)[1] - 1
             given, comma = {k.arg for k in node.keywords}, ", " * bool(node.args or node.keywords)
-            for keyword, values in aim.keywords.get(name, {}).items():
-                if keyword not in given:
-                    yield end, end, [f"{comma}{keyword}={value}" for value in values]
+            options = ((k, vs) for k, vs in aim.keywords.get(name, {}).items() if k not in given)
+            texts = [[f"{comma}{keyword}={value}" for value in vs] for keyword, vs in options]
+            # The first few get a place each, so that they are tried early.
+            yield from ((end, end, some) for some in (*texts[:2], list(in_turn(texts[2:]))) if some)
 
 
 def _replacing(

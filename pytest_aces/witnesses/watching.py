@@ -8,11 +8,14 @@ import dis
 import inspect
 import io
 import itertools
+import os
 import re
 import sys
+import threading
 import warnings
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Sequence
+from types import FrameType
 from typing import Any
 
 from pytest_aces.core.source.project import is_test_side
@@ -45,10 +48,12 @@ async def watch_async(
     methods: Sequence[str],
     seconds: float,
     group: int,
+    span: tuple[str, int, int],
 ) -> None:
     """Send a ``sighting`` for each sketch: the error and the looks of each of its steps.
 
     ``names`` and ``given`` are the test's globals and fixtures. ``methods`` are safe to call.
+    With each goes which lines of ``span`` it ran, unless the turn has a variant.
     """
     monitor = vars(sys)["aces_monitor"]
     watcher, key = _Watcher(monitor, methods), (monitor.plan.variant, group)
@@ -56,10 +61,10 @@ async def watch_async(
         for number, imports, steps in orders:
             if _hangs[key] == _MOST_HANGS:
                 return
-            with timer.limit(seconds):
+            with timer.limit(seconds), _tracing(None if key[0] else span) as lines:
                 seen = await watcher.run(names | given, set(given), imports, steps)
                 if not timer.has_expired:
-                    monitor.send("sighting", (number, seen))
+                    monitor.send("sighting", (number, (seen, sorted(lines))))
             _hangs[key] += timer.has_expired
 
 
@@ -199,6 +204,33 @@ async def _leave(blocks: list[contextlib.AsyncExitStack], depth: int) -> None:
     while len(blocks) > depth:
         with contextlib.suppress(Exception):
             await blocks.pop().aclose()
+
+
+@contextlib.contextmanager
+def _tracing(span: tuple[str, int, int] | None) -> Iterator[set[int]]:
+    lines: set[int] = set()
+    if not span:
+        yield lines
+        return
+    path, first, last = os.sep + span[0].replace("/", os.sep), *span[1:]
+
+    def on_line(frame: FrameType, event: str, value: object) -> Any:
+        lines.add(frame.f_lineno)
+        return on_line
+
+    def on_call(frame: FrameType, event: str, value: object) -> Any:
+        code = frame.f_code
+        is_inside = first <= code.co_firstlineno <= last and code.co_filename.endswith(path)
+        return on_line if is_inside and code.co_flags & inspect.CO_OPTIMIZED else None
+
+    before = sys.gettrace()
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+    try:
+        yield lines
+    finally:
+        sys.settrace(before)
+        threading.settrace(before)
 
 
 @contextlib.contextmanager

@@ -56,7 +56,7 @@ def _said(claim: Claim, text: str, *, is_apart: bool) -> str:
         return f"raises {error} " + (
             f"without {name}" if text == MISSING else f"with {name} {text}"
         )
-    if is_apart and not (claim.look == RESULT or claim.look.isidentifier()):
+    if is_apart and not (claim.look == f"list({RESULT})" or claim.look.isidentifier()):
         return "does not raise"
     if claim.look == WARNED:
         kinds = ", ".join(kind.partition(":")[2] for kind in claim.text.split())
@@ -70,7 +70,7 @@ def _said(claim: Claim, text: str, *, is_apart: bool) -> str:
 
 def _around(text: str, part: str) -> str:
     """Shorten a statement so that the part which was varied can still be seen."""
-    text = " ".join(text.split("\n"))
+    text = " ".join(map(str.strip, text.split("\n")))
     if len(text) <= _WIDTH or not part or (place := text.find(part)) + len(part) < _WIDTH - 3:
         return shortened(text, _WIDTH)
     return f"{text[:30]}...{shortened(text[max(place - 15, 30) :], _WIDTH - 33)}"

@@ -141,7 +141,10 @@ def _name(contrast: Contrast, places: Collection[int]) -> str:
     look = contrast.ours.look.replace(OUTPUT, ".output").replace(WARNED, ".warning")
     attributes = [] if RESULT in look else re.findall(r"\.(\w+)", look)[:1]
     given = " ".join(map(ast.unparse, (*call.args, *call.keywords))) if call else ""
-    hint = attributes or re.findall(r"[a-z0-9]+", re.sub(r"-(?=\d)", "minus ", given).lower())[:3]
+    hint = (
+        attributes
+        or re.findall(r"[a-z0-9]+", re.sub(r"(?<!\w)-(?=\d)", "minus ", given).lower())[:3]
+    )
     return "_".join(["test", *re.findall(r"[a-z0-9]+", callee.lower()), *hint])[:50]
 
 

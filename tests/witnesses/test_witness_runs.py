@@ -109,7 +109,7 @@ def test_each_source_closes_gaps_with_tests_that_pass_together(project):
     assert "mailer.send.call_" in tests["Cart.order"]
     assert "capsys.readouterr().out" in tests["greet"]
     assert "pytest.warns(DeprecationWarning)" in tests["greet"]
-    assert "caught.value.status == 403" in tests["Refused.__init__"]
+    assert ".status == 403" in tests["Refused.__init__"]
     assert '(tmp_path / "total.txt").read_text() == "8"' in tests["save"]
     # Those tests, varied; a recorded call; and a call that is made from annotations.
     assert "asyncio.run(shipping(20)) == 0" in tests["shipping"]
