@@ -13,6 +13,7 @@ from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.settings import tomllib
 from pytest_aces.core.source import project
+from pytest_aces.core.source.diffs import renames
 from pytest_aces.core.source.git import Ref
 from pytest_aces.core.source.versions import Version
 
@@ -55,7 +56,14 @@ class Change:
         paths = {path for pair in pairs for path in pair if path}
         indirect = {path for path in paths if _is_indirect(root / path)}
         renamed = {old: new for old, new in pairs if old and new and old != new}
-        return cls(Version(root), paths - indirect, renamed, base.read_all, indirect)
+        change = cls(Version(root), paths - indirect, renamed, base.read_all, indirect)
+        # git knows nothing of a rename that is not staged.
+        lone = (old or new or "" for old, new in pairs if not (old and new))
+        texts = {
+            p: (change.base.text(p), change.now.text(p)) for p in lone if p in change.undo.files
+        }
+        change.renamed = renamed | renames(texts)
+        return change
 
     def sort(
         self,

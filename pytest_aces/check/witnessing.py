@@ -130,7 +130,9 @@ class Witnessing:
                 is_old = mutant.mutation.operator == "undo"
                 rival = Rival(mutant.overlay, mutant.swap if can_swap else None, is_real=is_old)
                 is_wanted = _reaching(reach.direct(mutant.site), group)
-                found[mutant] = Inquiry(rival, group, is_wanted, _is_worth_pinning, lines=_lines_of(mutant))
+                found[mutant] = Inquiry(
+                    rival, group, is_wanted, _is_worth_pinning, lines=_lines_of(mutant)
+                )
         self.of_mutants |= found
         if behaviour and is_altered:
             self.of_changes[target] = behaviour.inquiry(target, group, found)

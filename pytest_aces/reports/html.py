@@ -19,7 +19,7 @@ from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import GUIDE, MEANINGS, Finding
 from pytest_aces.core.matrix import CURRENT, Matrix
 from pytest_aces.core.result import CheckedChange, JudgedTest, Result, TargetResult
-from pytest_aces.core.source.diffs import diff_lines
+from pytest_aces.core.source.diffs import diff_lines, renames
 from pytest_aces.core.source.digests_of_tests import find_definition
 from pytest_aces.core.source.python_file import shared_source, split_lines
 from pytest_aces.core.target import PROJECT
@@ -35,7 +35,7 @@ from pytest_aces.reports.answer import (
     selecting,
 )
 from pytest_aces.reports.grid import MARKS, short_name
-from pytest_aces.reports.marked_diff import marked_diff, renames
+from pytest_aces.reports.marked_diff import marked_diff
 from pytest_aces.reports.wording import changed_lines, offered_tests, what_ran
 
 #: How many of a test's calls the page shows the values of, and how many lines of its code.

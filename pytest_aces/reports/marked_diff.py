@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from posixpath import basename
 
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Finding
@@ -18,8 +16,6 @@ _CONTEXT = 3
 _HEAD = re.compile(r"\s*(def |async def |@)")
 #: Comparing longer files can take minutes. Only the places of their findings are shown.
 _MOST_LINES = 20_000
-#: Among more pairs of a deleted and a new file, a rename must keep the name and change the folder.
-_MOST_PAIRS = 10_000
 
 
 @dataclass
@@ -33,26 +29,6 @@ class MarkedLine:
     is_marked: bool = False
     #: The findings that belong below it, by their place in the list that was given.
     findings: list[int] = field(default_factory=list)
-
-
-def renames(texts: Mapping[str, tuple[str, str]]) -> dict[str, str]:
-    """Map each deleted file to a new one that is at least half the same.
-
-    That is git's rule, but git knows of a rename only once it is staged.
-    """
-    gone = {path: Counter(split_lines(old)) for path, (old, new) in texts.items() if not new}
-    added = {path: Counter(split_lines(new)) for path, (old, new) in texts.items() if not old}
-
-    def likeness(old: str, new: str) -> float:
-        shared = sum(map(len, (gone[old] & added[new]).elements()))
-        return shared / max(len(texts[old][0]), len(texts[new][1]), 1)
-
-    is_few, found = len(gone) * len(added) <= _MOST_PAIRS, dict[str, str]()
-    pairs = ((a, b) for a in gone for b in added if is_few or basename(a) == basename(b))
-    for share, old, new in sorted((-likeness(*pair), *pair) for pair in pairs):
-        if share <= -0.5 and old not in found and new not in found.values():
-            found[old] = new
-    return found
 
 
 def marked_diff(old: str, new: str, findings: Sequence[Finding]) -> list[MarkedLine]:

@@ -150,7 +150,8 @@ class Caller:
         kinds = (kind for use, kind in _USES.items() if re.search(use.format(arg.arg), body))
         if kind := next(kinds, None):
             return self._of_type(ast.Constant(kind), depth)
-        return ["'Ada Lovelace'", "3", "[3, 10, 1]"]
+        guesses = ["'Ada Lovelace'", "3", "[3, 10, 1]"]
+        return guesses[::-1] if arg.arg.endswith("s") else guesses
 
     def _of_type(self, node: ast.expr, depth: int) -> list[str]:
         inner = getattr(node, "slice", None)

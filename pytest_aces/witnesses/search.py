@@ -65,9 +65,11 @@ class Inquiry:
 
     @property
     def best(self) -> list[Contrast]:
-        """A new crash comes first. Otherwise the plainest does, and then the most lifelike."""
+        """The contrasts, with a new crash first, then the plainest, and guessed inputs last."""
         accepted = filter(self.accepts, self.contrasts)
-        return sorted(accepted, key=lambda one: (not one.ours.is_crash, one.remoteness))
+        return sorted(
+            accepted, key=lambda one: (one.sketch.is_guess, not one.ours.is_crash, one.remoteness)
+        )
 
 
 def search(bench: Bench, inquiries: Sequence[Inquiry], part: slice = slice(None)) -> None:

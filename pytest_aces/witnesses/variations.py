@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import itertools
-import math
 import random
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ T = TypeVar("T")
 
 #: Of a string or a list that is cut or repeated to reach a boundary.
 _LONGEST = 40
+_LARGEST = 1e20
 #: Of the literals in one sketch.
 _MOST_PLACES = 12
 _TEXTS = ("JoinedStr", "TemplateStr")
@@ -74,11 +74,11 @@ def moved(value: Any, near: Collection[Any]) -> Iterator[Any]:
     numbers = [n + step for n in near if type(n) in (int, float) for step in (0, 1, -1)]
     if type(value) is bool:
         yield not value
-    elif type(value) in (int, float) and math.isfinite(value):
+    elif type(value) in (int, float) and abs(value) < _LARGEST:
         usual = [0, 1, -1, value + 1, value - 1, -value, 2 * value, 100 * value + 1]
         usual += [-abs(n) - 2 for n in numbers[::3][:4]]
         usual += [value + 0.5, round(value / 3, 4)] if type(value) is float else []
-        yield from (type(value)(n) for n in [*numbers, *usual] if math.isfinite(n))
+        yield from (type(value)(n) for n in [*numbers, *usual] if abs(n) < _LARGEST)
     elif type(value) is str:
         yield from in_turn([_with_texts(value, near), _reshaped(value), _resized(value, numbers)])
     elif type(value) is bytes:

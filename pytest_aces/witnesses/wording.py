@@ -65,7 +65,7 @@ def _said(claim: Claim, text: str, *, is_apart: bool) -> str:
         return f"{verb} a text {'with' if claim.relation == 'in' else 'without'} {text}"
     if text == MISSING:
         return "is missing"
-    return f"{verb} a {text[1:-1]}" if text.startswith("<") else f"{verb} {text}"
+    return f"{verb} an object of {text[1:-1]}" if text.startswith("<") else f"{verb} {text}"
 
 
 def _around(text: str, part: str) -> str:

@@ -112,3 +112,13 @@ def test_mistakes_are_named(project):
     assert project.check().says("Name the branch that this one started from")
     run = project.check("trunc")
     assert run.status == 4 and run.says("Did you mean trunk?")
+
+
+def test_a_rename_that_is_not_staged_does_not_excuse_a_deleted_test(project):
+    code = "".join(f"def f{n}(x):\n    return x + {n}\n\n" for n in range(5))
+    first = "def test_f0():\n    assert f0(1) == 1\n"
+    tests = f"from old import *\n{first}def test_f1():\n    assert f1(1) == 2\n"
+    project.commit("main", {"old.py": code, "test_it.py": tests}).commit("work")
+    broken = code.replace("x + 1", "x + 9")
+    project.write({"old.py": None, "new.py": broken, "test_it.py": f"from new import *\n{first}"})
+    assert list(project.check("--aces-budget=0").named("weakened")) == ["f1"]

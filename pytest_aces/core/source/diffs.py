@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from posixpath import basename
 
 from pytest_aces.core.errors import Refusal
 from pytest_aces.core.overlay import EXECUTABLE, LINK, PLAIN, Overlay
@@ -17,6 +19,8 @@ from pytest_aces.core.storage.files import read_entry
 _MOST_LINES = 50_000
 #: Lines around an edit. There are more than a diff shows, since it may slide over equal ones.
 _MARGIN = 10
+#: Among more pairs of a deleted and a new file, a rename must keep the name and change the folder.
+_MOST_PAIRS = 10_000
 _MODES = {PLAIN: "not executable", EXECUTABLE: "executable", LINK: "a link"}
 
 
@@ -79,6 +83,26 @@ def overlay_diff(root: Path, overlay: Overlay) -> Iterator[str]:
             yield from lines
         elif old and new and old != new:
             yield "(Only its line endings change.)"
+
+
+def renames(texts: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """Map each deleted file to a new one that is at least half the same.
+
+    That is git's rule, but git knows of a rename only once it is staged.
+    """
+    gone = {path: Counter(split_lines(old)) for path, (old, new) in texts.items() if not new}
+    added = {path: Counter(split_lines(new)) for path, (old, new) in texts.items() if not old}
+
+    def likeness(old: str, new: str) -> float:
+        shared = sum(map(len, (gone[old] & added[new]).elements()))
+        return shared / max(len(texts[old][0]), len(texts[new][1]), 1)
+
+    is_few, found = len(gone) * len(added) <= _MOST_PAIRS, dict[str, str]()
+    pairs = ((a, b) for a in gone for b in added if is_few or basename(a) == basename(b))
+    for share, old, new in sorted((-likeness(*pair), *pair) for pair in pairs):
+        if share <= -0.5 and old not in found and new not in found.values():
+            found[old] = new
+    return found
 
 
 def size_of(diff: Iterable[str]) -> tuple[int, int]:
