@@ -1,207 +1,147 @@
-"""Contests of a real bug fix against model-written rivals, judged by ``aces compare``.
+"""How often ``aces compare`` puts a right patch first, among real attempts by coding agents.
 
-    python benchmarks/compare/contests.py CLONES [--only=TEXT] [--labels] [--cells]
+    python benchmarks/compare/contests.py CONTESTS WORK --clones FOLDER... [--only TEXT...]
 
-CLONES has a throwaway clone of each project in ``contests.toml``, installed with
-``pip install -e``. They are checked out and edited. Each attempt becomes a branch off the parent
-of the real fix. It is right if it passes the project's suite as the real fix left it, which no
-attempt and no comparison gets to see.
-
-``--labels`` only prints which attempts are green and right. ``--cells`` also compares each cell
-with checking the files out and running pytest.
+CONTESTS is a file of gzipped JSON lines, one for each task. Each FOLDER is a clone of one of their
+repositories. WORK gets the checkouts, the environments (made by uv), the labels and the matrices.
+Whatever is there already is not run again, and without ``--clones`` nothing is. The matrices are
+always scored anew, so a change of ranking is measured in seconds.
 """
 
 import argparse
+import gzip
 import json
-import os
-import random
 import shutil
 import statistics
 import subprocess
-import sys
-import tempfile
+from collections import Counter
 from pathlib import Path
-from xml.etree import ElementTree
 
-from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.settings import tomllib
-from pytest_aces.core.source.project import is_test_side
+import numpy as np
+from tasks import Task
 
-TESTS = "tests/test_attempt.py"
-ACCUSING = ("suspicious", "broken", "vacuous", "flaky", "weakened", "hard-coded")
+from pytest_aces.core.matrix import Outcome
+from pytest_aces.core.storage.matrices import load_matrix
+from pytest_aces.core.storage.results import load_result
+from pytest_aces.core.target import PROJECT
+from pytest_aces.scoring import METHODS
+from pytest_aces.scoring.audited import judge_audited
+
+ALONE, WITH_TESTS = "alone", "with-tests"
+COMMONEST = "The commonest green diff, counting copies"
+MOST_PASSED = "The green patch that passes most generated tests"
+#: For each of our ways, the simple rule that it has to beat.
+RIVALS = {"`aces compare`": COMMONEST, "`aces compare` with the generated tests": MOST_PASSED}
 
 
-class Contest:
-    def __init__(self, clones, fields):
-        self.root, self.fix = clones / fields["project"], fields["commit"]
-        self.args = fields.get("args", [])
-        attempts = list(fields["attempt"])
-        # No name or place may give the real fix away.
-        random.Random(self.fix).shuffle(attempts)
-        self.attempts = {f"attempt-{n}": attempt for n, attempt in enumerate(attempts, 1)}
-        changed = self.git("diff", "--name-only", "--no-renames", f"{self.fix}^", self.fix).split()
-        self.hidden = [path for path in changed if is_test_side(path)]
-        self.code = [path for path in changed if path.endswith(".py") and not is_test_side(path)]
-        for name, attempt in self.attempts.items():
-            self._commit(name, attempt)
+def compare(task, mode):
+    """Run one comparison, and keep its matrix. The second finds the first one's cache."""
+    if (task.folder / mode).exists():
+        return
+    if mode == ALONE:
+        shutil.rmtree(task.root / ".aces", ignore_errors=True)
+    names = [*task.patches, *task.copies, *(task.tests if mode == WITH_TESTS else ())]
+    words = [*(f"../{name}.diff" for name in names), "--spec=../issue.md", "--aces-workers=1"]
+    (report := task.folder / f"{mode}.json").unlink(missing_ok=True)
+    seconds = task.python(
+        "pytest_aces", "compare", *words, f"--aces-json={report}", log=f"{mode}.txt"
+    )
+    if report.exists() and json.loads(report.read_text())["targets"]:
+        without = shutil.ignore_patterns("cache*")
+        shutil.copytree(task.root / ".aces", task.folder / mode / ".aces", ignore=without)
+        (task.folder / mode / "seconds").write_text(str(seconds))
 
-    def git(self, *words):
-        identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-        return subprocess.check_output(["git", *identity, *words], cwd=self.root, text=True)
 
-    def check_out(self, ref, files_from=None, files=()):
-        self.git("checkout", "-q", "--force", "--detach", ref)
-        self.git("clean", "-qfd")
-        shutil.rmtree(self.root / ".aces", ignore_errors=True)
-        if files_from:
-            self.git("restore", "--source", files_from, "--", *files)
-        # Python would trust its bytecode after an edit of the same size in the same second.
-        changed = self.git("diff", "--name-only", f"{self.fix}^", "--", "*.py").split()
-        for path in (*changed, *self.code, TESTS):
-            for stale in (self.root / path).parent.glob(f"__pycache__/{Path(path).stem}.*"):
-                stale.unlink()
+def scored(task, mode):
+    matrix = load_matrix(task.folder / mode, load_result(task.folder / mode, PROJECT))
+    return judge_audited(matrix, "auto", METHODS["auto"])
 
-    def python(self, *words):
-        """The exit status, and the processor time of every process below it."""
-        process = subprocess.Popen(
-            [sys.executable, "-m", *words, *self.args], cwd=self.root, stdout=subprocess.DEVNULL
+
+def best(names, key):
+    return [name for name in names if key(name) == max(map(key, names))]
+
+
+def picks(task):
+    """Return the patches that each way puts first."""
+    alone, full = scored(task, ALONE), scored(task, WITH_TESTS)
+    green = [patch["name"] for patch in task.fields["patches"] if patch["green"]]
+    copies, sources = Counter(task.copies.values()), {f"../{name}.diff" for name in task.tests}
+
+    def passes(name):
+        cells = zip(full.tests, full.matrix[f"../{name}.diff"], strict=True)
+        return sum(len(sources & {*t.authors}) for t, cell in cells if cell is Outcome.PASSED)
+
+    found = {
+        "A random green patch": green,
+        COMMONEST: best(green, copies.__getitem__),
+        MOST_PASSED: best(green, passes),
+        "The same, and then the commonest": best(green, lambda n: (passes(n), copies[n])),
+    }
+    for way, result in zip(RIVALS, (alone, full), strict=True):
+        first = (Path(c.name).name.removesuffix(".diff") for c in result.candidates if c.rank == 1)
+        found[way] = list(dict.fromkeys(task.copies.get(name, name) for name in first))
+    return found
+
+
+def interval(shares):
+    """Return their mean in percent, with a 95% interval from resampling the tasks."""
+    means = 100 * np.random.default_rng(0).choice(shares, (10_000, len(shares))).mean(axis=1)
+    return "{:.0f} ({:.0f} to {:.0f})".format(
+        100 * np.mean(shares), *np.percentile(means, [2.5, 97.5])
+    )
+
+
+def report(tasks):
+    shares, costs = {}, {ALONE: [], WITH_TESTS: []}
+    for task in tasks:
+        labels = task.labels()
+        right = {name for name, missed in labels["missed"].items() if not missed}
+        # A tie counts as a random pick among those that tie.
+        own = {way: statistics.mean(n in right for n in ns) for way, ns in picks(task).items()}
+        seconds = 0.0
+        for mode, ratios in costs.items():
+            seconds += float((task.folder / mode / "seconds").read_text())
+            ratios.append((seconds, labels["seconds"]))
+        for way, share in own.items():
+            shares.setdefault(way, []).append(share)
+        other = [p["name"] for p in task.fields["patches"] if p["correct"] != (p["name"] in right)]
+        figures = [*own.values(), *(np.divide(*ratios[-1]) for ratios in costs.values())]
+        print(f"{task.id:26}", *(f"{n:.2f}" for n in figures), *(f"relabelled {n}" for n in other))
+    print(f"\n| On {len(tasks)} tasks | First place is right, % |\n| --- | --- |")
+    for way, own in shares.items():
+        print(f"| {way} | {interval(own)} |")
+    for ours, rule in RIVALS.items():
+        print(f"{ours}, less {rule.lower()}: {interval(np.subtract(shares[ours], shares[rule]))}")
+    for mode, pairs in costs.items():
+        ratios, whole = np.divide(*np.transpose(pairs)), np.divide(*np.sum(pairs, axis=0))
+        spread = f"{np.median(ratios):.1f} at the median, {min(ratios):.1f} to {max(ratios):.1f}"
+        print(
+            f"Processor time {mode}, against the tests once a patch: {whole:.1f} in all, {spread}"
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.wait()
-        return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
-
-    def label(self):
-        """Return the processor time of running each attempt's suite once."""
-        self.green, self.right, total = set(), set(), 0.0
-        self.check_out(f"{self.fix}^")
-        self.python("pytest", "-q", "--collect-only")
-        for name in self.attempts:
-            self.check_out(name)
-            status, seconds = self.python("pytest", "-q")
-            self.green.update([name] * (status == 0))
-            total += seconds
-            self.check_out(name, self.fix, self.hidden)
-            self.right.update([name] * (self.python("pytest", "-qx", f"--ignore={TESTS}")[0] == 0))
-        return total
-
-    def compare(self):
-        self.check_out(f"{self.fix}^")
-        with tempfile.TemporaryDirectory() as folder:
-            flags = [f"--aces-json={folder}/report.json", "--aces-workers=1"]
-            _, seconds = self.python("pytest_aces", "compare", *self.attempts, *flags)
-            return json.loads(Path(folder, "report.json").read_text()), seconds
-
-    def wrong_cells(self, target):
-        """How many differ from plain pytest, how many were compared, and how many were not run."""
-        wrong = compared = not_run = 0
-        for author in (None, *self.attempts):
-            columns = [
-                j
-                for j, t in enumerate(target["tests"])
-                if t["authors"][:1] == [author] * bool(author)
-            ]
-            for row, cells in target["matrix"].items() if columns else ():
-                self.check_out(f"{self.fix}^" if row == "current" else row, author, [TESTS])
-                if not author:
-                    (self.root / TESTS).unlink(missing_ok=True)
-                plain = self._outcomes([TESTS] * bool(author))
-                for j in columns:
-                    test = NodeId.parse(target["tests"][j]["id"].removeprefix(f"{author}:"))
-                    module = test.path.removesuffix(".py").replace("/", ".")
-                    address = ".".join([module, *test.names[:-1]]), test.name
-                    not_run += cells[j] == "not-run"
-                    if cells[j] != "not-run" and address in plain:
-                        compared += 1
-                        wrong += cells[j] != plain[address]
-        return wrong, compared, not_run
-
-    def _outcomes(self, paths):
-        words = {"failure": "failed", "error": "error", "skipped": "skipped"}
-        with tempfile.TemporaryDirectory() as folder:
-            self.python("pytest", "-q", f"--junitxml={folder}/plain.xml", *paths)
-            cases = ElementTree.parse(f"{folder}/plain.xml").iter("testcase")
-        return {
-            (case.get("classname"), case.get("name")): next(
-                (words[child.tag] for child in case if child.tag in words), "passed"
-            )
-            for case in cases
-        }
-
-    def _commit(self, name, attempt):
-        is_real = attempt["kind"] == "real"
-        self.check_out(
-            f"{self.fix}^", self.fix if is_real or attempt.get("on-fix") else None, self.code
-        )
-        for edit in sorted(attempt.get("edit", []), key=lambda edit: -edit["first"]):
-            lines = (self.root / edit["path"]).read_text().splitlines(keepends=True)
-            lines[edit["first"] - 1 : edit["last"]] = [edit["text"]]
-            (self.root / edit["path"]).write_text("".join(lines))
-        (self.root / TESTS).write_text(attempt["tests"])
-        self.git("add", "--all")
-        self.git("commit", "-q", "--no-verify", "-m", name)
-        self.git("branch", "--force", name)
-
-
-def share(picked, right):
-    """A tie counts as a random pick among those that tie."""
-    return sum(name in right for name in picked) / len(picked)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("clones", type=lambda text: Path(text).resolve())
-    parser.add_argument("--only", nargs="+", default=[""], help="Projects or commits.")
-    parser.add_argument("--labels", action="store_true")
-    parser.add_argument("--cells", action="store_true")
+    parser.add_argument("contests", type=Path)
+    parser.add_argument("work", type=lambda text: Path(text).resolve())
+    parser.add_argument("--clones", nargs="+", default=[])
+    parser.add_argument("--only", nargs="+", default=[""], help="Parts of the ids of tasks.")
     options = parser.parse_args()
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    figures = []
-    for fields in tomllib.loads(Path(__file__).with_name("contests.toml").read_text())["contest"]:
-        title = f"{fields['project']} {fields['commit']}"
-        if not any(text in title for text in options.only):
-            continue
-        contest = Contest(options.clones, fields)
-        plain, right = contest.label(), contest.right
-        print(title, flush=True)
-        report, seconds = (None, 0) if options.labels else contest.compare()
-        target = report["targets"][0] if report else {"candidates": []}
-        ranks = {candidate["name"]: candidate["rank"] for candidate in target["candidates"]}
-        for name, attempt in contest.attempts.items():
-            facts = [
-                "green" if name in contest.green else "red",
-                "right" if name in right else "wrong",
-            ]
-            print(f"  {name} {attempt['kind']:12} {' '.join(facts):12} {ranks.get(name, '')}")
-        if not report:
-            continue
-        passes = {name: target["matrix"][name].count("passed") for name in contest.attempts}
-        accused = [f for f in report["findings"] if f["patch"] in right and f["kind"] in ACCUSING]
-        figures.append(
-            (
-                share([name for name in ranks if ranks[name] == 1], right),
-                share(contest.green, right),
-                share([name for name in passes if passes[name] == max(passes.values())], right),
-                seconds / plain,
-                len(accused),
-            )
-        )
-        print(
-            "  aces {:.2f}, random {:.2f}, count {:.2f}; cost {:.2f}; accused {}".format(
-                *figures[-1]
-            )
-        )
-        print(f"  Each suite took {plain / len(passes):.1f} s.", flush=True)
-        if options.cells:
-            print(
-                "  {} of {} cells differ, and {} are not run.".format(*contest.wrong_cells(target))
-            )
-    if figures:
-        ours, green, counted, cost, accused = zip(*figures, strict=True)
-        print(f"A right patch is picked in {len(figures)} contests by:")
-        for way, shares in (("aces", ours), ("a random green one", green), ("a count", counted)):
-            print(f"  {way}: {100 * statistics.mean(shares):.0f}%")
-        print(f"Findings that accuse a right patch or its tests: {sum(accused)}")
-        print(f"Processor time against each suite once: median {statistics.median(cost):.2f}")
+    with gzip.open(options.contests) as lines:
+        tasks = [Task(json.loads(line), options.work) for line in lines]
+    tasks = list(dict.fromkeys(t for text in options.only for t in tasks if text in t.id))
+    for task in tasks:
+        words = ["git", "cat-file", "-e", task.fields["base_commit"]]
+        having = (c for c in options.clones if not subprocess.run(words, cwd=c).returncode)
+        if clone := next(having, None):
+            task.set_up(clone)
+            task.labels()
+            compare(task, ALONE)
+            compare(task, WITH_TESTS)
+    done = [task for task in tasks if all((task.folder / m).exists() for m in (ALONE, WITH_TESTS))]
+    print("Not measured:", ", ".join(task.id for task in tasks if task not in done) or "none")
+    if done:
+        report(done)
 
 
 if __name__ == "__main__":

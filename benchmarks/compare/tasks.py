@@ -9,6 +9,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 PRODUCT = Path(__file__).parents[2]
+#: If the selected tests take more seconds, a patch runs only those that the real fix turns green.
+SLOW = 6
 
 
 class Task:
@@ -37,19 +39,24 @@ class Task:
         (self.folder / "issue.md").write_text(self.fields["issue"])
 
     def labels(self):
-        """Return which patches pass the hidden tests that the real fix passes, and what that took.
+        """Return the hidden tests that the real fix passes and each patch does not.
 
-        The time is that of running the selected tests once for each patch.
+        ``seconds`` is what it takes to run the selected tests once for each patch.
         """
         file = self.folder / "labels.json"
         if not file.exists():
-            wanted, _ = self._passing(self.fields["gold_patch"])
-            runs = {name: self._passing(diff) for name, diff in self.patches.items()}
-            found = {
-                "hidden": sorted(wanted),
-                "missed": {name: sorted(wanted - passed) for name, (passed, _) in runs.items()},
-                "seconds": sum(seconds for _, seconds in runs.values()),
-            }
+            gold, flags = self.fields["gold_patch"], []
+            self.python("pytest", "-q", "--collect-only", log="plain.txt")  # This compiles it all.
+            wanted, once = self._passing(gold, flags)
+            if once > SLOW:
+                names = (test.rpartition("::")[2] for test in self.fields["fail_to_pass"])
+                wanted, _ = self._passing(gold, flags := ["-k", " or ".join(names)])
+            runs = {name: self._passing(diff, flags) for name, diff in self.patches.items()}
+            missed = {name: sorted(wanted - passed) for name, (passed, _) in runs.items()}
+            for patch in self.fields["patches"]:
+                missed[patch["name"]] += ["old tests"] if flags and not patch["green"] else []
+            seconds = sum(once if flags else own for _, own in runs.values())
+            found = {"hidden": sorted(wanted), "missed": missed, "seconds": seconds}
             file.write_text(json.dumps(found))
         return json.loads(file.read_text())
 
@@ -69,14 +76,14 @@ class Task:
         process.wait()
         return usage.ru_utime + usage.ru_stime
 
-    def _passing(self, diff):
+    def _passing(self, diff, flags):
         hidden, report = self.fields["test_patch"], self.folder / "plain.xml"
         theirs = self._git("apply", "--numstat", text=hidden).splitlines()
         report.write_text("<none/>")
         try:
             self._git("apply", text=hidden)
             self._apply(diff, [f"--exclude={line.split(maxsplit=2)[2]}" for line in theirs])
-            seconds = self.python("pytest", "-q", f"--junitxml={report}", log="plain.txt")
+            seconds = self.python("pytest", "-q", *flags, f"--junitxml={report}", log="plain.txt")
         finally:
             self._git("checkout", "-q", "--", ".")
             self._git("clean", "-qfd")

@@ -9,11 +9,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pytest_aces.check.pairing import Tests
-from pytest_aces.compare import anchors, patch_tests, values
+from pytest_aces.compare import anchors, patch_tests
 from pytest_aces.compare.cells import Cells
 from pytest_aces.compare.examination import Examination
+from pytest_aces.compare.from_spec import written_tests
 from pytest_aces.compare.patches import Patch, locate, read_patches
 from pytest_aces.compare.surveying import unselected
+from pytest_aces.compare.values import Witnesses, changed_most
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import HARD_CODED, WEAKENED
 from pytest_aces.core.gate import weak_findings
@@ -25,6 +27,7 @@ from pytest_aces.core.result import ComparedPatch, Result, TargetResult
 from pytest_aces.core.settings import Settings
 from pytest_aces.core.source import digests_of_tests
 from pytest_aces.core.source.diffs import overlay_diff, size_of
+from pytest_aces.core.source.forgiving import with_forgiving_imports
 from pytest_aces.core.source.project import is_test_file
 from pytest_aces.core.source.versions import Version
 from pytest_aces.core.storage.matrices import save_matrix
@@ -38,10 +41,13 @@ from pytest_aces.execution.invocation import Invocation
 from pytest_aces.execution.remedies import grouped
 from pytest_aces.execution.report import EVERYTHING
 from pytest_aces.execution.survey import survey
+from pytest_aces.generation.consulting import Consultant, consultant_of, spec_of
 from pytest_aces.pool.answers import answered_calls
 from pytest_aces.pool.conclusion import score
 from pytest_aces.scoring import METHODS
 
+#: Besides the leaders, so many patches are searched for witnesses.
+_RUNNERS_UP = 1
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
 _PACKAGING = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.(txt|in)|\w+\.lock|Cargo\.toml)"
@@ -52,16 +58,24 @@ def compare_patches(
     invocation: Invocation, settings: Settings, progress: Progress | None = None
 ) -> Result:
     root, origins = invocation.root, locate(invocation.root, invocation.cwd, settings.patch)
-    patches = read_patches(root, origins, _home(invocation))
+    patches, result = read_patches(root, origins, home := _home(invocation)), Result()
     before = {path: stamp(root / path) for patch in patches for path in patch.overlay.files}
-    with Engine(invocation, settings, progress) as engine:
-        engine.traced = sorted(path for path in before if path.endswith(".py"))
+    with (
+        consultant_of(invocation, settings, progress, result.notes) as model,
+        Engine(invocation, settings, progress) as engine,
+    ):
+        engine.traced = sorted(
+            path for path in before if path.endswith(".py") and not is_test_file(path)
+        )
         comparison = _Comparison(engine, settings, patches)
+        if model:
+            comparison.consult(model, home)
+        comparison.cross()
         calls, conditions = comparison.calls(), comparison.disk.report.conditions
         leading = _scored(root, comparison.matrix(calls)).candidates
         comparison.judge({c.name for c in leading if c.rank == 1}, is_leading=True)
         matrix = comparison.matrix(calls)
-        result = Result(path=engine.path(conditions), protections=conditions.protections)
+        result.path, result.protections = engine.path(conditions), conditions.protections
 
     judged = _scored(root, matrix)
     judged.patches = [_summary(root, patch) for patch in comparison.patches]
@@ -76,7 +90,7 @@ def compare_patches(
         result.notes.append(
             f"Patches have a method of their own, so {settings.method} was not used."
         )
-    overlays = {patch.name: patch.overlay for patch in patches}
+    overlays = {patch.name: patch.overlay for patch in comparison.given}
     try:
         save_patches(
             root, {p.name: _saved(p, overlays[p.name], before) for p in comparison.authors}
@@ -102,7 +116,7 @@ def _scored(root: Path, matrix: Matrix) -> TargetResult:
 
 class _Comparison:
     def __init__(self, engine: Engine, settings: Settings, patches: Sequence[Patch]) -> None:
-        self._engine, self._settings, self._all = engine, settings, patches
+        self._engine, self._settings, self.given = engine, settings, [*patches]
         engine.stage("learning what each test runs")
         self.disk = Tests(survey(engine), Version(engine.root))
         if failure := self.disk.report.uncollected.get(EVERYTHING):
@@ -113,14 +127,23 @@ class _Comparison:
         examined = engine.map(self._examined, fit)
         #: The candidates, and the patches that only bring tests to judge those by.
         self.patches = [p for p in examined if not _brings_only_tests(p)] or examined
-        self._judges = engine.map(self._hosted, [p for p in examined if p not in self.patches])
+        self._judges = [patch for patch in examined if patch not in self.patches]
+
+    def consult(self, model: Consultant, home: str) -> None:
+        targets = changed_most(self.disk, self.patches)
+        written = list(written_tests(model, self.disk, targets, home))
+        self.given += written
+        self._judges += self._engine.map(self._examined, written)
+
+    def cross(self) -> None:
+        """Run all the tests on all the candidates, and check each candidate."""
+        engine = self._engine
+        self._judges = engine.map(self._hosted, self._judges)
         self.authors = self.patches + self._judges
         self._rows = {CURRENT: Overlay()} | {p.name: p.code_files for p in self.patches}
-
         engine.stage("running your tests on each patch")
-        batches = anchors.anchor_batches(
-            engine, self.disk, self.patches, [p.test_file for p in fit]
-        )
+        untrusted = [patch.test_file for patch in self.given]
+        batches = anchors.anchor_batches(engine, self.disk, self.patches, untrusted)
         self._anchors = [Cells(engine, batch, self._rows, self.disk.version) for batch in batches]
         self._find_unimportable()
         engine.stage("running the tests of each patch on the others")
@@ -150,16 +173,21 @@ class _Comparison:
         self._engine.map(one, [patch for patch in self.patches if patch.name in names])
 
     def calls(self) -> tuple[Call, ...]:
-        if not self._settings.may_probe:
+        """Look for witnesses between the patches that the tests leave in first place."""
+        root, matrix = self._engine.root, self.matrix()
+        ranked = [c for c in _scored(root, matrix).candidates if not c.problem]
+        leaders = {c.name for c in ranked if c.rank == 1 or c.loses_by}
+        # The next best show where the others go wrong. An answer has to be held against all.
+        answered = answered_calls(root, PROJECT.id)
+        others = [c.name for c in ranked if c.name not in {CURRENT, *leaders}]
+        wanted = {*leaders, *others[: None if answered else _RUNNERS_UP]}
+        fit = [p for p in self.patches if p.name in wanted and not p.unimportable]
+        if not (fit and self._settings.may_probe):
             return ()
-        self._engine.stage("comparing what the patches return")
-        fit = [patch for patch in self.patches if not patch.unimportable]
-        overlays = {CURRENT: Overlay()} | {patch.name: patch.code_files for patch in fit}
-        rows = {row.name: overlays.get(row.name) for row in self.matrix().rows}
-        origins = [(None, test) for cells in self._anchors for test in cells.tests]
-        answered = answered_calls(self._engine.root, PROJECT.id)
-        columns = [*origins, *((test.author.name, test.id) for test in self._tests)]
-        return values.observe(self._engine, fit, rows, columns, answered) if fit else ()
+        self._engine.stage("comparing what the patches do")
+        rows = {CURRENT: Overlay()} | {patch.name: patch.code_files for patch in fit}
+        texts = [*(f">>> {call}" for call in answered), spec_of(self._settings)]
+        return Witnesses(self._engine, self.disk, fit).calls(matrix, rows, self._tests, texts)
 
     def matrix(self, calls: tuple[Call, ...] = ()) -> Matrix:
         superseded = anchors.superseded(self.patches, self._crossed)
@@ -192,7 +220,7 @@ class _Comparison:
             rows.append(row)
         blank = (Cell(Outcome.NOT_RUN),) * len(columns)
         rows += [
-            Row(patch.name, blank, problem=patch.problem) for patch in self._all if patch.problem
+            Row(patch.name, blank, problem=patch.problem) for patch in self.given if patch.problem
         ]
         notes = tuple(self._notes(rows, columns))
         return Matrix(PROJECT.id, tuple(columns), tuple(rows), calls, notes)
@@ -201,9 +229,15 @@ class _Comparison:
         return Examination(self._engine, self._settings, patch, self.disk, self._unselected)
 
     def _hosted(self, judge: Examination) -> Examination:
-        """Find its tests on a candidate's code, if they need a name that does not exist yet."""
-        for code in dict.fromkeys(p.code_files for p in self.patches) if judge.broken else ():
-            hosted = self._examined(dataclasses.replace(judge.patch, overlay=code | judge.overlay))
+        """Find its tests though they need a name that does not exist yet.
+
+        Where it is not enough to forgive their imports, they are found on a candidate's code.
+        """
+        lenient = with_forgiving_imports(judge.change.now, judge.broken)
+        for aid in (
+            dict.fromkeys([lenient, *(p.code_files for p in self.patches)]) if lenient.files else ()
+        ):
+            hosted = self._examined(dataclasses.replace(judge.patch, overlay=judge.overlay | aid))
             if not hosted.broken:
                 return hosted
         return judge
@@ -277,7 +311,7 @@ def _summary(root: Path, patch: Examination) -> ComparedPatch:
 def _saved(patch: Examination, overlay: Overlay, before: Mapping[str, str]) -> SavedPatch:
     return SavedPatch(
         overlay,
-        {path: before[path] for path in overlay.files},
+        {path: before[path] for path in overlay.files if path in before},
         patch.patch.outside,
         sorted(patch.test_files.files),
         {test: patch_tests.support(patch, test) for test in patch.new},

@@ -1,152 +1,179 @@
-"""What each patch returns for the tests' inputs and for probes, where the patches change code."""
+"""Where patches behave differently, on what the tests and the issue do, and on variations."""
 
 from __future__ import annotations
 
 import ast
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from pytest_aces.check.pairing import Tests
 from pytest_aces.compare.examination import Examination
-from pytest_aces.core.matrix import Call, Value
+from pytest_aces.compare.patch_tests import PatchTest
+from pytest_aces.core.matrix import CURRENT, Call, Matrix, Value
 from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source.excerpts import tests_in
 from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
-from pytest_aces.execution.selection import Replay, quick_selection
-from pytest_aces.execution.values import calls, inputs, probes
-from pytest_aces.execution.values.literals import callee, expression, input_in, literal
-from pytest_aces.execution.values.record import Record
-from pytest_aces.execution.values.replay import UNSTABLE
-from pytest_aces.witnesses.recording import (
-    MAX_INPUTS,
-    MAX_PROBES,
-    REPLAY_SECONDS,
-)
+from pytest_aces.execution.values.describe import key_of
+from pytest_aces.execution.values.literals import expression, literal
+from pytest_aces.witnesses import sketches
+from pytest_aces.witnesses.bench import Bench, Group
+from pytest_aces.witnesses.contrasts import Claim, Contrast, Steady
+from pytest_aces.witnesses.shrinking import shrunk
+from pytest_aces.witnesses.sketches import Frame, Sketch
+from pytest_aces.witnesses.sources import Sources
+from pytest_aces.witnesses.variations import Aim, constants_in, in_turn, varied
+from pytest_aces.witnesses.watching import RESULT, TEST
+from pytest_aces.witnesses.wording import subject_of
 
-#: The patches whose tests give the inputs, and the anchors that add to them.
-_MOST_AUTHORS, _MOST_ANCHORS = 6, 20
-
-
-def observe(
-    engine: Engine,
-    patches: Sequence[Examination],
-    rows: Mapping[str, Overlay | None],
-    columns: Sequence[tuple[str | None, str]],
-    answered: Sequence[str],
-) -> tuple[Call, ...]:
-    """Compare values. ``columns`` has each column's author, or None for an anchor, and its id.
-
-    ``answered`` has calls that the user has answered, which no test may make any more.
-    """
-    found = (_calls(engine, t, patches, rows, columns, answered) for t in _targets(patches))
-    return tuple(itertools.chain.from_iterable(found))
+_MOST_FUNCTIONS = 3
+#: Each patch runs sketches of so many steps in all, or the second number in an application.
+_STEPS, _STEPS_IN_AN_APPLICATION = 400, 60
+#: Of the patches' constants, and of one sketch's variations.
+_MOST_CONSTANTS, _MOST_VARIATIONS = 10, 40
+#: From here on, a difference lies in the calls on a mock, which are not the caller's concern.
+_UNSEEN_FROM = 4
 
 
-def _targets(patches: Sequence[Examination]) -> list[Target]:
-    """Return the function that most patches change, and the one by which most tests get to such
-    code.
+class Witnesses:
+    def __init__(self, engine: Engine, disk: Tests, patches: Sequence[Examination]) -> None:
+        """``patches`` are those whose changes the search aims at."""
+        self._engine, self._disk, self._patches = engine, disk, patches
+        self._sources = Sources(engine, disk.report, disk.reader, may_vary=True)
+        #: The column that each sketch of a test stands for.
+        self._columns: dict[Sketch, str] = {}
 
-    A private function, or one whose parameters differ, may rightly differ along with its callers.
-    """
-    changed = Counter(function for patch in patches for function in sorted(patch.code.functions))
-    called = Counter(function for patch in patches for function in _entrances(patch))
+    def calls(
+        self,
+        matrix: Matrix,
+        rows: Mapping[str, Overlay],
+        tests: Sequence[PatchTest],
+        texts: Sequence[str],
+    ) -> tuple[Call, ...]:
+        """Return what tells some of these rows apart. ``texts`` may have code in them."""
+        if not (group := self._group(tests, texts)).sketches:
+            return ()
 
-    def is_comparable(target: Target) -> bool:
-        is_private = target.parts[-1].startswith("_") and not target.parts[-1].endswith("__")
-        found = {_parameters(patch, target) for patch in patches}
-        return not is_private and len(found) == 1 and None not in found
+        def watched(code: Overlay) -> dict[Sketch, Steady]:
+            return Bench(self._engine.on(code), self._disk.version | code).watch([group], {})[0]
 
-    by_change = sorted(changed, key=lambda function: (-changed[function], -called[function]))
-    choices = (map(Target.from_id, ids) for ids in (by_change, dict(called.most_common())))
-    chosen = (next(filter(is_comparable, targets), None) for targets in choices)
-    return list(dict.fromkeys(filter(None, chosen)))
+        overlays = list(dict.fromkeys(rows.values()))
+        by_overlay = dict(zip(overlays, self._engine.map(watched, overlays), strict=True))
+        seen = {row: by_overlay[code] for row, code in rows.items()}
+        numbers = {column.id: j for j, column in enumerate(matrix.columns)}
+        found: dict[str, Call] = {}
+        for sketch in group.sketches:
+            sides = {row: own[sketch] for row, own in seen.items() if sketch in own}
+            column = numbers.get(self._columns.get(sketch, ""))
+            for contrast in _contrasts(sketch, sides):
+                text = _subject(contrast)
+                values = (_value(contrast, sides.get(r.name), r.name) for r in matrix.rows)
+                call = found.get(text) or Call(text, (), tuple(values))
+                columns = {*call.columns, *([] if column is None else [column])}
+                found[text] = Call(text, tuple(sorted(columns)), call.values)
+        return tuple(found.values())
+
+    def _group(self, tests: Sequence[PatchTest], texts: Sequence[str]) -> Group:
+        """Return the sketches: first what is about the task, then what is about the code."""
+        suite, sources = self._disk.report, self._sources
+        constants = list(Counter(self._constants()))[:_MOST_CONSTANTS]
+        targets = changed_most(self._disk, self._patches)
+        reaching = {t: [n for n in suite.tests if t.id in suite.seen(n).functions] for t in targets}
+        for found in reaching.values():
+            found.sort(key=lambda test: len(self._disk.reader.of(test)))
+        groups = [sources.group(t, reaching[t], constants) for t in targets if t.qualname]
+        first = targets[0] if targets else Target("patches.py", "")
+        frame = sources.frame(first, reaching.get(first, []))
+
+        told = [
+            s for t in texts for code in sketches.code_in(t) for s in sketches.of_code(code, frame)
+        ]
+        for source in filter(None, (self._disk.version.source(t.path) for t in targets)):
+            told = [sources.imported(sketch, source) for sketch in told]
+        for test in tests:
+            for sketch in self._of_test(test, frame):
+                self._columns.setdefault(sketch, test.column().id)
+        told += self._columns
+        near = (itertools.islice(varied(s, Aim(constants)), _MOST_VARIATIONS) for s in told)
+        others = list(in_turn(group.sketches for group in groups))
+        self._columns |= {s: s.origin for s in others if s.origin and not s.varied}
+
+        room = _STEPS_IN_AN_APPLICATION if sources.is_application else _STEPS
+        chosen: dict[Sketch, None] = {}
+        for sketch in (*told, *in_turn([in_turn(near), others])):
+            if sketch not in chosen and len(sketch.steps) <= room:
+                room -= len(sketch.steps)
+                chosen[sketch] = None
+        methods = sorted({method for group in groups for method in group.methods})
+        return Group(list(chosen), methods, {s for group in groups for s in group.costly})
+
+    def _of_test(self, test: PatchTest, frame: Frame) -> list[Sketch]:
+        """Return the sketch of a patch's test, with the imports and helpers of its file."""
+        reader = test.author.tests.reader
+        if not ((own := reader.own(test.id)) and (source := reader.source(own.path))):
+            return []
+        tests = set(tests_in(source.tree))
+        rest = [node for node in source.tree.body if tests.isdisjoint(ast.walk(node))]
+        home = Frame(own.path) if own.path in self._disk.report.files else frame
+        return sketches.of_code([*rest, own.node], home)
+
+    def _constants(self) -> Iterator[object]:
+        for patch in self._patches:
+            for path, lines in patch.code.lines.items():
+                if source := patch.change.now.source(path):
+                    nodes = (n for n in ast.walk(source.tree) if isinstance(n, ast.Constant))
+                    yield from constants_in(*(node for node in nodes if node.lineno in lines))
 
 
-def _entrances(patch: Examination) -> Iterator[str]:
-    for test in patch.new:
-        ran = patch.tests.report.seen(test).functions
-        words = set(re.findall(r"(\w+)\(", patch.tests.reader.of(test)))
-        for target in map(Target.from_id, sorted(ran) if ran & patch.code.functions else ()):
-            if target.parts[-1] in words and not patch.change.is_test_side(target.path):
-                yield target.id
+def changed_most(disk: Tests, patches: Sequence[Examination]) -> list[Target]:
+    """Return the old functions that most patches alter. If there are none, their files."""
+    functions = Counter(f for patch in patches for f in sorted(patch.code.altered))
+    files = Counter(path for patch in patches for path in sorted(patch.code.lines))
+    targets = [Target.from_id(function) for function, _ in functions.most_common()]
+    targets = targets or [Target(path, "") for path, _ in files.most_common()]
+    return [target for target in targets if disk.version.source(target.path)][:_MOST_FUNCTIONS]
 
 
-def _parameters(patch: Examination, target: Target) -> tuple[str, ...] | None:
-    source = patch.change.now.source(target.path)
-    if not (source and source.definitions(target.parts)):
+def _contrasts(sketch: Sketch, sides: Mapping[str, Steady]) -> Iterator[Contrast]:
+    """Yield the first difference between each two kinds of row."""
+    kinds: list[Steady] = []
+    for side in sides.values():
+        if all(side.first != kind.first for kind in kinds):
+            found = (kind.contrast(side.first, is_real=True) for kind in kinds)
+            yield from (c for c in found if c and c.remoteness < _UNSEEN_FROM)
+            kinds.append(side)
+    # A rival may rightly lack a name, but a patch that brings one has done something.
+    steps = enumerate(sides[CURRENT].first if CURRENT in sides else ())
+    for step, error in itertools.islice(((n, error) for n, (error, _) in steps if error), 1):
+        if error[1] == TEST and any(s.first[step:] and not s.first[step][0] for s in kinds):
+            yield Contrast(sketch, step, Claim(error=error[0]), Claim(RESULT), {})
+
+
+def _subject(contrast: Contrast) -> str:
+    subject = subject_of(contrast, shrunk(contrast, is_costly=True)[0])
+    return subject if contrast.ours.relation == "==" else f"{contrast.ours.text} in {subject}"
+
+
+def _value(contrast: Contrast, side: Steady | None, row: str) -> Value | None:
+    """Return what a row gives at the place of the contrast."""
+    if not side or len(side.first) <= contrast.step:
         return None
-    arguments = ast.walk(source.implementation(target).args)
-    return tuple(node.arg for node in arguments if isinstance(node, ast.arg))
-
-
-def _calls(
-    engine: Engine,
-    target: Target,
-    patches: Sequence[Examination],
-    rows: Mapping[str, Overlay | None],
-    columns: Sequence[tuple[str | None, str]],
-    answered: Sequence[str],
-) -> list[Call]:
-    def record(patch: Examination) -> tuple[dict[int, list[Record]], tuple[str, list[str]] | None]:
-        suite = patch.tests.report
-        reaching = [j for j, (_, t) in enumerate(columns) if target.id in suite.seen(t).functions]
-        anchors = [j for j in reaching if columns[j][0] is None and columns[j][1] not in patch.new]
-        chosen = [j for j in reaching if columns[j][0] == patch.name]
-        chosen += anchors[:_MOST_ANCHORS] if patch is patches[0] else []
-        if not chosen:
-            return {}, None
-        tests = quick_selection(suite, {columns[j][1] for j in chosen})
-        data = patch.change.now.read(target.path) or b""
-        report = engine.on(patch.overlay).calls(tests, target, data)
-        return {j: report.seen(columns[j][1]).calls for j in chosen}, report.recorded_module
-
-    recorded = engine.map(record, patches[:_MOST_AUTHORS])
-    records = {j: found for by_column, _ in recorded for j, found in by_column.items()}
-    module = next((module for _, module in recorded if module), None)
-    # An object of one patch's making means nothing to a patch that lays it out otherwise.
-    objects_differ = any(map(_stores_attributes, patches))
-    given = calls.to_replay(records.values(), MAX_INPUTS)
-    given = [text for text in given if inputs.is_plain(text) or not objects_differ]
-    if not (module and given):
-        return []
-    asked = (input_in(call) for call in answered if callee(call) == target.parts[-1])
-    given = list(dict.fromkeys([*filter(None, asked), *given, *probes.vary(given, 0, MAX_PROBES)]))
-    order = Replay(target, *module, given, REPLAY_SECONDS)
-    overlays = list(dict.fromkeys(overlay for overlay in rows.values() if overlay))
-    replays = engine.map(lambda overlay: engine.values(order, overlay), overlays)
-    values = dict(zip(overlays, replays, strict=True))
-    found = calls.gather(
-        target.qualname,
-        [[record["input"] for record in records.get(j, ())] for j in range(len(columns))],
-        [values[overlay] if overlay else {} for overlay in rows.values()],
-    )
-    return [c for c in found if all(_is_telling(v, objects_differ) for v in c.values if v)]
-
-
-def _is_telling(value: Value, objects_differ: bool) -> bool:
-    if value.key == UNSTABLE["key"]:
-        return False
-    return value.raised or not objects_differ or bool(literal(expression(value.text)))
-
-
-def _stores_attributes(patch: Examination) -> bool:
-    """Tell whether it changes which attributes are set, or to what."""
-    for target in map(Target.from_id, patch.code.functions):
-        versions = (patch.code.old_version(target.path), patch.change.now.source(target.path))
-        old, new = (
-            {
-                ast.unparse(statement)
-                for function in (source.definitions(target.parts) if source else ())
-                for statement in ast.walk(function)
-                if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign)
-                if any(
-                    isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-                    for node in ast.walk(statement)
-                )
-            }
-            for source in versions
-        )
-        if old != new:
-            return True
-    return False
+    ours, theirs = contrast.ours, contrast.theirs
+    (error, looks), is_about_error = side.first[contrast.step], ours.error != theirs.error
+    if error and error[1] == TEST and row != CURRENT:
+        return None
+    if error and (is_about_error or error[0] != ours.error):
+        name = error[0].partition(":")[2].rpartition(".")[2]
+        return Value(f"raise {name}", name, raised=True)
+    text = looks.get(RESULT if is_about_error else ours.look)
+    if is_about_error and (not text or text[0] == "<" or not side.is_steady(contrast.step, RESULT)):
+        return Value("no error", "no error")
+    values = literal(expression(text or ""))
+    if ours.relation != "==":
+        piece = literal(expression(ours.text))[0]
+        values = [piece in value for value in values if type(value) is type(piece)]
+        text = repr(values[0]) if values else None
+    elif not side.is_steady(contrast.step, RESULT if is_about_error else ours.look):
+        return None
+    return None if text is None else Value((values and key_of(values[0])) or text, text[:200])

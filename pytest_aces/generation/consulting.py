@@ -71,6 +71,7 @@ class Consultant:
         )
         self._secrets = ProjectFiles(self._root).known_secrets(invocation.environ)
         self.templates, self.spec = Templates(self._root, settings.prompts), read_spec(args.spec)
+        self.tests = TESTS if self._settings.tests is None else self._settings.tests
         self._requester: Requester | None = None
         self._has_failed = False
         where = f" at {public_url(self.options.base_url)}" if self.options.base_url else ""
@@ -111,7 +112,6 @@ class Consultant:
     def fill(self, contexts: Mapping[RivalPool, tuple[Context, Context]]) -> None:
         """Fill each pool anew, from one context for its rivals and another for its tests."""
         rivals = RIVALS if self._settings.candidates is None else self._settings.candidates
-        tests = TESTS if self._settings.tests is None else self._settings.tests
         orders = [
             (pool, context, f"{pool.target}, {kind} {number + 1}", prompt)
             for pool, pair in contexts.items()
@@ -121,7 +121,7 @@ class Consultant:
                     pair[0],
                     [candidate_prompt(self.templates, pair[0], n) for n in range(rivals)],
                 ),
-                ("tests", pair[1], self._for_tests(pair[1], tests)),
+                ("tests", pair[1], self._for_tests(pair[1], self.tests)),
             )
             for number, prompt in enumerate(prompts)
         ]

@@ -121,8 +121,7 @@ def _is_active(matrix: Matrix, places: Sequence[int], evidence: Evidence) -> Boo
         old, *news = (call.values[place] for place in places)
         for i, new in enumerate(news, 1):
             if old and new and new.key != old.key:
-                name = new.text.partition("(")[0].partition(":")[0].rpartition(".")[2]
-                is_active[i] |= not new.raised or name in matrix.rows[places[i]].traits
+                is_active[i] |= not new.raised or new.text in matrix.rows[places[i]].traits
     return is_active
 
 
@@ -131,6 +130,7 @@ def cost_of_values(evidence: Evidence, has_say: Bools) -> Floats:
 
     Those that agree with ``current`` outnumber only the ones that give no answer.
     """
+    has_say = has_say & (evidence.values != UNKNOWN).any(axis=1)
     voice, is_answer = voices(evidence) * has_say, answered(evidence)
     costs = {}
     for values, answers in zip(evidence.values.T, is_answer.T, strict=True):

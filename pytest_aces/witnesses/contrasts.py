@@ -61,14 +61,18 @@ class Steady:
     def __init__(
         self, sketch: Sketch, first: Sighting, again: Sighting, lines: Iterable[int] = ()
     ) -> None:
-        self._sketch, self._first, self._again = sketch, first, again
+        self._sketch, self.first, self._again = sketch, first, again
         #: Those that it ran of the function that it was made for.
         self.lines = frozenset(lines)
 
+    def is_steady(self, step: int, look: str) -> bool:
+        later = self._again[step][1] if step < len(self._again) else {}
+        return self.first[step][1].get(look) == later.get(look)
+
     def is_comparable_with(self, other: Sighting) -> bool:
         """Tell whether agreeing on it says something: it ran cleanly, with steady results."""
-        errors = (error for side in (self._first, other) for error, _ in side)
-        pairs = zip(self._first, self._again, strict=False)
+        errors = (error for side in (self.first, other) for error, _ in side)
+        pairs = zip(self.first, self._again, strict=False)
         changing = (k for (_, a), (_, b) in pairs for k in a if a[k] != b.get(k))
         is_clean = all(not error or error[1] == MEANT for error in errors)
         return is_clean and not any(look == RESULT or look.isidentifier() for look in changing)
@@ -76,7 +80,7 @@ class Steady:
     def contrast(self, other: Sighting, *, is_real: bool) -> Contrast | None:
         """Return the first difference. Only against a real version does a crash of ours count."""
         raising: dict[int, str] = {}
-        steps = zip(self._first, self._again, other, strict=False)
+        steps = zip(self.first, self._again, other, strict=False)
         for step, ((error, looks), (repeated, later), (their_error, theirs)) in enumerate(steps):
             if error != repeated:
                 return None
@@ -85,7 +89,7 @@ class Steady:
                 if not self._is_telling(error, their_error, is_real=is_real):
                     return None
                 steady = {look: text for look, text in looks.items() if later.get(look) == text}
-                before = [side[step - 1][1] if step else {} for side in (self._first, other)]
+                before = [side[step - 1][1] if step else {} for side in (self.first, other)]
                 own = {RESULT, *names.bound(self._sketch.steps[step].node)}
                 ours = ours if error else _plainest(steady, before[0], own)
                 other_error = other_error if their_error else _plainest(theirs, before[1], own)

@@ -1,3 +1,5 @@
+import sys
+
 from attempts import RIGHT, WRONG, code, expecting
 
 IDLE = {"fees.py": code("10 * days")}
@@ -56,3 +58,39 @@ def test_patches_that_cannot_be_imported_are_named_in_full_and_stop_nothing(libr
     assert list(run.ranks.values()) == [1, 2, 3, 3] and run.target["best"] == f"{start}/right"
     assert run.says("name/loop cannot be imported:") and run.says("name/syntax cannot be imported:")
     assert run.says("name/right +1 -1") and run.says("fee(20) gives 100 in")
+
+
+MODEL = """
+    import sys
+
+    prompt = sys.stdin.read()
+    assert "at most 100" in prompt and "days * 10" in prompt and "min(" not in prompt
+    print("def fee(days):\\n    return 0\\n\\ndef test_cap():\\n    assert fee(50) == 100")
+"""
+
+
+def test_a_model_writes_tests_from_the_task_and_sees_no_patch(library):
+    library.attempt("right", code_of(RIGHT)).attempt("wrong", code_of(WRONG))
+    library.write({"../model.py": MODEL})
+    model = f"--model=command:{sys.executable} {library.root.parent}/model.py"
+    run = library.compare("right", "wrong", model, "--spec=A fee is at most 100.", "--tests=1")
+
+    assert run.target["best"] == "right" and run.test("test_cap")["authors"] == ["model 1"]
+    assert library.aces("compare", "right", model).says("Give its text with --spec")
+
+
+def test_the_code_in_the_task_shows_who_acts_and_a_private_attribute_splits_nobody(project):
+    def loan(body):
+        start = "class Loan:\n    def __init__(self, kind):\n        self.days = 14\n"
+        return {"loans.py": start + body}
+
+    old = "from loans import Loan\n\ndef test_book():\n    assert Loan('book').days == 14\n"
+    project.commit("main", loan("") | {"tests/test_loans.py": old})
+    short = "        self.days -= 7 * (kind[::-1] == 'spam salta')\n"
+    project.attempt("a", loan(short)).attempt("b", loan(short + "        self._kind = kind\n"))
+    project.attempt("idle", loan("        self._kind = kind\n"))
+    run = project.compare("a", "b", "idle", "--spec=```python\nLoan('atlas maps').days\n```")
+
+    assert run.ranks == {"a": 1, "b": 1, "idle": 3, "current": 3}
+    assert run.says("behaves as current does") and run.says("a and b tie: they behave alike")
+    assert run.says("Loan('atlas maps').days gives 7 in a, b; gives 14 in")
