@@ -11,13 +11,16 @@ from xml.etree import ElementTree
 PRODUCT = Path(__file__).parents[2]
 #: If the selected tests take more seconds, a patch runs only those that the real fix turns green.
 SLOW = 6
+#: What a task needs besides the packages that it lists.
+LACKING = {"sympy__sympy-18189": ["py==1.11.0"]}
 
 
 class Task:
     def __init__(self, fields, work):
         self.fields, self.id, self.folder = fields, fields["id"], work / fields["id"]
         self.root = self.folder / "project"
-        wanted = json.dumps([fields["python"], fields["packages"]]).encode()
+        self._packages = fields["packages"] + LACKING.get(self.id, [])
+        wanted = json.dumps([fields["python"], self._packages]).encode()
         self._venv = work / f"venv-{hashlib.sha256(wanted).hexdigest()[:8]}"
         #: The diffs by name. Where several agents made the same patch, each is there.
         self.patches = {p["name"]: p["diff"] for p in fields["patches"]}
@@ -29,7 +32,7 @@ class Task:
             python = shutil.which(f"python{self.fields['python']}") or self.fields["python"]
             subprocess.run(["uv", "venv", "-q", "--python", python, self._venv], check=True)
             install = ["uv", "pip", "install", "-q", "--python", self._venv, "-e", PRODUCT]
-            subprocess.run([*install, *self.fields["packages"]], check=True)
+            subprocess.run([*install, *self._packages], check=True)
         if not self.root.exists():
             subprocess.run(["git", "clone", "-qns", clone, self.root], check=True)
             self._git("checkout", "-q", "--detach", self.fields["base_commit"])

@@ -47,7 +47,7 @@ from pytest_aces.pool.conclusion import score
 from pytest_aces.scoring import METHODS
 
 #: Besides the leaders, so many patches are searched for witnesses.
-_RUNNERS_UP = 1
+_RUNNERS_UP = 3
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90", ".cu")
 _PACKAGING = re.compile(
     r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.(txt|in)|\w+\.lock|Cargo\.toml)"
@@ -177,17 +177,24 @@ class _Comparison:
         root, matrix = self._engine.root, self.matrix()
         ranked = [c for c in _scored(root, matrix).candidates if not c.problem]
         leaders = {c.name for c in ranked if c.rank == 1 or c.loses_by}
-        # The next best show where the others go wrong. An answer has to be held against all.
-        answered = answered_calls(root, PROJECT.id)
+        if CURRENT in leaders:  # Then a patch may fail a test just because it does the task.
+            least = ranked[0].anchors_failed
+            leaders.update(c.name for c in ranked if c.anchors_failed == least)
         others = [c.name for c in ranked if c.name not in {CURRENT, *leaders}]
-        wanted = {*leaders, *others[: None if answered else _RUNNERS_UP]}
-        fit = [p for p in self.patches if p.name in wanted and not p.unimportable]
-        if not (fit and self._settings.may_probe):
+        witnesses = Witnesses(self._engine, self.disk, self.patches)
+        # An answer is held against all. Where it costs little, the next best show how they differ.
+        answered = answered_calls(root, PROJECT.id)
+        more = others if answered else [] if witnesses.is_application else others[:_RUNNERS_UP]
+        fit = (p.name for p in self.patches if not p.unimportable)
+        rows = {
+            name: self._rows[name] for name in (CURRENT, *fit) if name in {CURRENT, *leaders, *more}
+        }
+        is_open = len({self._rows[name] for name in leaders}) > 1 or not witnesses.is_application
+        if not (self._settings.may_probe and len(rows) > 1 and (is_open or answered)):
             return ()
         self._engine.stage("comparing what the patches do")
-        rows = {CURRENT: Overlay()} | {patch.name: patch.code_files for patch in fit}
         texts = [*(f">>> {call}" for call in answered), spec_of(self._settings)]
-        return Witnesses(self._engine, self.disk, fit).calls(matrix, rows, self._tests, texts)
+        return witnesses.calls(matrix, rows, self._tests, texts)
 
     def matrix(self, calls: tuple[Call, ...] = ()) -> Matrix:
         superseded = anchors.superseded(self.patches, self._crossed)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +14,9 @@ from pytest_aces.compare.examination import Examination
 from pytest_aces.compare.patch_tests import PatchTest
 from pytest_aces.core.matrix import CURRENT, Call, Matrix, Value
 from pytest_aces.core.overlay import Overlay
+from pytest_aces.core.source import names
 from pytest_aces.core.source.excerpts import tests_in
+from pytest_aces.core.source.modules import module_name
 from pytest_aces.core.target import Target
 from pytest_aces.execution.engine import Engine
 from pytest_aces.execution.values.describe import key_of
@@ -38,9 +42,9 @@ _UNSEEN_FROM = 4
 
 class Witnesses:
     def __init__(self, engine: Engine, disk: Tests, patches: Sequence[Examination]) -> None:
-        """``patches`` are those whose changes the search aims at."""
         self._engine, self._disk, self._patches = engine, disk, patches
         self._sources = Sources(engine, disk.report, disk.reader, may_vary=True)
+        self.is_application = self._sources.is_application
         #: The column that each sketch of a test stands for.
         self._columns: dict[Sketch, str] = {}
 
@@ -87,10 +91,11 @@ class Witnesses:
         frame = sources.frame(first, reaching.get(first, []))
 
         told = [
-            s for t in texts for code in sketches.code_in(t) for s in sketches.of_code(code, frame)
+            s for text in texts for code in _examples(text) for s in sketches.of_code(code, frame)
         ]
         for source in filter(None, (self._disk.version.source(t.path) for t in targets)):
             told = [sources.imported(sketch, source) for sketch in told]
+        told = [self._with_package(sketch, first.path) for sketch in told]
         for test in tests:
             for sketch in self._of_test(test, frame):
                 self._columns.setdefault(sketch, test.column().id)
@@ -105,8 +110,16 @@ class Witnesses:
             if sketch not in chosen and len(sketch.steps) <= room:
                 room -= len(sketch.steps)
                 chosen[sketch] = None
-        methods = sorted({method for group in groups for method in group.methods})
-        return Group(list(chosen), methods, {s for group in groups for s in group.costly})
+        return Group(list(chosen), (), {s for g in groups for s in g.costly}, is_brief=True)
+
+    def _with_package(self, sketch: Sketch, path: str) -> Sketch:
+        """Import what an issue takes for granted: the package, and the names at its top."""
+        top = module_name(self._engine.root, path).partition(".")[0]
+        home, nodes = self._disk.version.source(sketch.frame.path), [s.node for s in sketch.steps]
+        known = names.bound(*nodes, *(home.tree.body if home else ())).union(dir(builtins))
+        lacking = sorted(names.needed(*nodes) - known)
+        lines = (f"import {n}" if n == top else f"from {top} import {n}" for n in lacking)
+        return dataclasses.replace(sketch, imports=(*lines, *sketch.imports))
 
     def _of_test(self, test: PatchTest, frame: Frame) -> list[Sketch]:
         """Return the sketch of a patch's test, with the imports and helpers of its file."""
@@ -133,6 +146,18 @@ def changed_most(disk: Tests, patches: Sequence[Examination]) -> list[Target]:
     targets = [Target.from_id(function) for function, _ in functions.most_common()]
     targets = targets or [Target(path, "") for path, _ in files.most_common()]
     return [target for target in targets if disk.version.source(target.path)][:_MOST_FUNCTIONS]
+
+
+def _examples(text: str) -> Iterator[list[ast.stmt]]:
+    """Yield each block of code in a text, after the earlier statements that bind its names."""
+    earlier: list[ast.stmt] = []
+    for block in sketches.code_in(text):
+        code = list(block)
+        for node in reversed(earlier):
+            if names.bound(node) & names.needed(*code) - names.bound(*code):
+                code.insert(0, node)
+        earlier += block
+        yield code
 
 
 def _contrasts(sketch: Sketch, sides: Mapping[str, Steady]) -> Iterator[Contrast]:

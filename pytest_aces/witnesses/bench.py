@@ -52,6 +52,8 @@ class Group(NamedTuple):
     span: tuple[str, int, int] = ("", 0, 0)
     #: What further variations should move towards, if there may be any.
     aim: Aim | None = None
+    #: Whether an object is judged by its type and any text of its own, and not by its attributes.
+    is_brief: bool = False
 
 
 class Added(NamedTuple):
@@ -138,7 +140,8 @@ def _stubs(
             frame, seconds = some[0].frame, _COSTLY_SECONDS if some[0] in group.costly else _SECONDS
             orders = [(numbers[s], s.imports, [step[:2] for step in s.steps]) for s in some]
             call = f"await {_WATCHING}.watch_async" if frame.is_async else f"{_WATCHING}.watch"
-            data = ascii(ascii((orders, tuple(group.methods), seconds, label, group.span)))
+            how = tuple(group.methods), seconds, label, group.span, group.is_brief
+            data = ascii(ascii((orders, *how)))
             line = f"{call}(globals(), dict(locals()), *eval({data}))"
             stubs.append((some, definition(frame, f"test_aces_{len(stubs)}", [line])))
     return stubs

@@ -21,9 +21,10 @@ Look = tuple[str, str]
 
 
 class Looking:
-    def __init__(self, is_own: Callable[[str], bool], private: str) -> None:
+    def __init__(self, is_own: Callable[[str], bool], private: str, is_brief: bool = False) -> None:
         """``is_own`` tells the project's files. ``private`` is the folder of temporary files."""
         self._is_own_file, self._private = is_own, private
+        self._is_brief = is_brief
         self._own: dict[type, bool] = {}
 
     def at(self, name: str, value: object, *, is_result: bool = False) -> dict[str, str]:
@@ -55,6 +56,8 @@ class Looking:
         elif isinstance(value, enum.Enum):
             yield f"{name}.name", repr(value.name)
         elif is_own or not is_short:
+            if self._is_brief and is_own and is_result:
+                yield f"type({name}).__name__", repr(kind.__name__)
             is_open = is_own or is_result or isinstance(value, Mapping | list | tuple | set)
             is_standard = kind.__module__.partition(".")[0] in sys.stdlib_module_names
             has_text = inspect.getattr_static(
@@ -62,6 +65,8 @@ class Looking:
             ) is not object.__str__ and not isinstance(value, BaseException)
             if has_text and (is_open or is_standard):
                 yield from self._of(f"str({name})", lambda: str(value), 0)
+                if self._is_brief:
+                    return
             if is_open and not is_short:
                 yield from self._of_items(name, value, depth)
             if is_own or (is_result and not (is_standard and has_text)):

@@ -49,6 +49,7 @@ async def watch_async(
     seconds: float,
     group: int,
     span: tuple[str, int, int],
+    is_brief: bool,
 ) -> None:
     """Send a ``sighting`` for each sketch: the error and the looks of each of its steps.
 
@@ -56,7 +57,7 @@ async def watch_async(
     With each goes which lines of ``span`` it ran, unless the turn has a variant.
     """
     monitor = vars(sys)["aces_monitor"]
-    watcher, key = _Watcher(monitor, methods), (monitor.plan.variant, group)
+    watcher, key = _Watcher(monitor, methods, is_brief), (monitor.plan.variant, group)
     with Timer(0.05) as timer:
         for number, imports, steps in orders:
             if _hangs[key] == _MOST_HANGS:
@@ -69,9 +70,9 @@ async def watch_async(
 
 
 class _Watcher:
-    def __init__(self, monitor: Any, methods: Sequence[str]) -> None:
+    def __init__(self, monitor: Any, methods: Sequence[str], is_brief: bool) -> None:
         self._monitor, self._methods, plan = monitor, methods, monitor.plan
-        self._looking = Looking(self._is_code, plan.folder)
+        self._looking = Looking(self._is_code, plan.folder, is_brief)
         #: A value with one of these in it would be another in the user's own run.
         self._local = [
             plan.root,
