@@ -94,14 +94,13 @@ def interval(shares):
 def report(tasks):
     shares, costs = {}, {ALONE: [], WITH_TESTS: []}
     for task in tasks:
-        labels = task.labels()
-        right = {name for name, missed in labels["missed"].items() if not missed}
+        right = task.right()
         # A tie counts as a random pick among those that tie.
         own = {way: statistics.mean(n in right for n in ns) for way, ns in picks(task).items()}
         seconds = 0.0
         for mode, ratios in costs.items():
             seconds += float((task.folder / mode / "seconds").read_text())
-            ratios.append((seconds, labels["seconds"]))
+            ratios.append((seconds, task.plain_seconds()))
         for way, share in own.items():
             shares.setdefault(way, []).append(share)
         other = [p["name"] for p in task.fields["patches"] if p["correct"] != (p["name"] in right)]
@@ -135,7 +134,8 @@ def main():
         having = (c for c in options.clones if not subprocess.run(words, cwd=c).returncode)
         if clone := next(having, None):
             task.set_up(clone)
-            task.labels()
+            task.right()
+            task.plain_seconds()  # Now, so that the machine is as busy as for the comparison.
             compare(task, ALONE)
             compare(task, WITH_TESTS)
     done = [task for task in tasks if all((task.folder / m).exists() for m in (ALONE, WITH_TESTS))]

@@ -41,27 +41,34 @@ class Task:
             (self.folder / f"{name}.diff").write_text(diff)
         (self.folder / "issue.md").write_text(self.fields["issue"])
 
-    def labels(self):
-        """Return the hidden tests that the real fix passes and each patch does not.
-
-        ``seconds`` is what it takes to run the selected tests once for each patch.
-        """
+    def right(self):
+        """Return the patches that pass each hidden test that the real fix passes."""
         file = self.folder / "labels.json"
         if not file.exists():
             gold, flags = self.fields["gold_patch"], []
             self.python("pytest", "-q", "--collect-only", log="plain.txt")  # This compiles it all.
-            wanted, once = self._passing(gold, flags)
-            if once > SLOW:
+            wanted, seconds = self._passing(gold, flags)
+            if seconds > SLOW:
                 names = (test.rpartition("::")[2] for test in self.fields["fail_to_pass"])
                 wanted, _ = self._passing(gold, flags := ["-k", " or ".join(names)])
-            runs = {name: self._passing(diff, flags) for name, diff in self.patches.items()}
-            missed = {name: sorted(wanted - passed) for name, (passed, _) in runs.items()}
+            assert wanted, f"The real fix of {self.id} passes no test."
+            missed = {
+                n: sorted(wanted - self._passing(d, flags)[0]) for n, d in self.patches.items()
+            }
             for patch in self.fields["patches"]:
                 missed[patch["name"]] += ["old tests"] if flags and not patch["green"] else []
-            seconds = sum(once if flags else own for _, own in runs.values())
-            found = {"hidden": sorted(wanted), "missed": missed, "seconds": seconds}
-            file.write_text(json.dumps(found))
-        return json.loads(file.read_text())
+            file.write_text(json.dumps({"hidden": sorted(wanted), "missed": missed}))
+        return {
+            name for name, missed in json.loads(file.read_text())["missed"].items() if not missed
+        }
+
+    def plain_seconds(self):
+        """Return what it would take to run the selected tests once for each distinct patch."""
+        file = self.folder / "seconds"
+        if not file.exists():
+            self.python("pytest", "-q", "--collect-only", log="plain.txt")
+            file.write_text(str(self.python("pytest", "-q", log="plain.txt")))
+        return len(self.patches) * float(file.read_text())
 
     def python(self, *words, log):
         """Return the processor time of every process below it."""

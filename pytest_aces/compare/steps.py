@@ -184,12 +184,12 @@ class _Comparison:
         witnesses = Witnesses(self._engine, self.disk, self.patches)
         # An answer is held against all. Where it costs little, the next best show how they differ.
         answered = answered_calls(root, PROJECT.id)
-        more = others if answered else [] if witnesses.is_application else others[:_RUNNERS_UP]
+        more = others if answered else [] if witnesses.is_large else others[:_RUNNERS_UP]
         fit = (p.name for p in self.patches if not p.unimportable)
         rows = {
             name: self._rows[name] for name in (CURRENT, *fit) if name in {CURRENT, *leaders, *more}
         }
-        is_open = len({self._rows[name] for name in leaders}) > 1 or not witnesses.is_application
+        is_open = len({self._rows[name] for name in leaders}) > 1 or not witnesses.is_large
         if not (self._settings.may_probe and len(rows) > 1 and (is_open or answered)):
             return ()
         self._engine.stage("comparing what the patches do")

@@ -32,8 +32,12 @@ from pytest_aces.witnesses.watching import RESULT, TEST
 from pytest_aces.witnesses.wording import subject_of
 
 _MOST_FUNCTIONS = 3
-#: Each patch runs sketches of so many steps in all, or the second number in an application.
-_STEPS, _STEPS_IN_AN_APPLICATION = 400, 60
+#: A project is large from so many modules of its own.
+_LARGE_FROM = 50
+#: Each patch runs sketches of so many steps in all, in a small project and in a large one.
+_STEPS, _STEPS_IF_LARGE = 300, 60
+#: To set up fixtures counts as so many steps.
+_SET_UP = 10
 #: Of the patches' constants, and of one sketch's variations.
 _MOST_CONSTANTS, _MOST_VARIATIONS = 10, 40
 #: From here on, a difference lies in the calls on a mock, which are not the caller's concern.
@@ -44,7 +48,7 @@ class Witnesses:
     def __init__(self, engine: Engine, disk: Tests, patches: Sequence[Examination]) -> None:
         self._engine, self._disk, self._patches = engine, disk, patches
         self._sources = Sources(engine, disk.report, disk.reader, may_vary=True)
-        self.is_application = self._sources.is_application
+        self.is_large = self._sources.is_application or len(disk.report.imported) >= _LARGE_FROM
         #: The column that each sketch of a test stands for.
         self._columns: dict[Sketch, str] = {}
 
@@ -104,11 +108,12 @@ class Witnesses:
         others = list(in_turn(group.sketches for group in groups))
         self._columns |= {s: s.origin for s in others if s.origin and not s.varied}
 
-        room = _STEPS_IN_AN_APPLICATION if sources.is_application else _STEPS
+        room = _STEPS_IF_LARGE if self.is_large else _STEPS
         chosen: dict[Sketch, None] = {}
         for sketch in (*told, *in_turn([in_turn(near), others])):
-            if sketch not in chosen and len(sketch.steps) <= room:
-                room -= len(sketch.steps)
+            cost = len(sketch.steps) + _SET_UP * sketch.needs_set_up
+            if sketch not in chosen and cost <= room:
+                room -= cost
                 chosen[sketch] = None
         return Group(list(chosen), (), {s for g in groups for s in g.costly}, is_brief=True)
 

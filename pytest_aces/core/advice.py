@@ -123,7 +123,7 @@ def _where_they_differ(result: TargetResult, names: list[str]) -> str | None:
         sides = ((a, [name for name in a.candidates if name in names]) for a in difference.answers)
         said = [f"{_said(answer)} in {listed(who)}" for answer, who in sides if who]
         if len(said) > 1:
-            return f"{shortened(difference.call, 80)} {', but '.join(said[:2])}."
+            return f"{shortened(difference.call, 400)} {', but '.join(said[:2])}."
     return None
 
 

@@ -18,7 +18,7 @@ from pytest_aces.core.result import (
     TargetResult,
     Verdict,
 )
-from pytest_aces.core.wording import command, count, listed, shortened, some, told_apart
+from pytest_aces.core.wording import command, count, listed, some, told_apart
 from pytest_aces.reports import change, grid
 from pytest_aces.reports.screen import Screen
 from pytest_aces.reports.wording import describe_difference
@@ -42,7 +42,7 @@ def show(
         screen.line()
         screen.line("Where they disagree:")
     for difference in target.differences[most(_MOST_INPUTS)]:
-        screen.paragraph(describe_difference(difference, named=5), "  ")
+        screen.paragraph(describe_difference(difference, named=5, width=400), "  ")
 
     own = Result([target], findings=[f for patch in target.patches for f in patch.findings])
     own.findings += weak_findings(own)
@@ -149,7 +149,7 @@ def _outnumbered_on(target: TargetResult, name: str) -> str:
         for difference in target.differences
         if any(name in answer.candidates for answer in difference.answers[1:])
     )
-    return shortened(next(calls, "values"), 60)
+    return told_apart([next(calls, "values")], 60)[0]
 
 
 def _set_aside(target: TargetResult) -> Iterator[str]:

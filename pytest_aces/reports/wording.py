@@ -95,7 +95,7 @@ def what_ran(target: TargetResult) -> str:
     )
 
 
-def describe_difference(difference: Difference, named: int = 2) -> str:
+def describe_difference(difference: Difference, named: int = 2, width: int = 80) -> str:
     """Return up to ``named`` candidates that give one value are named, and more are counted."""
     answers, said = [], set()
     returned = [answer.value for answer in difference.answers[:3] if not answer.raised]
@@ -107,7 +107,7 @@ def describe_difference(difference: Difference, named: int = 2) -> str:
         names = answer.candidates
         answers.append(f"{what} in {some(names, named) if len(names) <= named else _crowd(names)}")
     probe = " (no test tries this)" if difference.probe else ""
-    return f"{shortened(difference.call, 80)} {'; '.join(answers)}{probe}"
+    return f"{shortened(difference.call, width)} {'; '.join(answers)}{probe}"
 
 
 def _crowd(names: list[str]) -> str:
