@@ -124,7 +124,8 @@ def counts_against(target: TargetResult, candidate: RankedCandidate) -> Iterator
     others = ((t, outcome) for t, outcome in cells if t.authors and name not in t.authors)
     if failed := [test for test, outcome in others if outcome.is_failure]:
         authors = list(dict.fromkeys(author for test in failed for author in test.authors))
-        whose = listed(authors) if len(authors) < 3 else f"{len(authors)} others"
+        noun = "patches" if target.matrix.keys() >= set(authors) else "others"
+        whose = listed(authors) if len(authors) < 3 else f"{len(authors)} {noun}"
         reasons.append(f"fails {count(len(failed), 'test')} of {whose}")
     if candidate.loses_by == VALUES:
         reasons.append(f"is outnumbered on {_outnumbered_on(target, name)}")

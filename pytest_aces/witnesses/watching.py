@@ -62,7 +62,7 @@ async def watch_async(
         for number, imports, steps in orders:
             if _hangs[key] == _MOST_HANGS:
                 return
-            with timer.limit(seconds), _tracing(None if key[0] else span) as lines:
+            with timer.limit(seconds), _tracing(span if span[0] and not key[0] else None) as lines:
                 seen = await watcher.run(names | given, set(given), imports, steps)
                 if not timer.has_expired:
                     monitor.send("sighting", (number, (seen, sorted(lines))))
