@@ -101,11 +101,7 @@ class Behaviour:
         def is_unpinned(contrast: Contrast) -> bool:
             return is_clear or self._undoing(target, contrast, asked) is not None
 
-        source = self._sources(target)[1]
-        assert source
-        node = source.implementation(target)
-        body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
-        lines = self._code.lines[target.path].intersection(body)
+        lines = self._new_lines(target)
         return Inquiry(self._base, group, accepts=is_unpinned, wants_both=True, lines=lines)
 
     def findings(
@@ -135,10 +131,9 @@ class Behaviour:
     def _finding(self, target: Target, witness: Witness, undoing: Mutant | None) -> Finding:
         source = self._sources(target)[1]
         assert source
-        span = source.span(node := source.implementation(target))
-        new = (line for line in self._code.lines[target.path] if line - 1 in span)
-        line = min(new, default=undoing.mutation.line if undoing else node.lineno)
-        line = undoing.mutation.line if undoing and undoing.mutation.line > line else line
+        node = source.implementation(target)
+        undone = [undoing.mutation.line] if undoing and undoing.mutation.line > node.lineno else []
+        line = min(undone or self._new_lines(target), default=node.lineno)
         now, was = outcomes_of(witness.contrast, was=True)
         subject = subject_of(witness.contrast, witness.places)
         reason = f"{subject} {was} on {self._since}, and {now} now. No test shows this."
@@ -157,6 +152,14 @@ class Behaviour:
                 if other[:2] == contrast[:2] and other.theirs == contrast.theirs:
                     return mutant
         return None
+
+    def _new_lines(self, target: Target) -> set[int]:
+        """Return those of the function's body."""
+        source = self._sources(target)[1]
+        assert source
+        node = source.implementation(target)
+        body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
+        return self._code.lines[target.path].intersection(body)
 
     def _may_override(self, function: str) -> bool:
         """Tell whether a new method may take the place of what its class used to inherit."""
