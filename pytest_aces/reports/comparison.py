@@ -130,7 +130,9 @@ def counts_against(target: TargetResult, candidate: RankedCandidate) -> Iterator
     if candidate.loses_by == VALUES:
         reasons.append(f"is outnumbered on {_outnumbered_on(target, name)}")
     elif candidate.loses_by == IDLE or (candidate.loses_by == LIKENESS and name == CURRENT):
-        reasons.append("does nothing" if name == CURRENT else f"behaves as {CURRENT} does")
+        reasons.append(
+            "does nothing" if name == CURRENT else f"was not seen to differ from {CURRENT}"
+        )
     elif candidate.loses_by == LIKENESS:
         reasons.append("only that its diff is less like the others")
     elif not reasons and candidate.rank > 1:

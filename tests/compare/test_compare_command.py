@@ -59,6 +59,7 @@ def test_every_report_takes_a_comparison_with_a_conflict(library):
         "removed": 1,
         "tests": 1,
         "findings": [],
+        "unimportable": None,
     }
     assert "In c: It passes on c" in (library.root / "r.sarif").read_text()
     assert library.aces("show").says("a and b tie")

@@ -17,7 +17,7 @@ def test_tests_from_outside_judge_and_do_not_compete(library):
     library.write({"../issue.py": new_name, "tests/test_mine.py": expecting(cap=(30, 100))})
     run = library.compare("right", "wrong", "idle", "checks", "../issue.py", "tests/test_mine.py")
 
-    assert run.ranks == {"right": 1, "wrong": 2, "idle": 2, "current": 2}
+    assert run.ranks == {"right": 1, "wrong": 2, "idle": 3, "current": 3}
     assert [test["id"] for test in run.target["tests"] if not test["anchor"]] == [
         "checks:tests/test_fees.py::test_bad",
         "../issue.py:tests/test_issue.py::test_name",
@@ -92,5 +92,7 @@ def test_the_code_in_the_task_shows_who_acts_and_a_private_attribute_splits_nobo
     run = project.compare("a", "b", "idle", "--spec=```python\nLoan('atlas maps').days\n```")
 
     assert run.ranks == {"a": 1, "b": 1, "idle": 3, "current": 3}
-    assert run.says("behaves as current does") and run.says("a and b tie: they behave alike")
+    assert run.says("idle +1 -0 1 0 was not seen to differ from current") and run.says(
+        "a and b tie: they behave alike"
+    )
     assert run.says("Loan('atlas maps').days gives 7 in a, b; gives 14 in")
