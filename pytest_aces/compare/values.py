@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_aces.check.pairing import Tests
 from pytest_aces.compare.examination import Examination
 from pytest_aces.compare.patch_tests import PatchTest
-from pytest_aces.core.matrix import CURRENT, Call, Matrix, Value
+from pytest_aces.core.matrix import CURRENT, REMOVED, Call, Matrix, Value
 from pytest_aces.core.overlay import Overlay
 from pytest_aces.core.source import names
 from pytest_aces.core.source.excerpts import tests_in
@@ -76,7 +76,7 @@ class Witnesses:
             column = numbers.get(self._columns.get(sketch, ""))
             for contrast in _contrasts(sketch, sides):
                 text = _subject(contrast)
-                values = (_value(contrast, sides.get(r.name), r.name) for r in matrix.rows)
+                values = (_value(contrast, sides, row.name) for row in matrix.rows)
                 call = found.get(text) or Call(text, (), tuple(values))
                 columns = {*call.columns, *([] if column is None else [column])}
                 found[text] = Call(text, tuple(sorted(columns)), call.values)
@@ -173,11 +173,13 @@ def _contrasts(sketch: Sketch, sides: Mapping[str, Steady]) -> Iterator[Contrast
             found = (kind.contrast(side.first, is_real=True) for kind in kinds)
             yield from (c for c in found if c and c.remoteness < _UNSEEN_FROM)
             kinds.append(side)
-    # A rival may rightly lack a name, but a patch that brings one has done something.
-    steps = enumerate(sides[CURRENT].first if CURRENT in sides else ())
-    for step, error in itertools.islice(((n, error) for n, (error, _) in steps if error), 1):
-        if error[1] == TEST and any(s.first[step:] and not s.first[step][0] for s in kinds):
-            yield Contrast(sketch, step, Claim(error=error[0]), Claim(RESULT), {})
+    # A rival may rightly lack a name, but a patch that adds or removes one has done something.
+    for kind in kinds if CURRENT in sides else ():
+        steps = enumerate(zip(sides[CURRENT].first, kind.first, strict=False))
+        apart = ((step, old, new) for step, ((old, _), (new, _)) in steps if old != new)
+        for step, old, new in itertools.islice(apart, 1):
+            if (error := old or new) and error[1] == TEST and not (old and new):
+                yield Contrast(sketch, step, Claim(error=error[0]), Claim(RESULT), {})
 
 
 def _subject(contrast: Contrast) -> str:
@@ -185,17 +187,19 @@ def _subject(contrast: Contrast) -> str:
     return subject if contrast.ours.relation == "==" else f"{contrast.ours.text} in {subject}"
 
 
-def _value(contrast: Contrast, side: Steady | None, row: str) -> Value | None:
+def _value(contrast: Contrast, sides: Mapping[str, Steady], row: str) -> Value | None:
     """Return what a row gives at the place of the contrast."""
-    if not side or len(side.first) <= contrast.step:
+    if not (side := sides.get(row)) or len(side.first) <= contrast.step:
         return None
     ours, theirs = contrast.ours, contrast.theirs
     (error, looks), is_about_error = side.first[contrast.step], ours.error != theirs.error
-    if error and error[1] == TEST and row != CURRENT:
+    is_lacking = bool(error and error[1] == TEST and row != CURRENT)
+    before = sides[CURRENT].first[contrast.step :] if CURRENT in sides else []
+    if is_lacking and (not before or before[0][0]):
         return None
     if error and (is_about_error or error[0] != ours.error):
         name = error[0].partition(":")[2].rpartition(".")[2]
-        return Value(f"raise {name}", name, raised=True)
+        return Value(REMOVED if is_lacking else f"raise {name}", name, raised=True)
     text = looks.get(RESULT if is_about_error else ours.look)
     if is_about_error and (not text or text[0] == "<" or not side.is_steady(contrast.step, RESULT)):
         return Value("no error", "no error")

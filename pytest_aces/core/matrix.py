@@ -12,6 +12,8 @@ CURRENT = "current"
 DERIVED = "smallest_"
 #: How the detail starts of a cell that is no evidence, since it needs what only one patch has.
 NEEDS_AUTHOR = "needs its author's"
+#: The key of the error that a caller gets where a patch has taken a name or a parameter away.
+REMOVED = "removed"
 
 
 class Outcome(str, Enum):

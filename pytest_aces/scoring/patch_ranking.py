@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_aces.core.matrix import CURRENT, Matrix, Row
+from pytest_aces.core.matrix import CURRENT, REMOVED, Matrix, Row
 from pytest_aces.core.result import IDLE, LIKENESS, VALUES
 from pytest_aces.scoring.aces import closed_form_weights
 from pytest_aces.scoring.agreement import answered
@@ -121,7 +121,8 @@ def _is_active(matrix: Matrix, places: Sequence[int], evidence: Evidence) -> Boo
         old, *news = (call.values[place] for place in places)
         for i, new in enumerate(news, 1):
             if old and new and new.key != old.key:
-                is_active[i] |= not new.raised or new.text in matrix.rows[places[i]].traits
+                is_meant = new.key == REMOVED or new.text in matrix.rows[places[i]].traits
+                is_active[i] |= is_meant or not new.raised
     return is_active
 
 

@@ -96,3 +96,12 @@ def test_the_code_in_the_task_shows_who_acts_and_a_private_attribute_splits_nobo
         "a and b tie: they behave alike"
     )
     assert run.says("Loan('atlas maps').days gives 7 in a, b; gives 14 in")
+
+
+def test_to_take_a_name_away_is_to_do_something(library):
+    library.commit("main", {"fees.py": code("days * 10", "OLD_RATE = 5\n")})
+    library.attempt("gone", {"fees.py": code("days * 10")})
+    library.attempt("idle", {"fees.py": code("10 * days", "OLD_RATE = 5\n")})
+    run = library.compare("gone", "idle", "--spec=>>> fees.OLD_RATE")
+
+    assert run.target["best"] == "gone" and run.says("OLD_RATE raises AttributeError in gone")
