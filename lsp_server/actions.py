@@ -55,16 +55,16 @@ class Actions:
             placed
             for placed in placement.placed_in(self.workspace, path)
             if (start := placed.where.start.line) == line
-            or (name and placed.finding.test and self.document.function_at(start) == name)
+            or (name and not placed.is_about_a_line and self.document.function_at(start) == name)
         ]
         found = [action for placed in here for action in self._on_finding(placed)]
-        if (judged := self.workspace.results.find(path, name)) and not judged.is_only_audited:
+        if (judged := self.workspace.results.find(path, name)) and not judged.has_no_pool:
             found += self._on_target(judged, is_asked)
         # An answer does nothing for a check's finding, nor where no candidates compete.
         is_old = any(placed.finding.kind in fixes.RESTORABLE for placed in here)
         is_checked = any(checked.run.base for checked in self.workspace.checks.about(path))
         for judged in self.workspace.results.about(path):
-            if is_old or (judged.is_only_audited and is_checked):
+            if is_old or (judged.has_no_pool and is_checked):
                 continue
             for test in judged.generated_tests.get(path, []):
                 is_wanted = is_asked or test.verdict is not Verdict.CONSISTENT

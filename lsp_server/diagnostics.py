@@ -41,7 +41,7 @@ def diagnostics(workspace: Workspace, path: Path) -> list[types.Diagnostic]:
     # One test of the user's suite may have been judged with each of several targets.
     seen = {(f.test, f.kind) for c in workspace.checks.about(path) for f in c.run.findings}
     for judged in workspace.results.about(path):
-        for test in judged.generated_tests.get(path, []) if not judged.is_only_audited else ():
+        for test in judged.generated_tests.get(path, []) if not judged.has_no_pool else ():
             if (test.id, test.kind) not in seen:
                 seen.add((test.id, test.kind))
                 found.append(on_test(workspace, judged, test))

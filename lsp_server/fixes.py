@@ -29,7 +29,7 @@ def rewrites(workspace: Workspace, placed: Placed) -> Iterator[tuple[str, Docume
         finding.old_suggestion: "keeps the old behaviour",
     }
     for suggestion, purpose in purposes.items():
-        if suggestion and finding.suggestion_path:
+        if suggestion and finding.suggestion_path and not placed.is_stale:
             tests = workspace.document(root / finding.suggestion_path)
             if added := with_suggestion(tests, suggestion):
                 yield f"Add a test to {tests.path.name} that {purpose}", tests, added

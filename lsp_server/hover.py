@@ -26,7 +26,7 @@ def hover(
     """Describe a target, only on its name, so that the user's Python server has the rest."""
     judged = workspace.results.find(document.path, document.function_at(position.line))
     name = judged and document.name_range(judged.qualname)
-    if not (judged and name and name.start <= position <= name.end) or judged.is_only_audited:
+    if not (judged and name and name.start <= position <= name.end) or judged.has_no_pool:
         return None
     blocks = [(lines, language) for lines, language in _blocks(workspace, judged) if lines]
     if markdown:

@@ -44,7 +44,7 @@ def running_again(workspace: Workspace, document: Document) -> Iterator[types.Co
         yield command(f"Changed since it was {title}", REPEAT, document.uri)
     for judged in workspace.results.about(path)[:3]:
         then = judged.inputs.get(path)
-        if then and not judged.is_only_audited and workspace.differs(path, then):
+        if then and not judged.has_no_pool and workspace.differs(path, then):
             title = f"Changed since {judged.qualname} was judged. Judge again"
             yield command(title, JUDGE, judged.path.as_uri(), judged.qualname)
 

@@ -14,12 +14,16 @@ from lsp_server.document import Document
 from lsp_server.workspace import Workspace
 from pytest_aces.core.digests import digest
 from pytest_aces.core.errors import AcesError
-from pytest_aces.core.findings import Finding
+from pytest_aces.core.findings import CHANGED, Finding
 from pytest_aces.core.node_id import NodeId
+from pytest_aces.core.result import Verdict
 from pytest_aces.core.source.adding_tests import with_test
 from pytest_aces.core.source.digests_of_tests import digests_of
 from pytest_aces.core.storage.baseline import Entry
 from pytest_aces.core.target import FOLDER
+
+#: These are about what a function gives, and not about the line that they are shown on.
+_OF_A_WHOLE_FUNCTION = (CHANGED, Verdict.POSSIBLE_BUG)
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,12 @@ class Placed:
     checked: Checked
     finding: Finding
     where: types.Range
-    #: Whether the test that it is about has been edited since.
+    #: Whether the test or the function that it is about has been edited since.
     is_stale: bool = False
+
+    @property
+    def is_about_a_line(self) -> bool:
+        return not (self.finding.test or self.finding.kind in _OF_A_WHOLE_FUNCTION)
 
     @property
     def key(self) -> str:
@@ -96,17 +104,19 @@ def _place(
 ) -> Placed | None:
     document, then = workspace.document(checked.root / finding.path), checked.run.files
     is_as_checked = not workspace.differs(document.path, then.get(finding.path))
+    name = NodeId.parse(finding.test or next(iter(finding.targets), "")).qualname
+    was = checked.run.functions.get(finding.path, {}).get(name)
+    now, is_stale = findings.digests(document).get(name), False
     if not finding.test:
         lines = document.source.lines
         same = [i for i, line in enumerate(lines) if line.strip() == finding.code]
         nearest = min(same, key=lambda index: abs(index + 1 - finding.line), default=None)
-        line = finding.line - 1 if is_as_checked else nearest
-        return None if line is None else Placed(checked, finding, shown_in.line_range(line))
+        if (line := finding.line - 1 if is_as_checked else nearest) is None:
+            return None
+        is_stale = finding.kind in _OF_A_WHOLE_FUNCTION and was not in (None, now)
+        return Placed(checked, finding, shown_in.line_range(line), is_stale)
 
-    name, is_stale = NodeId.parse(finding.test).qualname, False
-    now = findings.digests(document).get(name)
     if not is_as_checked and finding.path in then:
-        was = checked.run.tests.get(finding.path, {}).get(name)
         # What is as on the base again has been restored, or was new and has been deleted.
         if was != now == digests_of(checked.old_source(finding)).get(name):
             return None

@@ -125,7 +125,7 @@ class Results:
 
     def targets_in(self, path: Path) -> list[Judged]:
         """Return those of the functions in this file that were judged in their own right."""
-        return [j for j in self.about(path) if j.path == path and not j.is_only_audited]
+        return [j for j in self.about(path) if j.path == path and not j.has_no_pool]
 
     def find(self, path: Path, qualname: str | None) -> Judged | None:
         return next(

@@ -41,13 +41,13 @@ def save_findings(
     if change := result.change:
         run.base, paths = change.base, [*change.code_files, *change.test_files, *paths]
         run.flags.append(f"--aces-since={change.since}")
-    with_tests, now = {finding.path for finding in findings if finding.test}, time.time()
+    with_findings, now = {finding.path for finding in findings}, time.time()
     for path in dict.fromkeys(paths):
         run.files[path] = ""
         with contextlib.suppress(AcesError, OSError):
             run.files[path] = digest(data := read_bytes(root / path, path))
             if 0 <= now - (root / path).stat().st_mtime < seconds:
                 run.files[path] = "edited during the run"
-            if path in with_tests:
-                run.tests[path] = digests_of(shared_source(data, path))
+            if path in with_findings:
+                run.functions[path] = digests_of(shared_source(data, path))
     save_run(root, run, SOME_TARGETS if is_narrowed else CHECK if change else ALL_TARGETS)

@@ -140,6 +140,7 @@ class Workbench:
 
     def quick_fixes(self, text):
         self.go_to(text)
+        self.page.keyboard.press("Home")
         self.page.keyboard.press("Control+.")
         self.menu.first.wait_for()
 

@@ -31,8 +31,8 @@ class SavedRun:
     base: str = ""
     #: The digest of each file that the change or a finding is in. It is empty for a missing one.
     files: dict[str, str] = field(default_factory=dict)
-    #: For each file with a finding about a test, the digests of its functions.
-    tests: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: For each file with a finding, the digests of its functions.
+    functions: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def findings_paths(root: Path) -> list[Path]:
