@@ -91,8 +91,7 @@ class Pool(TargetFile):
         return Candidate(CURRENT, self.source.data, self.target.path)
 
     def _files(self, name: str) -> list[Path]:
-        # A function with no pool of its own may have the rivals that a check has asked for.
-        folder = (self.folder if self.folder.exists() else _rivals_folder(self)) / name
+        folder = _or_rivals(self.folder, self.root, self.target) / name
         entries = sorted(folder.iterdir()) if folder.is_dir() else []
         return [path for path in entries if not path.name.startswith(".")]
 
@@ -105,16 +104,22 @@ class RivalPool(Pool):
 
     @property
     def folder(self) -> Path:
-        return _rivals_folder(self)
+        return _rivals_folder(self.root, self.target)
 
 
-def _rivals_folder(pool: Pool) -> Path:
-    return pool.root / STATE / "rivals" / pool.target.folder.relative_to(FOLDER)
+def _rivals_folder(root: Path, target: Target) -> Path:
+    return root / STATE / "rivals" / target.folder.relative_to(FOLDER)
+
+
+def _or_rivals(folder: Path, root: Path, target: Target) -> Path:
+    """Return the folder, or else that of the rivals that a check has asked for, if any."""
+    rivals = _rivals_folder(root, target)
+    return rivals if not folder.exists() and rivals.exists() else folder
 
 
 def candidate_file(root: Path, target: Target, name: str) -> Path:
     """Return where a candidate of this name is, found without reading the pool."""
-    return root / target.folder / "candidates" / f"{name}.py"
+    return _or_rivals(root / target.folder, root, target) / "candidates" / f"{name}.py"
 
 
 def _is_python(path: Path) -> bool:
