@@ -58,7 +58,8 @@ class Actions:
             or (name and not placed.is_about_a_line and self.document.function_at(start) == name)
         ]
         found = [action for placed in here for action in self._on_finding(placed)]
-        if (judged := self.workspace.results.find(path, name)) and not judged.has_no_pool:
+        judged = self.workspace.results.find(path, name)
+        if judged and (not judged.has_no_pool or (is_asked and judged.better)):
             found += self._on_target(judged, is_asked)
         # An answer does nothing for a check's finding, nor where no candidates compete.
         is_old = any(placed.finding.kind in fixes.RESTORABLE for placed in here)

@@ -16,6 +16,13 @@ from pytest_aces.core.node_id import NodeId
 from pytest_aces.core.source.git import Ref
 from pytest_aces.core.source.python_file import Source, decode
 from pytest_aces.core.storage.findings import SavedRun, findings_paths, read_run
+from pytest_aces.core.target import STATE, Target
+
+
+def accused(finding: Finding) -> Target | None:
+    """Return the function that it is shown on, if its test is a model's, which lies hidden."""
+    is_hidden = finding.targets and finding.path.startswith(f"{STATE}/")
+    return Target.from_id(finding.targets[0]) if is_hidden else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +34,16 @@ class Checked:
 
     @cached_property
     def findings(self) -> dict[Path, list[Finding]]:
-        """Those that are not accepted, by file. A deleted file's go to another of the change."""
+        """Those that are not accepted, by the file that shows them.
+
+        Where their own file is deleted, that is another file of the change.
+        """
         files, found = self.run.files, defaultdict(list)
         other = next((path for path in files if files[path] and path.endswith(".py")), None)
-        for finding in self.run.findings:
-            if finding.accepted is None:
-                is_deleted = files.get(finding.path) == ""
-                found[self.root / (other if other and is_deleted else finding.path)].append(finding)
+        for finding in (finding for finding in self.run.findings if finding.accepted is None):
+            path = other if other and files.get(finding.path) == "" else finding.path
+            target = accused(finding)
+            found[self.root / (target.path if target else path)].append(finding)
         return dict(found)
 
     @cached_property

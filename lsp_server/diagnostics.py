@@ -8,6 +8,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_server import findings, placement, staleness
+from lsp_server.checks import accused
 from lsp_server.placement import Placed
 from lsp_server.results import Judged
 from lsp_server.workspace import Workspace
@@ -50,10 +51,12 @@ def diagnostics(workspace: Workspace, path: Path) -> list[types.Diagnostic]:
 
 def on_finding(workspace: Workspace, placed: Placed) -> types.Diagnostic:
     finding, name = placed.finding, title(placed.finding)
+    target = accused(finding)
     if placed.is_stale:
-        return _stale(placed.where, name)
+        return _stale(placed.where, target.qualname if target else name)
     fails = finding.fails(placed.checked.run.failing_kinds)
-    subject = f"{name} {_claim(finding.kind, 'the code')}. " if finding.test else ""
+    claim = _claim(finding.kind, target.qualname if target else "the code")
+    subject = f"{name} {claim}. " if finding.test else ""
     lines = [subject + finding.reason, *finding.evidence, *changed_lines(finding)]
     lines.append(("It fails the gate. " if fails else "") + REMEDIES[finding.kind])
     if changed := placement.changed_file(workspace, placed.checked):

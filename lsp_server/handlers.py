@@ -86,7 +86,7 @@ def did_close(params: types.DidCloseTextDocumentParams) -> None:
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 def on_hover(params: types.HoverParams) -> types.Hover | None:
     path = path_of(params.text_document.uri)
-    if not (path and server.files.results.targets_in(path)):
+    if not (path and server.files.results.about(path)):
         return None
     document = server.files.document(path)
     return hover(server.files, document, params.position, markdown=server.client.reads_markdown)

@@ -16,6 +16,7 @@ from lsp_server.workspace import Workspace
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.matrix import CURRENT, Outcome
 from pytest_aces.core.wording import count, printable, shortened, some
+from pytest_aces.reports.terminal import is_only_audited
 
 _MOST_GROUPS, _MOST_INPUTS, _MOST_ANSWERS, _MOST_NOTES, _MOST_DIFF_LINES = 6, 2, 4, 3, 60
 
@@ -26,7 +27,9 @@ def hover(
     """Describe a target, only on its name, so that the user's Python server has the rest."""
     judged = workspace.results.find(document.path, document.function_at(position.line))
     name = judged and document.name_range(judged.qualname)
-    if not (judged and name and name.start <= position <= name.end) or judged.has_no_pool:
+    if not (judged and name and name.start <= position <= name.end) or is_only_audited(
+        judged.result
+    ):
         return None
     blocks = [(lines, language) for lines, language in _blocks(workspace, judged) if lines]
     if markdown:

@@ -9,21 +9,17 @@ from pathlib import Path
 from lsprotocol import types
 
 from lsp_server import findings
-from lsp_server.checks import Checked
+from lsp_server.checks import Checked, accused
 from lsp_server.document import Document
 from lsp_server.workspace import Workspace
 from pytest_aces.core.digests import digest
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import CHANGED, Finding
 from pytest_aces.core.node_id import NodeId
-from pytest_aces.core.result import Verdict
 from pytest_aces.core.source.adding_tests import with_test
 from pytest_aces.core.source.digests_of_tests import digests_of
 from pytest_aces.core.storage.baseline import Entry
 from pytest_aces.core.target import FOLDER
-
-#: These are about what a function gives, and not about the line that they are shown on.
-_OF_A_WHOLE_FUNCTION = (CHANGED, Verdict.POSSIBLE_BUG)
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class Placed:
 
     @property
     def is_about_a_line(self) -> bool:
-        return not (self.finding.test or self.finding.kind in _OF_A_WHOLE_FUNCTION)
+        return not (self.finding.test or self.finding.kind == CHANGED)
 
     @property
     def key(self) -> str:
@@ -92,7 +88,7 @@ def with_suggestion(tests: Document, suggestion: str) -> str | None:
 
 
 def _has_its_test(workspace: Workspace, checked: Checked, finding: Finding) -> bool:
-    if not finding.suggestion_path or finding.fix:
+    if not finding.suggestion_path:
         return False
     tests = workspace.document(checked.root / finding.suggestion_path)
     suggestions = filter(None, (finding.suggestion, finding.old_suggestion))
@@ -102,6 +98,12 @@ def _has_its_test(workspace: Workspace, checked: Checked, finding: Finding) -> b
 def _place(
     workspace: Workspace, checked: Checked, finding: Finding, shown_in: Document
 ) -> Placed | None:
+    if target := accused(finding):
+        was = checked.run.functions.get(target.path, {}).get(target.qualname)
+        is_stale = findings.digests(shown_in).get(target.qualname) != was
+        where = shown_in.name_range(target.qualname)
+        return Placed(checked, finding, where, is_stale) if where else None
+
     document, then = workspace.document(checked.root / finding.path), checked.run.files
     is_as_checked = not workspace.differs(document.path, then.get(finding.path))
     name = NodeId.parse(finding.test or next(iter(finding.targets), "")).qualname
@@ -113,7 +115,7 @@ def _place(
         nearest = min(same, key=lambda index: abs(index + 1 - finding.line), default=None)
         if (line := finding.line - 1 if is_as_checked else nearest) is None:
             return None
-        is_stale = finding.kind in _OF_A_WHOLE_FUNCTION and was not in (None, now)
+        is_stale = finding.kind == CHANGED and was not in (None, now)
         return Placed(checked, finding, shown_in.line_range(line), is_stale)
 
     if not is_as_checked and finding.path in then:

@@ -71,9 +71,10 @@ class Judged:
         return self.advice.take
 
     @cached_property
-    def is_only_audited(self) -> bool:
-        """Whether it only holds verdicts of a check or an audit, which are saved as findings."""
-        return is_only_audited(self.result)
+    def has_no_pool(self) -> bool:
+        """Whether a check or an audit made it. Their saved findings have all that is to say."""
+        has_rivals = any(path.is_relative_to(self.root / STATE) for path in self.inputs)
+        return has_rivals or is_only_audited(self.result)
 
     @property
     def evolved(self) -> RankedCandidate | None:

@@ -15,7 +15,7 @@ from pytest_aces.core.source.digests_of_tests import digests_of
 from pytest_aces.core.source.python_file import shared_source
 from pytest_aces.core.storage.files import read_bytes
 from pytest_aces.core.storage.findings import ALL_TARGETS, CHECK, SOME_TARGETS, SavedRun, save_run
-from pytest_aces.core.target import FOLDER, STATE
+from pytest_aces.core.target import FOLDER, STATE, Target
 from pytest_aces.execution.monitor.unpatched import time
 
 #: These verdicts on the user's own tests come from no ranking, and outlast the next one.
@@ -30,7 +30,6 @@ def save_findings(
         finding
         for finding in findings_of(result, settings.failing_kinds)
         if (finding.kind in _OBSERVED and not finding.path.startswith(f"{FOLDER}/"))
-        or finding.fix
         or finding in result.findings
     ]
     if not (findings or (root / STATE).exists()):
@@ -41,8 +40,9 @@ def save_findings(
     if change := result.change:
         run.base, paths = change.base, [*change.code_files, *change.test_files, *paths]
         run.flags.append(f"--aces-since={change.since}")
-    with_findings, now = {finding.path for finding in findings}, time.time()
-    for path in dict.fromkeys(paths):
+    subjects = (Target.from_id(target).path for f in findings for target in f.targets)
+    with_findings, now = {*subjects, *(finding.path for finding in findings)}, time.time()
+    for path in dict.fromkeys(path for path in paths if not path.startswith(f"{STATE}/")):
         run.files[path] = ""
         with contextlib.suppress(AcesError, OSError):
             run.files[path] = digest(data := read_bytes(root / path, path))

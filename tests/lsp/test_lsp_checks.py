@@ -3,9 +3,10 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
-from lsp_editor import POOL_TESTS, python, until
+from lsp_editor import python, until
 from lsprotocol import types
 
 pytest_plugins = ["lsp_fixtures"]
@@ -58,6 +59,18 @@ WORK = {
     "ages.py": CODE,
     "test_ages.py": AGES,
 }
+MODEL = """
+import sys
+prompt = sys.stdin.read()
+if "Write pytest tests" in prompt:
+    print('''from codes import half
+def test_odd(): assert half(3) == 2
+def test_even(): assert half(8) == 4
+def test_wrong(): assert half(0) == 9''')
+else:
+    ways = ["(n + 1) // 2", "-(-n // 2)", "n - n // 2", "n // 2 + n % 2"]
+    print(f"def half(n):\\n    return {ways[len(prompt) % 4]}")
+"""
 IN_THE_TESTS = "weakened", "weakened", "vacuous"
 
 
@@ -89,7 +102,7 @@ def branch(checked_once, tmp_path):
 def set_finding(root, kind, path, line, test=None, reason="", **more):
     """Make this the one finding of the saved check."""
     file = root / ".aces/.state/check.json"
-    saved = json.loads(file.read_bytes()) if file.exists() else {"format": 1}
+    saved = json.loads(file.read_bytes())
     finding = {"kind": kind, "path": path, "line": line, "test": test, "reason": reason, **more}
     file.write_text(json.dumps(saved | {"findings": [finding]}))
 
@@ -195,16 +208,25 @@ async def test_a_finding_is_accepted_only_with_a_reason(editor, branch):
     await editor.diagnostics(tests.path, "weakened")
 
 
-@pytest.mark.parametrize(("choice", "value"), [("confirms the new", 600), ("keeps the old", 500)])
-async def test_changed_offers_both_tests_and_makes_their_file(editor, branch, choice, value):
-    test = "from fees import fee\n\n\ndef test_fee_30():\n    assert fee(30) == {}\n".format
-    tests = {"suggestion": test(600), "old_suggestion": test(500)}
-    set_finding(branch, "changed", "fees.py", 2, suggestion_path="new/test_a.py", **tests)
-    code = editor.open(branch / "fees.py")
-    (found,) = (await editor.diagnostics(code.path, "changed")).values()
+@pytest.mark.parametrize(("choice", "value"), [("confirms the new", 1800), ("keeps the old", 500)])
+async def test_changed_offers_a_test_of_either_behaviour(editor, branch, choice, value):
+    code, tests = editor.open(branch / "fees.py"), editor.open(branch / "test_fees.py")
+    found = (await editor.diagnostics(code.path, "changed", "unproven"))["changed"]
     assert found.severity == types.DiagnosticSeverity.Information
-    await code.choose("return", f"Add a test to test_a.py that {choice}")
-    assert await editor.shown() == (branch / "new/test_a.py").read_text() == test(value)
+    code.replace("days\n", "days\n    pass\n")
+    await editor.diagnostics(code.path, "stale", "unproven")
+    code.replace("    pass\n", "")
+    await code.choose("def fee", f"Add a test to test_fees.py that {choice}")
+    assert tests.text.startswith(NEW_TESTS) and tests.text.endswith(f"fee(90) == {value}\n")
+    await editor.diagnostics(code.path, "unproven")
+
+
+async def test_the_file_of_a_suggested_test_is_made(editor, branch):
+    set_finding(branch, "gap", "fees.py", 2, suggestion=DELETED, suggestion_path="new/test_a.py")
+    code = editor.open(branch / "fees.py")
+    await editor.diagnostics(code.path, "gap")
+    await code.choose("return", "Add a test to test_a.py")
+    assert await editor.shown() == (branch / "new/test_a.py").read_text() == DELETED
     await editor.diagnostics(code.path)
 
 
@@ -226,14 +248,25 @@ async def test_what_was_not_judged_is_a_warning_with_its_remedy(editor, branch):
     ]
 
 
-async def test_a_possible_bug_from_a_check_offers_its_fix(any_editor, quickstart):
-    about = {"targets": ["latency.py::median"], "fix": "by_parity", "code": "import pytest"}
-    set_finding(quickstart, "possible-bug", "tests/test_latency.py", 1, **about)
-    source = any_editor.open(quickstart / "latency.py")
-    tests, before = any_editor.open(quickstart / "tests/test_latency.py"), source.text
-    await tests.choose("import pytest", "Apply by_parity, which passes the test")
-    assert source.text != before
-    await any_editor.diagnostics(quickstart / POOL_TESTS, "suspicious")
+async def test_a_bug_that_a_model_shows_is_on_the_function_with_its_fix(editor, project):
+    code = 'def half(n):\n    """Round up."""\n    return n // 2\n'
+    test = "from codes import half\n\ndef test_four():\n    assert half(4) == 2\n"
+    project.commit("main", {"../model.py": MODEL})
+    project.commit("work", {"codes.py": code, "test_codes.py": test})
+    project.check(f"--model=command:{sys.executable} {project.root.with_name('model.py')}")
+    source = editor.open(project.root / "codes.py")
+    bug = (await editor.diagnostics(source.path, "possible-bug", "gap"))["possible-bug"]
+    assert bug.message.startswith("test_odd shows a possible bug in half.")
+    assert "stale" not in bug.message
+    assert source.at(bug.range) == "half" and not await source.lenses()
+    assert not [uri for uri in editor.client.diagnostics if "/rivals/" in uri]
+
+    title, action = next(iter((await source.fixes("Round up")).items()))
+    assert title.endswith(", which passes the test")
+    await editor.perform(action)
+    exec(source.text, names := {})
+    assert names["half"](3) == 2
+    await editor.diagnostics(source.path, "stale")
 
 
 async def test_an_audit_is_repeated_on_its_own_terms(editor, project):
