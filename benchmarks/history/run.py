@@ -2,7 +2,7 @@
 
     python benchmarks/history/run.py replay CLONE OUT [--commits=30] [--spoil] [-- PYTEST ARGS]
     python benchmarks/history/run.py special CLONE OUT [--commits=10] [-- PYTEST ARGS]
-    python benchmarks/history/run.py hidden CLONE OUT [--commits=10] [-- PYTEST ARGS]
+    python benchmarks/history/run.py hidden CLONE OUT [--commits=10] [--model=NAME] [-- PYTEST ARGS]
     python benchmarks/history/run.py untested CLONE OUT [--commits=10] [-- PYTEST ARGS]
     python benchmarks/history/run.py table OUT...
 
@@ -143,7 +143,7 @@ def special(clone, out, wanted):
             break
 
 
-def without_tests(clone, out, wanted, way):
+def without_tests(clone, out, wanted, way, model):
     """Check commits on the tests of their parents, where those still pass."""
     out.mkdir(parents=True, exist_ok=True)
     for commit in clone.git("rev-list", "--first-parent", "--min-parents=1", "origin/HEAD"):
@@ -168,7 +168,8 @@ def without_tests(clone, out, wanted, way):
         clone.git("restore", f"--source={commit}", "--", *code)
         status, _, plain = clone.python("pytest", "-q", "-x")
         if status == 0:
-            check(clone, "HEAD", stem, plain)
+            asking = [f"--model={model}", f"--spec={words}", "--candidates=3", "--tests=5"]
+            check(clone, "HEAD", stem, plain, *(asking if model else []))
 
 
 def table(folders):
@@ -215,13 +216,16 @@ def main():
     parser.add_argument("folders", nargs="+", type=lambda text: Path(text).resolve())
     parser.add_argument("--commits", type=int, default=30)
     parser.add_argument("--spoil", action="store_true")
+    parser.add_argument("--model", help="for hidden, with the commit's message as the spec")
     options = parser.parse_args(words[:split])
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if options.action == "table":
         table(options.folders)
     elif options.action in KINDS:
         root, out = options.folders
-        without_tests(Clone(root, words[split + 1 :]), out, options.commits, options.action)
+        without_tests(
+            Clone(root, words[split + 1 :]), out, options.commits, options.action, options.model
+        )
     elif options.action == "special":
         root, out = options.folders
         special(Clone(root, words[split + 1 :]), out, options.commits)

@@ -78,8 +78,8 @@ def report_on_audit(scoring: Scoring, audit: SuiteAudit, pooled: Collection[Targ
         pool = Pool(scoring.root, Target.from_id(matrix.target))
         judged = scoring.conclude(pool, [pool.current()], matrix)
         judged.home = settings.home or home_of(pool)
-        for test in judged.tests:  # One that fails has failed in the user's own run, and says so.
-            test.is_disputed = False
+        for one in judged.tests:  # One that fails has failed in the user's own run, and says so.
+            one.is_disputed = False
         ran = sum(cell.outcome is not Outcome.NOT_RUN for cell in matrix.rows[0].cells)
         judged.executed, judged.cached = (ran, 0) if audit.suite.is_new else (0, ran)
         result.targets.append(scoring.save(judged))

@@ -47,7 +47,7 @@ class Looking:
         )
         yield name, text if text and is_short else f"<{type(value).__name__}>"
         is_own, kind = self._is_own(value), type(value)
-        if not depth or is_text or (callable(value) and not (is_own or _is_mock(value))):
+        if not depth or is_text or inspect.isroutine(value) or inspect.isclass(value):
             return
         if _is_mock(value):
             yield from self._of_mock(name, value)
