@@ -231,7 +231,9 @@ class _Mutator:
                 # Only the link goes, so that the diff of a long chain shows which one it is.
                 start, end = self._source.offsets(subject)[1], self._source.offsets(node)[1]
                 if self._source.text[start:end].lstrip().startswith("."):
-                    yield Mutation(start, end, "", node.func.end_lineno or 0, "call")
+                    # A link with fixed arguments seldom decides who sees what.
+                    kind = "call" if names.needed(*node.args, *node.keywords) else "argument"
+                    yield Mutation(start, end, "", node.func.end_lineno or 0, kind)
         for keyword in node.keywords:
             if keyword.arg and self._matters(keyword.arg):
                 start, end = self._source.offsets(keyword)

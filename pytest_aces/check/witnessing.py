@@ -127,12 +127,10 @@ class Witnessing:
             has_room = len(found) < (_MOST_COSTLY_RIVALS if group.costly else _MOST_RIVALS)
             if has_room and group.sketches and (can_swap or self._apart_left):
                 self._apart_left -= not can_swap
-                is_old = mutant.mutation.operator == "undo"
-                rival = Rival(mutant.overlay, mutant.swap if can_swap else None, is_real=is_old)
+                is_old, lines = mutant.mutation.operator == "undo", _lines_of(mutant)
+                rival = Rival(mutant.overlay, mutant.swap if can_swap else None, is_old, lines)
                 is_wanted = _reaching(reach.direct(mutant.site), group)
-                found[mutant] = Inquiry(
-                    rival, group, is_wanted, _is_worth_pinning, lines=_lines_of(mutant)
-                )
+                found[mutant] = Inquiry(rival, group, is_wanted, _is_worth_pinning, lines=lines)
         self.of_mutants |= found
         if behaviour and is_altered:
             self.of_changes[target] = behaviour.inquiry(target, group, found)

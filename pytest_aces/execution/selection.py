@@ -84,6 +84,8 @@ class Turn:
     seed: int = 0
     #: With this it ends at its first failure, and counts only if that test then passes without it.
     swap: Swap | None = None
+    #: Whether its tests only watch, so that a failure neither ends it nor spoils it.
+    only_watches: bool = False
     #: Whether to leave out the tests that have failed in an earlier turn.
     spares_failed: bool = False
     #: Whether the clock is put forward by more than a year.

@@ -36,6 +36,8 @@ class Rival:
     swap: Swap | None = None
     #: Whether somebody meant it, so that what it does counts as much as what ours does.
     is_real: bool = False
+    #: With ``swap``: the lines that a sketch has to run on our version to meet the difference.
+    lines: Sequence[int] = ()
 
 
 class Group(NamedTuple):
@@ -110,7 +112,12 @@ class Bench:
 
         swapped = [rival for rival in wanted if rival.swap]
         apart = [rival for rival in wanted if not rival.swap]
-        turns = [Turn(tests_of(r), f"rival {n}", swap=r.swap) for n, r in enumerate(swapped)]
+        turns = [
+            Turn(
+                tests_of(r), " ".join(map(str, [-n - 1, *r.lines])), swap=r.swap, only_watches=True
+            )
+            for n, r in enumerate(swapped)
+        ]
         turns = [Turn(ids), *turns, Turn(ids, "later", seed=1, is_later=True)]
         (first, *reports, again), *others = self.engine.map(
             lambda r: (

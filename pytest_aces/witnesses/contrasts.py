@@ -148,7 +148,12 @@ def _differing(
     apart = (
         look for look in looks if look in later and looks[look] != theirs.get(look, looks[look])
     )
-    for look in sorted(apart, key=lambda look: (_remoteness(look), len(looks[look]) > _LONGEST)):
+
+    def plainness(look: str) -> tuple[object, ...]:
+        text = looks[look]
+        return _remoteness(look), len(text) > _LONGEST, look.endswith(")"), not text[:1].isdigit()
+
+    for look in sorted(apart, key=plainness):
         ours, again, other = looks[look], later[look], theirs[look]
         values = [value for text in (ours, again, other) for value in literal(expression(text))]
         are_texts = len(values) == 3 and {type(value) for value in values} in ({str}, {bytes})

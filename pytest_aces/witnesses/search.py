@@ -22,8 +22,8 @@ from pytest_aces.witnesses.writer import written_test
 
 #: Of one rival's contrasts, those that tests are written from.
 _MOST_CONTRASTS = 2
-#: The sketches that are followed up, and the new ones that are made from them.
-_MOST_LEADS, _MOST_FOLLOWING = 3, 60
+#: The sketches that are followed up. They give as many new ones as their group had.
+_MOST_LEADS = 3
 #: A set of strings has another order in each interpreter, and a value may show that order.
 _HASH_SEEDS = (1, 2, 3)
 #: A word such as a signature, which may have been made from what stood in for a secret.
@@ -106,7 +106,7 @@ def follow(inquiries: Sequence[Inquiry]) -> None:
     leads = [paths[lines] for lines in best[:_MOST_LEADS]]
     near = in_turn(varied(lead, group.aim) for lead in leads if group.aim)
     new = (sketch for sketch in near if sketch not in group.sketches)
-    sketches = list(dict.fromkeys(itertools.islice(new, _MOST_FOLLOWING)))
+    sketches = list(dict.fromkeys(itertools.islice(new, len(group.sketches))))
     for inquiry in inquiries:
         inquiry.group = group._replace(sketches=sketches)
 

@@ -35,6 +35,8 @@ MOST_SKETCHES, _MOST_COSTLY, _MOST_TESTS = 60, 6, 4
 _ALL_COSTLY, _ALL_RECORDED = 24, 3
 #: With this many modules loaded a project has a framework, and its fixtures are probably slow.
 _MODULES_OF_AN_APPLICATION = 800
+#: A sketch counts once more for each so many functions that its test runs.
+_FUNCTIONS_FOR_A_SKETCH = 10
 #: A test that runs this many of an application's functions is probably slow.
 _BROAD = 25
 _SLOW = re.compile(r"sleep\(|range\(\d{4}|\d\s*\*\*\s*\d|Thread|subprocess")
@@ -75,13 +77,16 @@ class Sources:
             share = MOST_SKETCHES * 2 // 3
             twice = varied_twice(cheap[:share], aim, MOST_SKETCHES)
             found = itertools.chain(plain, direct, once[:share], in_turn([twice, once[share:]]))
-        chosen, costly = dict[Sketch, None](), set[Sketch]()
+        chosen, costly, weight = dict[Sketch, None](), set[Sketch](), 0
         room = max(min(_MOST_COSTLY, self._costly_left), 1)
-        for sketch in found:
-            is_costly = self.is_costly(sketch)
-            if len(chosen) < MOST_SKETCHES and not (is_costly and len(costly) == room):
+        for sketch in (sketch for sketch in found if sketch not in chosen):
+            if (is_costly := self.is_costly(sketch)) and len(costly) < room:
                 chosen[sketch] = None
-                costly.update([sketch] if is_costly else [])
+                costly.add(sketch)
+            elif not is_costly and weight < MOST_SKETCHES:
+                chosen[sketch] = None
+                breadth = len(self._suite.seen(sketch.origin).functions) if sketch.origin else 0
+                weight += 1 + breadth // _FUNCTIONS_FOR_A_SKETCH
         self._costly_left -= len(costly)
         nodes = source.definitions(target.parts)
         has_sets = _SETS.search(" ".join(map(source.text_of, nodes)) or source.text)

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from pytest_aces.core.source import names
 from pytest_aces.execution.values.literals import literal
 from pytest_aces.witnesses.sketches import Sketch, Step, kept
 
@@ -20,6 +21,7 @@ _LONGEST = 40
 _LARGEST = 1e20
 #: Of the literals in one sketch.
 _MOST_PLACES = 12
+_ADDRESS = re.compile(r"'(/[^?]*|[\w.]+:[\w.-]+)'$")
 _TEXTS = ("JoinedStr", "TemplateStr")
 _FIXED = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -42,12 +44,15 @@ def varied(sketch: Sketch, aim: Aim, own: Sequence[object] = ()) -> Iterator[Ske
         key=lambda pair: (not any(name in pair[1].text for name in aim.keywords), -pair[0]),
     )
     edits = (
-        _replacing(sketch, place, start, end, texts)
+        (step.text[start:end], _replacing(sketch, place, start, end, texts))
         for place, step in steps
         if not step.opens
         for start, end, texts in _edits(step, aim, near)
     )
-    return in_turn([*itertools.islice(edits, _MOST_PLACES), _rearranged(sketch)])
+    # Another path or route mostly leads away from the function.
+    places = sorted(edits, key=lambda edit: bool(_ADDRESS.match(edit[0])))[:_MOST_PLACES]
+    groups = [changes for _, changes in places]
+    return in_turn([*groups[:1], _dropped(sketch), *groups[1:], _rearranged(sketch)])
 
 
 def varied_twice(sketches: Sequence[Sketch], aim: Aim, number: int) -> Iterator[Sketch]:
@@ -80,7 +85,7 @@ def moved(value: Any, near: Collection[Any]) -> Iterator[Any]:
         usual += [value + 0.5, round(value / 3, 4)] if type(value) is float else []
         yield from (type(value)(n) for n in [*numbers, *usual] if abs(n) < _LARGEST)
     elif type(value) is str:
-        yield from in_turn([_with_texts(value, near), _reshaped(value), _resized(value, numbers)])
+        yield from in_turn([_reshaped(value), _with_texts(value, near), _resized(value, numbers)])
     elif type(value) is bytes:
         texts = [n.decode("latin-1") if type(n) is bytes else n for n in near]
         yield from (text.encode() for text in moved(value.decode("latin-1"), texts))
@@ -114,7 +119,9 @@ def _with_texts(value: str, near: Collection[Any]) -> Iterator[str]:
 
 
 def _reshaped(value: str) -> Iterator[str]:
-    yield from ("", f" {value} ", value.upper(), value.lower(), value.replace(" ", "  ", 1))
+    # One text for all the code that strips, folds or escapes.
+    yield from (f" {value.capitalize()} & co ", "")
+    yield from (f" {value} ", value.upper(), value.lower(), value.replace(" ", "  ", 1))
     words = list(re.finditer(r"\d+|[^\W\d]+", value))[-4:]
     for word in reversed(words):
         others = ("0", str(int(word[0][:9]) + 1), f"-{word[0]}") if word[0].isdecimal() else ("",)
@@ -160,15 +167,27 @@ def _replacing(
         yield sketch.with_steps(steps, text.removeprefix(", "))
 
 
+def _dropped(sketch: Sketch) -> Iterator[Sketch]:
+    every = set(range(len(sketch.steps)))
+    for place, step in _actions(sketch):
+        if not (names.bound(step.node) or step.is_operand) and place + 1 in every:
+            yield sketch.with_steps(kept(sketch.steps, every - {place}))
+
+
 def _rearranged(sketch: Sketch) -> Iterator[Sketch]:
-    """Yield the sketch with one of its actions repeated, dropped or moved."""
+    """Yield the sketch with one of its actions repeated, or moved behind the next."""
     steps = sketch.steps
-    for place, step in reversed(list(enumerate(steps))):
-        binds = isinstance(step.node, ast.Assign) and isinstance(step.node.targets[0], ast.Name)
-        if step.opens or isinstance(step.node, _FIXED) or (binds and "(" not in step.text):
-            continue
+    for place, step in _actions(sketch):
         yield sketch.with_steps([*steps[:place], step._replace(is_operand=False), *steps[place:]])
-        if not (binds or step.is_operand) and place + 1 < len(steps):
-            yield sketch.with_steps(kept(steps, set(range(len(steps))) - {place}))
-            if (after := steps[place + 1]).depth == step.depth and not after.opens:
+        for after in steps[place + 1 : place + 2]:
+            is_free = not (names.bound(step.node) or step.is_operand or after.opens)
+            if is_free and after.depth == step.depth:
                 yield sketch.with_steps([*steps[:place], after, step, *steps[place + 2 :]])
+
+
+def _actions(sketch: Sketch) -> Iterator[tuple[int, Step]]:
+    """Yield the steps that call or change something, the last first."""
+    for place, step in reversed(list(enumerate(sketch.steps))):
+        is_idle = names.bound(step.node) and "(" not in step.text
+        if not (step.opens or is_idle or isinstance(step.node, _FIXED)):
+            yield place, step

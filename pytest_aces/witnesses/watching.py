@@ -13,7 +13,7 @@ import re
 import sys
 import threading
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from types import FrameType
 from typing import Any
@@ -30,6 +30,8 @@ MEANT, CRASH, TEST = "meant", "crash", "test"
 #: After this many sketches of one group have overrun in one turn, the others are left.
 _MOST_HANGS = 3
 _hangs = Counter[tuple[str, int]]()
+#: By group and sketch, the lines that it ran in the first turn.
+_lines: dict[int, dict[int, set[int]]] = defaultdict(dict)
 
 #: A sketch's number, its imports, and its steps as texts and depths.
 Order = tuple[int, Sequence[str], Sequence[tuple[str, int]]]
@@ -54,18 +56,24 @@ async def watch_async(
     """Send a ``sighting`` for each sketch: the error and the looks of each of its steps.
 
     ``names`` and ``given`` are the test's globals and fixtures. ``methods`` are safe to call.
-    With each goes which lines of ``span`` it ran, unless the turn has a variant.
+    With each goes which lines of ``span`` it ran, unless the turn has a variant. A rival's variant
+    is its name and then lines, and a sketch that has run none of those is left out.
     """
     monitor = vars(sys)["aces_monitor"]
     watcher, key = _Watcher(monitor, methods, is_brief), (monitor.plan.variant, group)
+    # Code that runs in an older thread, or in another process, leaves no lines at all.
+    wanted = set(map(int, key[0].split()[1:])) if any(_lines[group].values()) else set()
     with Timer(0.05) as timer:
         for number, imports, steps in orders:
             if _hangs[key] == _MOST_HANGS:
                 return
+            if wanted and wanted.isdisjoint(_lines[group].get(number, wanted)):
+                continue
             with timer.limit(seconds), _tracing(span if span[0] and not key[0] else None) as lines:
                 seen = await watcher.run(names | given, set(given), imports, steps)
                 if not timer.has_expired:
                     monitor.send("sighting", (number, (seen, sorted(lines))))
+                _lines[group].update({} if key[0] else {number: lines})
             _hangs[key] += timer.has_expired
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection
 
 from pytest_aces.core.source import names
@@ -13,6 +14,7 @@ from pytest_aces.witnesses.writer import filled
 
 #: Of a statement or a value, and the statements that lead up to one.
 _WIDTH, _MOST_BEFORE = 100, 3
+_ASIDE = re.compile(r"(async )?(with|def|class|import|from) |@")
 
 
 def subject_of(contrast: Contrast, places: Collection[int]) -> str:
@@ -28,7 +30,7 @@ def subject_of(contrast: Contrast, places: Collection[int]) -> str:
         subject, places = filled(look, step), set(places) - {contrast.step}
     else:
         subject = look
-    earlier = [steps[place] for place in sorted(places) if not steps[place].opens]
+    earlier = [steps[n] for n in sorted(places) if not _ASIDE.match(steps[n].text)]
     hidden = len(earlier) - _MOST_BEFORE
     shown = [s.text for n, s in enumerate(earlier) if n >= hidden or (varied and varied in s.text)]
     before = "; ".join(_around(text, varied) for text in shown[-_MOST_BEFORE - 1 :])

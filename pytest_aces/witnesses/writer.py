@@ -140,7 +140,8 @@ def _name(contrast: Contrast, places: Collection[int]) -> str:
     callee = ast.unparse(call.func).rpartition(".")[2] if call else "behaviour"
     look = contrast.ours.look.replace(OUTPUT, ".output").replace(WARNED, ".warning")
     attributes = [] if RESULT in look else re.findall(r"\.(\w+)", look)[:1]
-    given = " ".join(map(ast.unparse, (*call.args, *call.keywords))) if call else ""
+    arguments = (*call.args, *call.keywords) if call else ()
+    given = " ".join(ast.unparse(one) for one in arguments if not names.needed(one))
     hint = (
         attributes
         or re.findall(r"[a-z0-9]+", re.sub(r"(?<!\w)-(?=\d)", "minus ", given).lower())[:3]

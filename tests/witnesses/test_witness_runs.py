@@ -187,7 +187,7 @@ def test_what_changed_is_shown_apart_from_what_a_test_pins(project):
     assert run.status == 0 and list(changed) == ["last", "fee", "page"]
     assert "last([]) gave '' on main, and raises IndexError now." in changed["last"]["reason"]
     assert "fees.fee(-1) gave 0 on main, and gives -20 now." in changed["fee"]["reason"]
-    assert "&lt;" in changed["page"]["reason"] and "Row" not in changed["page"]["reason"]
+    assert "&amp;" in changed["page"]["reason"] and "Row" not in changed["page"]["reason"]
     assert "self.assertEqual(fees.fee(-1), 0)" in changed["fee"]["old_suggestion"]
     assert list(run.report["change"]["alike"]) == ["fees.py::total"]
     (gap,) = (gap for gap in run.findings("gap") if gap["path"] == "words.py")

@@ -206,17 +206,17 @@ class WorkerSession(OutsideTests):
                 # An application may import its modules only as a test sets it up.
                 self._run(tests[0], items[tests[0]], session)
                 self._send("turn ends")
-            plan.variant = turn.variant
+            plan.variant, stops = turn.variant, bool(turn.swap) and not turn.only_watches
             random.seed(turn.seed)
             with contextlib.ExitStack() as stack:
                 if turn.is_later:
                     stack.enter_context(clock.put_forward())
                 ok = not turn.swap or stack.enter_context(swapped(turn.swap, plan.root))
                 chosen = [(test, items[test]) for test in tests if ok]
-                failing = self._run_in_order(chosen, session, stops=bool(turn.swap))
+                failing = self._run_in_order(chosen, session, stops=stops)
             failed.update(failing)
             self._send("turn ends")
-            if turn.swap and failing:
+            if stops and failing:
                 internals.tear_down(session, up_to=session)
                 if self._run(failing[0], items[failing[0]], session) != "passed":
                     break
