@@ -130,11 +130,9 @@ def counts_against(target: TargetResult, candidate: RankedCandidate) -> Iterator
     if candidate.loses_by == VALUES:
         reasons.append(f"is outnumbered on {_outnumbered_on(target, name)}")
     elif candidate.loses_by == IDLE or (candidate.loses_by == LIKENESS and name == CURRENT):
-        reasons.append(
-            "does nothing" if name == CURRENT else f"was not seen to differ from {CURRENT}"
-        )
+        reasons.append("does nothing" if name == CURRENT else "was not seen to do anything new")
     elif candidate.loses_by == LIKENESS:
-        reasons.append("only that its diff is less like the others")
+        reasons.append("only that fewer patches make its edit")
     elif not reasons and candidate.rank > 1:
         is_doubted = any(outcome.is_failure for outcome in target.matrix[name])
         reasons.append(

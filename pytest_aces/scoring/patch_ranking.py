@@ -27,8 +27,6 @@ from pytest_aces.scoring.support import ACES_SCALE, distinct_tests, pass_rates, 
 OWN_WORD = 0.1
 #: What is left of the weight of a test that ``current`` passes, and so is not about the task.
 ALREADY_SO = 0.25
-#: What it costs a patch to fail a test of its own, whichever of the two is wrong.
-RED = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +45,18 @@ class RankedPatches(RankedMatrix):
         is_marked_down = np.array([row.is_marked_down for row in rows])
         is_active = _is_active(matrix, places, evidence)
         by_tests, weights = cost_of_tests(evidence, wrote, is_active)
-        by_tests += RED * (evidence.failed & wrote).any(axis=1) + OWN_WORD * evidence.contradictions
+        by_tests += OWN_WORD * evidence.contradictions
+        is_red = (evidence.failed & wrote).any(axis=1)
         by_values = cost_of_values(evidence, is_active & ~is_marked_down)
 
-        costs = [evidence.anchors_failed, is_marked_down, by_tests, ~is_active, by_values]
+        costs = [evidence.anchors_failed, is_marked_down, by_tests, ~is_active, is_red, by_values]
         keys = [tuple(key) for key in np.column_stack(costs).round(9).tolist()]
         tied = np.array([key == min(keys) for key in keys])
         alike = likeness([row.traits for row in rows], tied & is_patch)
-        keys = [(*key, -share) for key, share in zip(keys, alike, strict=True)]
+        keys = [(*key, -copies) for key, copies in zip(keys, alike, strict=True)]
         scores = np.array([1 / (1 + sum(other < key for other in set(keys))) for key in keys])
         ranking = rank(evidence, lambda _: Scores(scores, weights))
-        names = (None, None, None, IDLE, VALUES, LIKENESS)
+        names = (None, None, None, IDLE, None, VALUES, LIKENESS)
         steps = (zip(names, key, min(keys), strict=True) for key in keys)
         loses_by = [next((name for name, a, b in step if a != b), None) for step in steps]
         return cls(matrix, places, evidence, ranking, loses_by)
@@ -147,10 +146,10 @@ def cost_of_values(evidence: Evidence, has_say: Bools) -> Floats:
     return mean
 
 
-def likeness(traits: Sequence[Sequence[str]], among: Bools) -> list[float]:
-    """Return for each of ``among`` the share of traits that it has in common with each, summed.
+def likeness(traits: Sequence[Sequence[str]], among: Bools) -> list[int]:
+    """Count for each of ``among`` those that make the same edit. A row without code has none.
 
-    A row without any code has none in common with itself, and so comes after all that have.
+    To count partial likeness too would favour the half of a fix, which is like all the whole ones.
     """
-    sets = [set(own) if is_among else set() for own, is_among in zip(traits, among, strict=True)]
-    return [round(sum(len(a & b) / (len(a | b) or 1) for b in sets), 9) for a in sets]
+    edits = [set(own) if is_among else set() for own, is_among in zip(traits, among, strict=True)]
+    return [edits.count(edit) if edit else 0 for edit in edits]

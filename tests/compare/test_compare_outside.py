@@ -92,7 +92,7 @@ def test_the_code_in_the_task_shows_who_acts_and_a_private_attribute_splits_nobo
     run = project.compare("a", "b", "idle", "--spec=```python\nLoan('atlas maps').days\n```")
 
     assert run.ranks == {"a": 1, "b": 1, "idle": 3, "current": 3}
-    assert run.says("idle +1 -0 1 0 was not seen to differ from current") and run.says(
+    assert run.says("idle +1 -0 1 0 was not seen to do anything new") and run.says(
         "a and b tie: they behave alike"
     )
     assert run.says("Loan('atlas maps').days gives 7 in a, b; gives 14 in")

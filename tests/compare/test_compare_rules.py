@@ -33,12 +33,15 @@ def judged(tests=(), calls=(), traits="abc"):
         pytest.param({"tests": [("x", "F..."), ("y", ".F..")]}, "bc", id="a regression"),
         pytest.param({"tests": [("x", ".F..")], "calls": ["1211"]}, "a", id="only idle ones pass"),
         pytest.param({"calls": ["1211"]}, "a", id="the others do nothing"),
+        pytest.param({"tests": [("a", "FFFF")], "calls": ["1211"]}, "a", id="red beats idle"),
+        pytest.param({"tests": [("a", "FFFF")], "calls": ["1221"]}, "b", id="green beats red"),
         pytest.param({"calls": ["1!11"]}, "abc", id="a crash is no deed"),
         pytest.param({"calls": ["1!11"], "traits": ["!", "b", "c"]}, "a", id="a raise is one"),
         pytest.param({"calls": ["1222", "1311"]}, "abc", id="agreeing with current"),
         pytest.param({"calls": ["1222", "1!11"]}, "bc", id="a crash where the others answer"),
         pytest.param({"calls": ["1223"], "traits": "abb"}, "ab", id="values before likeness"),
-        pytest.param({"calls": ["1222"], "traits": ["xy", "xz", "q"]}, "ab", id="likeness"),
+        pytest.param({"calls": ["1222"], "traits": ["xy", "xy", "x"]}, "ab", id="the same edit"),
+        pytest.param({"calls": ["1222"], "traits": ["xy", "xz", "x"]}, "abc", id="half of a fix"),
     ],
 )
 def test_first_place(evidence, first):
