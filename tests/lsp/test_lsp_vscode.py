@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from lsp_fixtures import EXAMPLES
-from lsp_workbench import IS_INSTALLED, WIDTH, workbench
+from lsp_workbench import IS_INSTALLED, PATIENCE, WIDTH, workbench
 
 sys.path.append(str(Path(__file__).parents[1] / "generation"))
 from loopback import LoopbackServer
@@ -28,16 +28,20 @@ def test_a_session_in_vs_code(project, tmp_path):
     for name in ("agent-a", "agent-b", "agent-c"):
         project.attempt(name, files_of(f"attempts/{name}"))
     project.commit("fees", files_of("branch/agent"))
-    may_answer = threading.Event()
+    is_asked, may_answer = threading.Event(), threading.Event()
 
-    with LoopbackServer(lambda call: may_answer.wait() and "I would rather not.") as model:
+    def answer(call):
+        is_asked.set()
+        return may_answer.wait() and "I would rather not."
+
+    with LoopbackServer(answer) as model:
         settings = {"aces.model": "scripted", "aces.baseUrl": model.url}
         try:
             with workbench(tmp_path / "home", project.root, settings) as code:
                 check_a_branch(code, project)
                 leave_the_branch(code, project)
                 compare_the_attempts(code, project)
-                ask_a_bad_model(code, model, may_answer)
+                ask_a_bad_model(code, is_asked, may_answer)
                 judge_a_syntax_error(code)
         finally:
             may_answer.set()
@@ -115,15 +119,13 @@ def compare_the_attempts(code, project):
     code.clear_toasts()
 
 
-def ask_a_bad_model(code, model, may_answer):
+def ask_a_bad_model(code, is_asked, may_answer):
     """First it hangs, and then it returns rubbish."""
     code.open("library.py")
     code.go_to("return min")
     code.command("Generate Candidates")
     code.has(code.lenses, "aces is running. Stop")
-    for _ in range(1800):
-        code.page.wait_for_timeout(0 if model.calls else 100)
-    assert model.calls
+    assert is_asked.wait(PATIENCE / 1000)
     code.look("hanging")
     code.lenses.click()
     code.toast("Stopped generating for late_fee", "info")
