@@ -141,8 +141,16 @@ class Workbench:
     def quick_fixes(self, text):
         self.go_to(text)
         self.page.keyboard.press("Home")
-        self.page.keyboard.press("Control+.")
-        self.menu.first.wait_for()
+        # VS Code drops the request if its own, for the light bulb, comes just after it.
+        refusal = self.page.locator(".monaco-editor-overlaymessage:visible")
+        for _ in range(20):
+            self.page.keyboard.press("Control+.")
+            self.menu.or_(refusal).first.wait_for()
+            if self.menu.count():
+                return
+            self.page.keyboard.press("Escape")
+            self.has(refusal)
+        raise AssertionError("There are no quick fixes.")
 
     def choose(self, title):
         """Choose from the quick fixes. Their menu ignores a mouse that has not moved."""
