@@ -49,6 +49,8 @@ _VALUES = {
     "timedelta": ["timedelta(hours=3)", "timedelta(days=10)"],
     "Callable": ["str", "abs"],
 }
+#: For a parameter of which nothing is known.
+_BLIND = ["'Ada Lovelace'", "3", "[3, 10, 1]"]
 STANDARD_IMPORTS = {
     **{name: f"import {name}" for name in ("asyncio", "copy")},
     "Decimal": "from decimal import Decimal",
@@ -115,7 +117,11 @@ class Caller:
                 if name in arguments and not name.startswith("_"):
                     known = [type(v).__name__ for v in literal(default) if v is not None]
                     values = _VALUES.get("".join(known)) or self._values(arguments[name], node, 0)
-                    values = [*_compared_with(name, node), *values]
+                    # Where nothing hints at a type, the default is the more lifelike.
+                    values = [
+                        *_compared_with(name, node),
+                        *(values if {*values} != {*_BLIND} else ()),
+                    ]
                     found[name] = [v for v in dict.fromkeys(values) if v != ast.unparse(default)][
                         :3
                     ]
@@ -150,8 +156,7 @@ class Caller:
         kinds = (kind for use, kind in _USES.items() if re.search(use.format(arg.arg), body))
         if kind := next(kinds, None):
             return self._of_type(ast.Constant(kind), depth)
-        guesses = ["'Ada Lovelace'", "3", "[3, 10, 1]"]
-        return guesses[::-1] if arg.arg.endswith("s") else guesses
+        return _BLIND[::-1] if arg.arg.endswith("s") else _BLIND
 
     def _of_type(self, node: ast.expr, depth: int) -> list[str]:
         inner = getattr(node, "slice", None)
