@@ -94,7 +94,9 @@ class Gaps:
         for chosen in engine.map(lambda group: self._best(group, taken), groups):
             reasons |= chosen
         gaps = {mutant: self._gap(mutant, reason, taken) for mutant, reason in reasons.items()}
-        return dict(sorted(gaps.items(), key=lambda pair: not pair[1].suggestion))
+        return dict(
+            sorted(gaps.items(), key=lambda p: (not p[1].suggestion, p[0] in unnoticed.unrun))
+        )
 
     def survivors(self, unnoticed: Unnoticed, shown: Collection[Mutant]) -> Iterator[Survivor]:
         for mutant in itertools.chain(*unnoticed.mutants.values()):
