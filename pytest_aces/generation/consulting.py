@@ -178,7 +178,7 @@ class Consultant:
                 fenced(edit[:_LONGEST]).replace("python", "diff", 1) for edit in wish.edits
             ),
             example=wish.example
-            and f"This test runs it. Use its fixtures:\n{fenced(wish.example[:_LONGEST])}",
+            and f"This test runs it, with what it uses:\n{fenced(wish.example[:_LONGEST])}",
             imports=f"from {module} import {target.parts[0]}"
             if target.qualname
             else f"import {module}",
