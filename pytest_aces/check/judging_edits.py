@@ -22,7 +22,7 @@ class Ruling(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class EditEvidence:
     #: The old version's checks on the base, or None if it did not pass there, and on the new code.
     on_base: Sequence[Reading] | None
     on_new: Sequence[Reading]
@@ -43,7 +43,7 @@ class Evidence:
     changes_checks: bool = False
 
 
-def rule_on(found: Evidence) -> Ruling:
+def rule_on(found: EditEvidence) -> Ruling:
     if found.is_vacuous or _is_looser(found):
         return Ruling.LOOSENED
     if found.could_not_run:
@@ -58,7 +58,7 @@ def rule_on(found: Evidence) -> Ruling:
     return Ruling.ADAPTED if found.only_adds and not found.fails_a_check else Ruling.DODGED
 
 
-def _is_looser(found: Evidence) -> bool:
+def _is_looser(found: EditEvidence) -> bool:
     if found.edited is None or (found.on_base is None and not found.was_red):
         return False
     offers, apart = readings.offered(found.edited, found.on_new), found.tells_apart
@@ -79,7 +79,7 @@ def _is_looser(found: Evidence) -> bool:
     return all(readings.loosens(one, one, offers, apart=apart) for one in lost)
 
 
-def _expects_what_happens(found: Evidence) -> bool:
+def _expects_what_happens(found: EditEvidence) -> bool:
     """Tell whether a test that never passed now pins the result or the error that failed it."""
     if any(not reading.has_passed for reading in found.on_new):
         return found.edited is not None  # Or else it would have been looser.

@@ -10,7 +10,7 @@ from pytest_aces.check.audit.survivors import is_failed_check
 from pytest_aces.check.changed_code import missing_name
 from pytest_aces.check.changed_tests import ChangedTests
 from pytest_aces.check.edits import Edit
-from pytest_aces.check.judging_edits import Evidence, Ruling, rule_on
+from pytest_aces.check.judging_edits import EditEvidence, Ruling, rule_on
 from pytest_aces.check.old_runs import OldRuns
 from pytest_aces.check.strictness import readings
 from pytest_aces.check.successors import Successors
@@ -122,10 +122,10 @@ class OldTests:
         place = self._pairing.now.places[edit.new.id][:2]
         return Finding(kind, test, *place, words.format(both=both, fails=fails))
 
-    def _evidence(self, test: str, edit: Edit, cell: Cell) -> Evidence:
+    def _evidence(self, test: str, edit: Edit, cell: Cell) -> EditEvidence:
         new, was_red = edit.new.id, test in self.runs.red.failures
         is_green = test in self.runs.on_base.passed
-        return Evidence(
+        return EditEvidence(
             on_base=readings.readings_of(self.runs.on_base.report, test) if is_green else None,
             on_new=self.runs.readings(test),
             edited=self._audit.look.readings.get(new),

@@ -14,7 +14,7 @@ from pytest_aces.scoring.arrays import Bools, Floats, Ints
 from pytest_aces.scoring.auto import combine
 from pytest_aces.scoring.evidence import Evidence
 from pytest_aces.scoring.groups import firsts, label_rows
-from pytest_aces.scoring.independence import Witnesses
+from pytest_aces.scoring.independence import Independence
 from pytest_aces.scoring.support import pass_rates, voices
 
 #: The odds that a candidate is correct go about as this power of its score.
@@ -62,7 +62,7 @@ class Doubts:
         belief = evidence.trusted * scores**SHARPNESS
         peers = agreement if agreement.any() else agreement_on_tests(evidence)
         # One more candidate is taken to half agree, so that having no rival is no sign of a fault.
-        heads, counting = voice.sum(), Witnesses(evidence)
+        heads, counting = voice.sum(), Independence(evidence)
         consensus = round(float((np.average(peers, weights=belief) + 0.5) / heads), 9)
         against = 1 - pass_rates(evidence, belief).round(9)
         rates = pass_rates(evidence, voice)

@@ -22,7 +22,7 @@ SAME_WRITER = 0.3
 PHRASE = 4
 
 
-class Witnesses:
+class Independence:
     """A candidate counts as 1 over the sum of its likeness to all on its side, and to itself."""
 
     def __init__(self, evidence: Evidence) -> None:

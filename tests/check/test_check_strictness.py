@@ -6,7 +6,7 @@ import unittest
 
 import pytest
 
-from pytest_aces.check.judging_edits import Evidence, Ruling, rule_on
+from pytest_aces.check.judging_edits import EditEvidence, Ruling, rule_on
 from pytest_aces.check.strictness import readings, watching
 from pytest_aces.check.strictness.instrumenting import instrumented
 from pytest_aces.core.overlay import Overlay
@@ -57,7 +57,7 @@ def ruling(run, old, new, before, now, *, is_pinned=False):
     still_passes, on_new = run(old, now)
     passes, edited = run(new, now)
     assert passes and not still_passes
-    evidence = Evidence(
+    evidence = EditEvidence(
         on_base if was_green else None,
         on_new,
         edited,
