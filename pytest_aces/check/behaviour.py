@@ -116,7 +116,10 @@ class Behaviour:
         said = set()
         found.sort(key=lambda one: (not one[1].contrast.ours.is_crash, one[2] is None))
         for target, witness, undoing in found:
-            if (key := (witness.contrast.ours, witness.contrast.theirs)) not in said:
+            # Two tests may call the same object by different names.
+            sides = witness.contrast.ours, witness.contrast.theirs
+            key = tuple(side._replace(look=side.look.partition(".")[2]) for side in sides)
+            if key not in said:
                 said.add(key)
                 yield self._finding(target, witness, undoing)
 

@@ -121,6 +121,10 @@ def _with_texts(value: str, near: Collection[Any]) -> Iterator[str]:
 def _reshaped(value: str) -> Iterator[str]:
     # One text for all the code that strips, folds or escapes.
     yield from (f" {value.capitalize()} & co ", "")
+    # One part more, as in a.b.x for a.b, is what code that expects only two gets wrong.
+    for link in list(re.finditer(r"(?<=\w)[^\w\s'\"]\w+", value))[:2]:
+        yield value[: link.end()] + link[0][0] + "x" + value[link.end() :]
+    yield value.strip()
     yield from (f" {value} ", value.upper(), value.lower(), value.replace(" ", "  ", 1))
     words = list(re.finditer(r"\d+|[^\W\d]+", value))[-4:]
     for word in reversed(words):

@@ -71,6 +71,7 @@ def test_code_is_read_from_a_docstring_and_from_the_blocks_of_an_issue():
         ("f(3)", [0], "f(-1)"),
         ("f('a b')", [], "f('a  b')"),
         ("f('a b')", ["#"], "f('a# b')"),
+        ("f('a.b c')", [], "f('a.b.x c')"),
         ("f([1, 2])", [], "f([])"),
         ("f({'a': 1})", [], "f({})"),
         ("f(x)", [], "f(x, strict=True)"),
