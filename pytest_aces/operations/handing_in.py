@@ -78,7 +78,7 @@ def hand_in(
         chosen = Selection(Suite([path], is_forced=True), Overlay({path: data}), exact=False)
         if broken := engine.collect(chosen).broken:
             raise AcesError(f"The test cannot be collected: {next(iter(broken.values())).detail}")
-        (ours,), theirs = engine.in_turns(chosen, [Turn(tests)]), bench.on(rival, chosen, tests)
+        (ours,), theirs = engine.in_turns(chosen, [Turn(tests)]), bench.on(rival, chosen, [tests])
     is_witness, sentences = False, []
     for test, cell in ours.cells.items():
         other = theirs.cells.get(test, Cell(Outcome.NOT_RUN))

@@ -23,7 +23,7 @@ from pytest_aces.witnesses.variations import Aim
 from pytest_aces.witnesses.writer import definition
 
 #: For one sketch, and for a costly one.
-_SECONDS, _COSTLY_SECONDS = 1, 8
+_SECONDS, _COSTLY_SECONDS = 2, 8
 _WATCHING = f"__import__({watching.__name__!r}, fromlist=['_'])"
 
 
@@ -86,14 +86,17 @@ class Bench:
         suite = Suite(sorted(files), is_forced=True)
         return Added(Selection(suite, Overlay(files), exact=False), ids)
 
-    def on(self, rival: Rival, chosen: Selection, tests: Sequence[str]) -> Report:
-        """Run tests on a rival in a process of its own. It may lack names that their file has."""
-        paths = sorted({test.partition("::")[0] for test in tests})
+    def on(self, rival: Rival, chosen: Selection, parts: Sequence[Sequence[str]]) -> Report:
+        """Run tests on a rival in a process of its own. It may lack names that their file has.
+
+        Each part has a turn, so that a test which hangs costs only its own part.
+        """
+        paths = sorted({test.partition("::")[0] for tests in parts for test in tests})
         lenient = with_forgiving_imports(self.version | chosen.overlay, paths)
         # A doctest's file, or a module that holds its own tests, may be the rival's too.
         overlay = rival.overlay | lenient.only(lambda path: path not in rival.overlay.files)
         chosen = Selection(Suite(paths, is_forced=True), overlay, exact=False)
-        return self.engine.in_turns(chosen, [Turn(tests)])[0]
+        return joined(self.engine.in_turns(chosen, [Turn(tests) for tests in parts if tests]))
 
     def watch(
         self, groups: Sequence[Group], wanted: Mapping[Rival, Collection[Sketch]]
@@ -101,42 +104,62 @@ class Bench:
         """Return what the sketches give on our version, and on each rival those wanted of it."""
         sketches = list(dict.fromkeys(sketch for group in groups for sketch in group.sketches))
         stubs = _stubs(groups, {sketch: number for number, sketch in enumerate(sketches)})
-        chosen, ids = self.add([(some[0].frame.path, text) for some, text in stubs])
+        chosen, ids = self.add([(stub.sketches[0].frame.path, stub.text) for stub in stubs])
 
-        def tests_of(rival: Rival) -> list[str]:
-            own = set(wanted[rival])
-            return [t for t, (some, _) in zip(ids, stubs, strict=True) if not own.isdisjoint(some)]
+        def parts_of(wished: Collection[Sketch]) -> list[list[str]]:
+            parts, own = defaultdict(list), set(wished)
+            for test, stub in zip(ids, stubs, strict=True):
+                if not own.isdisjoint(stub.sketches):
+                    parts[stub.group].append(test)
+            return list(parts.values())
 
         def read(report: Report) -> dict[Sketch, Sighting]:
             return {sketches[number]: seen for number, (seen, _) in report.sightings.items()}
 
-        swapped = [rival for rival in wanted if rival.swap]
-        apart = [rival for rival in wanted if not rival.swap]
-        turns = [
-            Turn(
-                tests_of(r), " ".join(map(str, [-n - 1, *r.lines])), swap=r.swap, only_watches=True
-            )
-            for n, r in enumerate(swapped)
-        ]
-        turns = [Turn(ids), *turns, Turn(ids, "later", seed=1, is_later=True)]
-        (first, *reports, again), *others = self.engine.map(
-            lambda r: (
-                [self.on(r, chosen, tests_of(r))] if r else self.engine.in_turns(chosen, turns)
-            ),
-            [None, *apart],
-        )
-        ours, later = read(first), read(again)
-        lines = {sketches[number]: ran for number, (_, ran) in first.sightings.items()}
-        steady = {s: Steady(s, ours[s], later[s], lines[s]) for s in ours if s in later}
-        reports += [report for (report,) in others]
+        every, swapped = parts_of(sketches), [rival for rival in wanted if rival.swap]
+        apart, turns = [rival for rival in wanted if not rival.swap], list(map(Turn, every))
+        for number, rival in enumerate(swapped):
+            tests = list(itertools.chain(*parts_of(wanted[rival])))
+            variant = " ".join(map(str, [f"rival-{number}", *rival.lines]))
+            turns.append(Turn(tests, variant, swap=rival.swap, only_watches=True))
+        turns += [Turn(tests, "later", seed=1, is_later=True) for tests in every]
+
+        def run(rival: Rival | None) -> list[Report]:
+            if rival:
+                return [self.on(rival, chosen, parts_of(wanted[rival]))]
+            return self.engine.in_turns(chosen, turns)
+
+        own, *others = self.engine.map(run, [None, *apart])
+        start, stop = len(every), len(every) + len(swapped)
+        first, later = joined(own[:start]), read(joined(own[stop:]))
+        steady = {
+            sketch: Steady(sketch, seen, later[sketch], lines)
+            for number, (seen, lines) in first.sightings.items()
+            if (sketch := sketches[number]) in later
+        }
+        reports = itertools.chain(own[start:stop], *others)
         return steady, dict(zip([*swapped, *apart], map(read, reports), strict=True))
 
 
-def _stubs(
-    groups: Iterable[Group], numbers: Mapping[Sketch, int]
-) -> list[tuple[list[Sketch], str]]:
+def joined(turns: Iterable[Report]) -> Report:
+    whole = Report()
+    for turn in turns:
+        whole.extend(turn)
+        whole.sightings |= turn.sightings
+    return whole
+
+
+class _Stub(NamedTuple):
+    """A test that runs some sketches of one group."""
+
+    group: int
+    sketches: list[Sketch]
+    text: str
+
+
+def _stubs(groups: Iterable[Group], numbers: Mapping[Sketch, int]) -> list[_Stub]:
     """Return the tests that run the sketches. Those that need no fixtures share one."""
-    stubs, done = list[tuple[list[Sketch], str]](), set[Sketch]()
+    stubs, done = list[_Stub](), set[Sketch]()
     for label, group in enumerate(groups):
         shared = defaultdict(list)
         for sketch in itertools.filterfalse(done.__contains__, group.sketches):
@@ -150,5 +173,5 @@ def _stubs(
             how = tuple(group.methods), seconds, label, group.span, group.is_brief
             data = ascii(ascii((orders, *how)))
             line = f"{call}(globals(), dict(locals()), *eval({data}))"
-            stubs.append((some, definition(frame, f"test_aces_{len(stubs)}", [line])))
+            stubs.append(_Stub(label, some, definition(frame, f"test_aces_{len(stubs)}", [line])))
     return stubs

@@ -13,7 +13,7 @@ from pytest_aces.core.matrix import Cell, Outcome
 from pytest_aces.core.node_id import NodeId
 from pytest_aces.execution.report import Report
 from pytest_aces.execution.selection import Turn
-from pytest_aces.witnesses.bench import Bench, Group, Rival
+from pytest_aces.witnesses.bench import Bench, Group, Rival, joined
 from pytest_aces.witnesses.contrasts import Contrast
 from pytest_aces.witnesses.shrinking import shrunk
 from pytest_aces.witnesses.sketches import Sketch
@@ -133,10 +133,12 @@ def verify(bench: Bench, inquiries: Sequence[Inquiry], base: Rival | None = None
 
     swapped = [inquiry for inquiry in drafts if inquiry.rival.swap]
     turns = [Turn(tests_of(i), swap=i.rival.swap, spares_failed=True) for i in swapped]
-    ours, *reports = bench.engine.in_turns(
-        chosen, [Turn(all_ids), *turns], hash_seed=_HASH_SEEDS[0]
+    plain = [Turn(tests_of(inquiry)) for inquiry in drafts]
+    reports = bench.engine.in_turns(chosen, [*plain, *turns], hash_seed=_HASH_SEEDS[0])
+    ours, theirs = (
+        joined(reports[: len(plain)]),
+        dict(zip(swapped, reports[len(plain) :], strict=True)),
     )
-    theirs = dict(zip(swapped, reports, strict=True))
 
     def is_sound(inquiry: Inquiry, draft: Witness) -> bool:
         test = ids[inquiry, draft.test]
@@ -145,7 +147,7 @@ def verify(bench: Bench, inquiries: Sequence[Inquiry], base: Rival | None = None
         return _passes(ours, test) and not is_made_up
 
     drafts = {i: [draft for draft in some if is_sound(i, draft)] for i, some in drafts.items()}
-    apart: dict[Rival, list[str]] = defaultdict(list)
+    apart: dict[Rival, list[list[str]]] = defaultdict(list)
     for inquiry in drafts:
         if inquiry in theirs:
             failing = (
@@ -153,7 +155,7 @@ def verify(bench: Bench, inquiries: Sequence[Inquiry], base: Rival | None = None
             )
             drafts[inquiry] = list(failing)
         for rival in {inquiry.rival, base or inquiry.rival}:
-            apart[rival] += [] if rival.swap else tests_of(inquiry)
+            apart[rival] += [tests_of(inquiry)] if drafts[inquiry] and not rival.swap else []
     due = [rival for rival in apart if apart[rival]]
     on = dict(zip(due, bench.engine.map(lambda r: bench.on(r, chosen, apart[r]), due), strict=True))
 
