@@ -41,7 +41,7 @@ _FIRST = 20
 
 
 class Wish(NamedTuple):
-    """A function for which no search has found a witness."""
+    """A function for which no search has found a lifelike witness."""
 
     target: Target
     #: For each of its rivals, the diff that leads there from the code.
@@ -100,7 +100,7 @@ class Witnessing:
         search(self._bench, every, slice(None if self._sources.is_application else _FIRST))
         if self._sources.is_application or budget.is_spent():
             return
-        search(self._bench, every, slice(_FIRST, None))
+        search(self._bench, [inquiry for inquiry in every if not inquiry.best], slice(_FIRST, None))
         # A mutant that has agreed on many inputs is probably harmless. The base may not be.
         due = [i for i in every if not i.best and (i.rival.is_real or i.agreeing < MANY_INPUTS)]
         for some in filter(None, ([i for i in own if i in due] for own in inquiries.values())):
@@ -148,8 +148,11 @@ class Witnessing:
         return Target.from_id(users[0]) if users else site.target
 
     def _consult(self, author: Author, inquiries: Mapping[Target, Sequence[Inquiry]]) -> None:
-        """Have a model write tests where nothing was found, and try them as sketches."""
-        left = {t: some for t in inquiries if (some := [i for i in inquiries[t] if not i.best])}
+        """Have a model write tests where nothing lifelike was found, and try them as sketches."""
+        dull = (
+            [i for i in some if all(c.is_degenerate for c in i.best)] for some in inquiries.values()
+        )
+        left = {target: some for target, some in zip(inquiries, dull, strict=True) if some}
         wishes = [self._wish(target, some) for target, some in left.items()]
         for (target, some), reply in zip(left.items(), author(wishes), strict=True):
             group, source = some[0].group, self._tests.version.source(target.path)

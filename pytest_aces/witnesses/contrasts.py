@@ -19,6 +19,7 @@ _LONGEST = 100
 _PIECES = re.compile(r"<[^<>\n]{1,100}>[^<\n]{0,60}|[^\n<]{1,80}(?:[,;\n]|$|(?=<))|[^\n<]{1,80}")
 #: What a look gives where an object lacks the attribute.
 MISSING = "<missing>"
+_EMPTY = ("None", "[]", "{}", "''", "()")
 _SLIPS = ("builtins:TypeError", "builtins:AttributeError")
 
 #: For each step: the id and the origin of its error, if any, and what each look gave.
@@ -46,6 +47,11 @@ class Contrast(NamedTuple):
     theirs: Claim
     #: The earlier steps that raise on both versions, each with its error.
     raising: Mapping[int, str]
+
+    @property
+    def is_degenerate(self) -> bool:
+        """Whether it took a varied input on which our version gives nothing much."""
+        return bool(self.sketch.varied) and self.ours.text in _EMPTY
 
     @property
     def remoteness(self) -> int:
@@ -136,7 +142,7 @@ def _plainest(looks: Mapping[str, str], before: Mapping[str, str], own: set[str]
     ]
 
     def dullness(claim: Claim) -> tuple[bool, int, bool]:
-        is_empty = claim.text in ("None", "[]", "{}", "''", "()")
+        is_empty = claim.text in _EMPTY
         return is_empty, _remoteness(claim.look), not claim.text[0].isdigit()
 
     return min(news, key=dullness, default=Claim())

@@ -68,16 +68,21 @@ class Inquiry:
         """The contrasts, with a new crash first, then the plainest, and guessed inputs last."""
         accepted = filter(self.accepts, self.contrasts)
         return sorted(
-            accepted, key=lambda one: (one.sketch.is_guess, not one.ours.is_crash, one.remoteness)
+            accepted,
+            key=lambda one: (
+                one.sketch.is_guess,
+                not one.ours.is_crash,
+                one.remoteness,
+                one.is_degenerate,
+            ),
         )
 
 
 def search(bench: Bench, inquiries: Sequence[Inquiry], part: slice = slice(None)) -> None:
-    """Try this part of each inquiry's sketches, unless it has a contrast already."""
+    """Try this part of each inquiry's sketches."""
     wanted = {
         inquiry: sketches
         for inquiry in inquiries
-        if not inquiry.best
         if (sketches := list(filter(inquiry.is_wanted, inquiry.group.sketches[part])))
     }
     by_rival: dict[Rival, list[Sketch]] = defaultdict(list)
