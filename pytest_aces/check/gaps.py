@@ -84,6 +84,7 @@ class Gaps:
         self, trials: Trials, asked: Mapping[Mutant, Inquiry], behaviour: Behaviour | None
     ) -> None:
         self._trials, self._asked, self._behaviour = trials, asked, behaviour
+        self._searched = {m.site.target for m, one in asked.items() if one.agreeing >= MANY_INPUTS}
 
     def findings(
         self, engine: Engine, unnoticed: Unnoticed, taken: Collection[str]
@@ -135,7 +136,8 @@ class Gaps:
     def _is_telling(self, mutant: Mutant) -> bool:
         """Tell whether a survivor is worth showing, though it has no witness."""
         asked, operator = self._asked.get(mutant), mutant.mutation.operator
-        if operator in _OFTEN_HARMLESS:
+        is_passed_over = not asked and mutant.site.target in self._searched
+        if operator in _OFTEN_HARMLESS or (is_passed_over and operator in _SOMETIMES_HARMLESS):
             return False
         # What a statement or a decorator is there for may lie where no test of ours has looked.
         acts = operator in ("statement", "decorator") or isinstance(mutant.site.node, ast.Expr)

@@ -29,7 +29,7 @@ from pytest_aces.witnesses.variations import constants_in, in_turn
 #: The functions that are searched at a time, which under the default budget is all that are.
 MOST_FUNCTIONS = 12
 #: Of one function's survivors: those that are searched, in general and with costly sketches.
-_MOST_RIVALS, _MOST_COSTLY_RIVALS = 8, 4
+_MOST_RIVALS, _MOST_COSTLY_RIVALS = 12, 4
 #: Of the survivors that need a process of their own, in general and in an application.
 _MOST_APART, _MOST_APART_IN_AN_APPLICATION = 10, 3
 #: The lines of one function that get a test.

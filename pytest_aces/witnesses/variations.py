@@ -112,10 +112,14 @@ def _others(value: Any, near: Collection[Any]) -> Iterator[Any]:
 
 
 def _with_texts(value: str, near: Collection[Any]) -> Iterator[str]:
+    """Yield the value with each text after its words, in its place, behind it and before it."""
     texts = [text for text in near if type(text) is str and 0 < len(text) <= _LONGEST]
-    middle = found.end() if (found := re.search(r"\w\b(?=.*\w)", value)) else len(value) // 2
-    ways = ("{1}", "{2}{1}{3}", "{0}{1}", "{1}{0}")
-    return (way.format(value, t, value[:middle], value[middle:]) for t in texts for way in ways)
+    # A row of marks is mostly a choice of them.
+    texts = [text[0] if re.fullmatch(r"[^\w\s]{3,}", text) else text for text in texts]
+    words = re.split(r"(?<=\w)(?=\s)", value)
+    words = words if words[1:] else re.split(r"(?<=\w)\b(?=.*\w)", value, maxsplit=1)
+    for parts in (words if words[1:] else [value, ""], ["", ""], [value, ""], ["", value]):
+        yield from (text.join(parts) for text in texts)
 
 
 def _reshaped(value: str) -> Iterator[str]:
