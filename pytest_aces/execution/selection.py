@@ -20,7 +20,7 @@ class Suite:
 
     #: Collect only these files. None means all.
     files: Sequence[str] | None = None
-    #: Collect them whatever paths, ``-k`` and ``--deselect`` the user gave. ``-m`` still holds.
+    #: Collect them whatever paths and ``-k`` the user gave. ``-m`` and ``--deselect`` still hold.
     is_forced: bool = False
 
 

@@ -105,14 +105,14 @@ def test_a_conftest_still_sees_every_phase(project):
     assert row_on_both_paths(project, ODD)["test_passes"] == "error"
 
 
-def test_options_select_among_a_pools_tests(project):
+def test_marks_and_ids_select_among_a_pools_tests_and_keywords_do_not(project):
     tests = f"import pytest\nfrom m import f\n{PLAIN}@pytest.mark.xfail\ndef test_e(): f()"
     options = [
         "-k=not test_b",
         "-m=not xfail",
         "--deselect=.aces/m/f/tests/test_generated.py::test_a",
     ]
-    assert list(row_on_both_paths(project, tests, *options)) == ["test_c", "test_d"]
+    assert list(row_on_both_paths(project, tests, *options)) == ["test_b", "test_c", "test_d"]
 
 
 LAYOUT = """

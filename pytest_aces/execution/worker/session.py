@@ -106,7 +106,7 @@ class WorkerSession(OutsideTests):
             session.config.pluginmanager.register(self._surveying)
         is_forced = not isinstance(job.tests, Suite) or job.tests.is_forced
         if is_forced:
-            session.config.option.keyword, session.config.option.deselect = "", None
+            session.config.option.keyword = ""
         if isinstance(job.tests, Suite) and job.tests.files is not None:
             files = [session.path / name for name in job.tests.files]
             self._wanted = {path for file in files for path in (file, *file.parents)}
