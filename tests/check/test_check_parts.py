@@ -33,7 +33,7 @@ def mutated_lines(text):
         ("c = é and (a) + b", ["c = ((a) + b)", "c = é", "c = é and (a) - b"]),
         ("a = 'x'", ["a = 'Xx'", "pass"]),
         ("a -= max(b)", ["a -= min(b)", "pass", "a += max(b)"]),
-        ("b.add(a.strip(), key=b)", ["b.add(a.strip(), )", "b.add(a, key=b)", "pass"]),
+        ("b.add(a.strip(), key=b)", ["b.add(a.strip())", "b.add(a, key=b)", "pass"]),
         ("raise ValueError('No ' + a)", ["pass"]),
     ],
 )

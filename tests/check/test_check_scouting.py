@@ -64,7 +64,8 @@ def checked(project, files, *flags, change=None):
 def test_a_test_that_catches_a_mutant_is_found_however_it_gets_the_result(project, way):
     files, needs_all = PROJECTS[way]
     run, ran_all = checked(project, files)
-    assert [gap["mutant"].split()[-1] for gap in run.findings("gap")] == ["days"]
+    # The one survivor takes the change back.
+    assert set(run.named("changed")) == {"fee"} and not run.findings("gap")
     assert run.report["mutants"]["caught"] == 3 and ran_all == needs_all
 
 
@@ -74,7 +75,8 @@ def test_findings_need_no_second_run_of_the_suite(project, flags):
     test = "import m\ndef test_two(): assert m.fee(2) {}"
     change = {"test_z.py": test.format("> 0"), "README.md": "", "new.py": "def unused(): return 1"}
     run, ran_all = checked(project, {"test_z.py": test.format("== 2")}, *flags, change=change)
-    assert set(run.named("weakened")) == {"two"} and set(run.named("gap")) == {"fee", "unused"}
+    assert set(run.named("weakened")) == {"two"} and set(run.named("changed")) == {"fee"}
+    assert set(run.named("gap")) == {"unused"}
     assert run.report["change"]["old_tests"] == ["test_z.py::test_two"] and not ran_all
 
 
