@@ -6,6 +6,7 @@ import ast
 
 from pytest_aces.core.matrix import Value
 from pytest_aces.core.source import parsing
+from pytest_aces.execution.values.literals import expression, literal
 from pytest_aces.generation.backend import Reply
 from pytest_aces.generation.context import Context, fenced
 from pytest_aces.generation.suites import read_tests
@@ -19,6 +20,9 @@ def pinning_test(context: Context, call: str, value: Value, name: str) -> str | 
     call, text = awaited(context, call), value.text
     if text.startswith("iter("):
         call, text = f"list({call})", text[len("iter(") : -1]
+    # A rival that is right may round in another way.
+    if [type(found) for found in literal(expression(text))] == [float]:
+        text = f"pytest.approx({text})"
     lines = raising(call, text) if value.raised else [assertion(call, text)]
     check = "\n    ".join(lines)
     # Reading it as a reply finds the imports that it needs, or that there are none to find.

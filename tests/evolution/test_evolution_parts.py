@@ -139,7 +139,8 @@ class TestWriter:
         [
             (Value("", "[1, 'a']"), "assert size(3) == [1, 'a']"),
             (Value("", "True"), "assert size(3) is True"),
-            (Value("", "0.5"), "assert size(3) == pytest.approx(0.5"),
+            (Value("", "0.5"), "assert size(3) == pytest.approx(0.5)"),
+            (Value("", "0.30000000000000004"), "== pytest.approx(0.30000000000000004)"),
             (Value("", "iter([1])"), "assert list(size(3)) == [1]"),
             (Value("", "ValueError", raised=True), "with pytest.raises(ValueError):"),
         ],
