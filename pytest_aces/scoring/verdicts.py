@@ -47,6 +47,7 @@ class Verdicts:
     def __init__(self, ranked: RankedMatrix) -> None:
         self._ranked = ranked
         self._passed, self._failed = ranked.evidence.passed, ranked.evidence.failed
+        self._has_patches = ranked.matrix.target == PROJECT.id
 
     def of(self, test: int) -> Conclusion:
         if self._ranked.evidence.anchor[test]:
@@ -74,9 +75,8 @@ class Verdicts:
     def _first_place(self) -> list[int]:
         ranked = self._ranked
         # That current fails a patch's test is what the patch is for.
-        has_patches = ranked.matrix.target == PROJECT.id
         first = (i for i in ranked.order if ranked.ranking.ranks[i] == 1)
-        return [i for i in first if not (has_patches and i == ranked.current)]
+        return [i for i in first if not (self._has_patches and i == ranked.current)]
 
     def _dispute(self, test: int) -> str:
         first = [self._ranked.rows[i].name for i in self._first_place if self._failed[i, test]]
@@ -191,7 +191,8 @@ class Verdicts:
         best, rivals = order[0], order[passes[order] != passes[order[0]]]
         if not len(rivals):
             return self._objection(test, best)
-        rival = min(rivals, key=lambda i: i != self._ranked.current)
+        # In a pool the user cares most about current. Patches are all meant to differ from it.
+        rival = min(rivals, key=lambda i: (i == self._ranked.current) == self._has_patches)
         apart = (k for k in calls if evidence.values[best, k] != evidence.values[rival, k])
         return next(filter(None, (self._answers(k, [best, rival]) for k in apart)), "")
 
