@@ -47,7 +47,7 @@ class RankedPatches(RankedMatrix):
         by_tests, weights = cost_of_tests(evidence, wrote, is_active)
         by_tests += OWN_WORD * evidence.contradictions
         is_red = (evidence.failed & wrote).any(axis=1)
-        by_values = cost_of_values(evidence, is_active & ~is_marked_down)
+        by_values = cost_of_values(evidence, is_active & ~is_marked_down, _fits(matrix, places))
 
         costs = [evidence.anchors_failed, is_marked_down, by_tests, ~is_active, is_red, by_values]
         keys = [tuple(key) for key in np.column_stack(costs).round(9).tolist()]
@@ -125,16 +125,23 @@ def _is_active(matrix: Matrix, places: Sequence[int], evidence: Evidence) -> Boo
     return is_active
 
 
-def cost_of_values(evidence: Evidence, has_say: Bools) -> Floats:
+def _fits(matrix: Matrix, places: Sequence[int]) -> Bools:
+    """Return which calls each row can take (calls, n), given the names and parameters it has."""
+    values = ([call.values[place] for place in places] for call in matrix.calls)
+    return np.array([[not v or v.key != REMOVED for v in own] for own in values], bool)
+
+
+def cost_of_values(evidence: Evidence, has_say: Bools, fits: Bools) -> Floats:
     """Return how far each is outnumbered, from 0 to 1, over the ways that calls split them.
 
-    Those that agree with ``current`` outnumber only the ones that give no answer.
+    Those that agree with ``current`` outnumber only the ones that give no answer. A call that
+    does not fit a patch says nothing, since the anchors show whether anybody needed it.
     """
     has_say = has_say & (evidence.values != UNKNOWN).any(axis=1)
     voice, is_answer = voices(evidence) * has_say, answered(evidence)
     costs = {}
-    for values, answers in zip(evidence.values.T, is_answer.T, strict=True):
-        is_known = values != UNKNOWN
+    for values, answers, does_fit in zip(evidence.values.T, is_answer.T, fits, strict=True):
+        is_known = (values != UNKNOWN) & does_fit
         sides = label(np.where(answers, values, UNKNOWN).tolist())
         own = np.bincount(sides, voice * is_known)[sides]
         # Where most of them raise, the input is probably no valid one.

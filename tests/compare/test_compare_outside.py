@@ -105,3 +105,21 @@ def test_to_take_a_name_away_is_to_do_something(library):
     run = library.compare("gone", "idle", "--spec=>>> fees.OLD_RATE")
 
     assert run.target["best"] == "gone" and run.says("OLD_RATE raises AttributeError in gone")
+
+
+def test_a_helper_that_changes_along_with_its_caller_costs_a_patch_nothing(library):
+    def fees(parameters, rate, call):
+        return {
+            "fees.py": f"def scaled({parameters}):\n    return days * {rate}\n"
+            f"def fee(days):\n    return {call}\n"
+        }
+
+    test = "import fees\ndef test_none():\n    assert fees.fee(0) == 0\n"
+    library.commit("main", {**fees("days", 10, "scaled(days)"), "tests/test_fees.py": test})
+    library.attempt("both", fees("days, rate", "rate", "scaled(days, 20)"))
+    library.attempt("twice", fees("days", 10, "scaled(days) * 2"))
+    library.attempt("sum", fees("days", 10, "scaled(days + days)"))
+    run = library.compare("both", "twice", "sum", "--spec=>>> fees.scaled(3)\n>>> fees.fee(3)")
+
+    assert run.ranks == {"both": 1, "twice": 1, "sum": 1, "current": 4}
+    assert run.says("raises TypeError in both")
