@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lsp_server.results import Stamp, stamp
+from lsp_server.results import Stamp, reread
 from pytest_aces.core.errors import AcesError
 from pytest_aces.core.findings import Finding
 from pytest_aces.core.node_id import NodeId
@@ -87,17 +87,12 @@ class Checks:
 
     def reload(self, roots: Iterable[Path]) -> tuple[set[Path], list[str]]:
         """Read what is new. Return the files concerned, and why any findings cannot be read."""
-        before, self._saved, problems = self._saved, {}, []
-        for root in roots:
-            for path in findings_paths(root):
-                now = stamp(path)
-                if path in before and before[path][0] == now:
-                    self._saved[path] = before[path]
-                    continue
-                try:
-                    self._saved[path] = now, Checked(root, read_run(path))
-                except AcesError as error:
-                    self._saved[path] = now, Checked(root, SavedRun([]))
-                    problems.append(str(error))
+        before = self._saved
+        self._saved, problems = reread(
+            before,
+            ((root, path) for root in roots for path in findings_paths(root)),
+            read=lambda root, path: Checked(root, read_run(path)),
+            unreadable=lambda root: Checked(root, SavedRun([])),
+        )
         old, new = ({checked for _, checked in saved.values()} for saved in (before, self._saved))
         return {path for checked in old ^ new for path in checked.files}, problems

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from pytest_aces.core.advice import Advice, advice_on
 from pytest_aces.core.errors import AcesError
@@ -20,6 +21,8 @@ from pytest_aces.pool import candidate_file
 from pytest_aces.reports.terminal import is_only_audited
 
 Stamp = tuple[int, int, int]
+_File = TypeVar("_File", bound=str | Path)
+_Content = TypeVar("_Content")
 
 
 def stamp(path: str | Path) -> Stamp | None:
@@ -29,6 +32,27 @@ def stamp(path: str | Path) -> Stamp | None:
     except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def reread(
+    before: Mapping[_File, tuple[Stamp | None, _Content]],
+    files: Iterable[tuple[Path, _File]],
+    read: Callable[[Path, _File], _Content],
+    unreadable: Callable[[Path], _Content],
+) -> tuple[dict[_File, tuple[Stamp | None, _Content]], list[str]]:
+    """Read those of the projects' files that have changed. Also return why any cannot be read."""
+    saved, problems = {}, []
+    for root, file in files:
+        now = stamp(file)
+        if file in before and before[file][0] == now:
+            saved[file] = before[file]
+            continue
+        try:
+            saved[file] = now, read(root, file)
+        except AcesError as error:
+            saved[file] = now, unreadable(root)
+            problems.append(str(error))
+    return saved, problems
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +159,13 @@ class Results:
 
     def reload(self, roots: Iterable[Path]) -> tuple[set[Path], list[str]]:
         """Read what is new. Return the files concerned, and why any result cannot be read."""
-        before, self._saved, problems = self._saved, {}, []
-        for root in roots:
-            for name in _result_files(root):
-                now = stamp(name)
-                if name in before and before[name][0] == now:
-                    self._saved[name] = before[name]
-                    continue
-                try:
-                    self._saved[name] = now, Judged(root, read_result(Path(name)))
-                except AcesError as error:
-                    self._saved[name] = now, None
-                    problems.append(str(error))
+        before = self._saved
+        self._saved, problems = reread(
+            before,
+            ((root, name) for root in roots for name in _result_files(root)),
+            read=lambda root, name: Judged(root, read_result(Path(name))),
+            unreadable=lambda _: None,
+        )
         old, new = ({j for _, j in saved.values() if j} for saved in (before, self._saved))
         if old != new:
             self._by_file = {}
