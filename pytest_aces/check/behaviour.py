@@ -192,7 +192,6 @@ def _parts(source: Source | None, target: Target) -> list[ast.AST]:
     """Return the expressions of a function's statements, and the constants that it names."""
     nodes = source.definitions(target.parts) if source else []
     inside = (s for node in nodes for s in ast.walk(node) if isinstance(s, ast.stmt))
-    used, body = names.needed(*nodes), source.tree.body if source else []
-    named = [s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and names.bound(s) & used]
+    named = names.assignments_for(source.tree.body if source else [], *nodes)
     acting = (s for s in inside if not (is_docstring(s) or isinstance(s, ast.Raise)))
     return [part for statement in (*acting, *named) for part in header(statement)]

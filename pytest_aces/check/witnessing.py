@@ -219,6 +219,5 @@ def _constants(sites: Sequence[Site]) -> list[object]:
     for site in sites[-1:]:
         branches = (n for n in ast.walk(site.node) if isinstance(n, ast.If | ast.While | ast.IfExp))
         parts += (branch.test for branch in branches)
-    used, body = names.needed(*parts), sites[0].source.tree.body
-    named = [s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and names.bound(s) & used]
+    named = names.assignments_for(sites[0].source.tree.body, *parts)
     return constants_in(*parts, *named)

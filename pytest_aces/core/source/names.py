@@ -160,6 +160,12 @@ def needed(*nodes: ast.AST) -> set[str]:
     return {name.id for node in nodes for name in outer_references(node)}
 
 
+def assignments_for(body: Iterable[ast.stmt], *nodes: ast.AST) -> list[ast.stmt]:
+    """Return the assignments in a body that bind a name which these nodes need."""
+    used = needed(*nodes)
+    return [s for s in body if isinstance(s, ast.Assign | ast.AnnAssign) and bound(s) & used]
+
+
 def evaluated_at_once(statement: ast.stmt) -> Iterator[ast.Name]:
     """Yield the names that must exist when it runs. The bodies of its functions run later."""
     for node in _in_this_scope([statement]):
