@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -88,7 +89,7 @@ def written_test(
         if name in used or (is_whole and name not in INERT_FIXTURES)
     ]
     parameters += ["capsys"] if claim.look == OUTPUT and "capsys" not in parameters else []
-    frame = Frame(**{**vars(frame), "parameters": tuple(parameters)})
+    frame = dataclasses.replace(frame, parameters=tuple(parameters))
     used -= {*parameters, *names.bound(*body)}
     imports += [f"import {name}" for name in ("pytest", "warnings", "asyncio")]
     wanted = (
